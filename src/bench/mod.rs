@@ -1,0 +1,16 @@
+//! The workloads, inputs and timing that `logit-sampler bench`, the criterion benches and the
+//! peers share. It is not part of the public API, and may change in any release.
+
+#![allow(missing_docs)]
+
+mod clock;
+mod floor;
+mod inputs;
+mod rig;
+mod workload;
+
+pub use crate::table::Table;
+pub use clock::{Spread, Timing};
+pub use inputs::{Window, real_rows, stretch, upload};
+pub use rig::{Case, Measurement, Rig};
+pub use workload::Workload;

@@ -1,0 +1,115 @@
+use crate::uniform::split_mix;
+use crate::{Draft, Mask, Request};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Workload {
+    Greedy,
+    Temperature,
+    TopKTopP,
+    MinP,
+    TopP,
+    WideTopP,
+    Mixed,
+    Ties,
+    Serving,
+    Speculative,
+    TopNSigma,
+    Typical,
+    Epsilon,
+    Eta,
+    Xtc,
+}
+
+use Workload::*;
+
+pub const DRAFTS: u32 = 4;
+const HISTORY: u64 = 1024;
+
+impl Workload {
+    /// `Mixed` takes the first six in turn.
+    pub const ALL: [Self; 15] = [
+        Greedy,
+        Temperature,
+        TopKTopP,
+        MinP,
+        TopP,
+        WideTopP,
+        Mixed,
+        Ties,
+        Serving,
+        Speculative,
+        TopNSigma,
+        Typical,
+        Epsilon,
+        Eta,
+        Xtc,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Greedy => "greedy",
+            Temperature => "temperature",
+            TopKTopP => "top-k-top-p",
+            MinP => "min-p",
+            TopP => "top-p",
+            WideTopP => "wide-top-p",
+            Mixed => "mixed",
+            Ties => "ties",
+            Serving => "serving",
+            Speculative => "speculative",
+            TopNSigma => "top-n-sigma",
+            Typical => "typical-p",
+            Epsilon => "epsilon",
+            Eta => "eta",
+            Xtc => "xtc",
+        }
+    }
+
+    /// The rows that one request reads, the draft model's included.
+    pub fn rows_per_request(self) -> u32 {
+        if self == Speculative { 2 * DRAFTS + 1 } else { 1 }
+    }
+
+    /// The request at `index` of a batch. A speculative one is still without its draft tokens.
+    pub fn request(self, index: u32, vocab: u32) -> Request {
+        let plain = Request::new(index).seed(index.into());
+        match self {
+            Greedy => plain.temperature(0.0),
+            Temperature => plain.temperature(0.8),
+            TopKTopP => plain.temperature(0.7).top_k(50).top_p(0.9),
+            MinP => plain.min_p(0.05),
+            TopP => plain.top_p(0.95),
+            WideTopP => plain.temperature(1.5).top_p(0.95),
+            Mixed => Self::ALL[index as usize % 6].request(index, vocab),
+            Ties => plain.top_p(0.9),
+            Serving => serving(TopKTopP.request(index, vocab), vocab),
+            Speculative => {
+                TopKTopP.request(index, vocab).row(index * (DRAFTS + 1)).draft(Draft::new([]).row(index * DRAFTS))
+            }
+            TopNSigma => plain.top_n_sigma(1.0),
+            Typical => plain.typical_p(0.9),
+            Epsilon => plain.epsilon_cutoff(3e-4),
+            Eta => plain.eta_cutoff(3e-4),
+            Xtc => plain.xtc_probability(1.0).xtc_threshold(0.1),
+        }
+    }
+}
+
+fn serving(request: Request, vocab: u32) -> Request {
+    let stream = u64::from(request.row) << 32;
+    let random = |index: u64| split_mix(stream + index);
+    // Log-uniform ids repeat as the words of a text do.
+    let token = |index: u64| {
+        (f64::from(vocab).powf((random(index) >> 40) as f64 / f64::from(1 << 24)) as u32).saturating_sub(1)
+    };
+    let three_in_four =
+        (0..vocab.div_ceil(32)).map(|word| random(HISTORY + u64::from(word))).map(|bits| (bits | bits >> 32) as u32);
+    request
+        .mask(Mask::Words(three_in_four.collect()))
+        .prompt((0..HISTORY / 2).map(token))
+        .output((HISTORY / 2..HISTORY).map(token))
+        .repetition_penalty(1.1)
+        .frequency_penalty(0.1)
+        .presence_penalty(0.1)
+        .top_logprobs(5)
+}

@@ -1,0 +1,254 @@
+//! `bench`: a sweep of cases, each checked and then timed beside the floor.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::value_parser;
+use logit_sampler::Dtype;
+use logit_sampler::bench::{Case, Measurement, Rig, Workload, real_rows};
+use logit_sampler::limits::{MAX_REQUESTS, MAX_VOCAB};
+use serde::Serialize;
+
+use crate::adapters::{self, Description};
+use crate::{logits, plot, text};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "With none of --workload, --batch, --vocab, --dtype and --logits, it sweeps the first eight workloads \
+                        over batches of 1 and 64, vocabularies of 32,000 and 151,936, and f32 and f16."
+)]
+pub struct Arguments {
+    /// What to ask of each row [default: all]
+    #[arg(long, value_delimiter = ',', value_parser = one_of(&Workload::ALL, |workload| workload.name()))]
+    workload: Vec<Workload>,
+    /// Requests in a step [default: 64, or 16 when speculative]
+    #[arg(long, value_delimiter = ',', value_parser = value_parser!(u32).range(1..=i64::from(MAX_REQUESTS)))]
+    batch: Vec<u32>,
+    /// Rows are cut or repeated to this length [default: 151936, or the file's]
+    #[arg(long, value_delimiter = ',', value_parser = value_parser!(u32).range(1..=i64::from(MAX_VOCAB)))]
+    vocab: Vec<u32>,
+    /// The type of the logits [default: f32, or the file's]
+    #[arg(long, value_delimiter = ',', value_parser = one_of(&[Dtype::F32, Dtype::F16, Dtype::Bf16], |dtype| dtype.to_string().leak()))]
+    dtype: Vec<Dtype>,
+    /// Take the rows from a .npy or .safetensors file, repeated to fill the batch
+    #[arg(long, value_name = "FILE")]
+    logits: Option<String>,
+    /// The tensor to read, if the .safetensors file holds several
+    #[arg(long, value_name = "NAME", requires = "logits")]
+    tensor: Option<String>,
+    /// How long to time each case
+    #[arg(long, value_name = "MS", default_value_t = 200)]
+    time: u32,
+    /// Also time each dispatch on its own
+    #[arg(long)]
+    profile: bool,
+    /// Print one JSON object for each case, in place of the table
+    #[arg(long)]
+    json: bool,
+    /// Write those JSON lines to a file
+    #[arg(long, value_name = "FILE")]
+    jsonl: Option<PathBuf>,
+    /// Write a plot of each case's time over the floor
+    #[arg(long, value_name = "FILE")]
+    svg: Option<PathBuf>,
+}
+
+fn one_of<T: Copy + Send + Sync + 'static>(
+    values: &'static [T],
+    name: fn(&T) -> &'static str,
+) -> impl TypedValueParser<Value = T> {
+    let find = move |chosen: String| *values.iter().find(|value| name(value) == chosen).expect("a possible value");
+    PossibleValuesParser::new(values.iter().map(name)).map(find)
+}
+
+impl Arguments {
+    /// `file` is the vocabulary and type of the user's logits.
+    fn cases(&self, file: Option<(u32, Dtype)>) -> Vec<Case> {
+        fn or<T: Clone>(given: &[T], default: &[T]) -> Vec<T> {
+            if given.is_empty() { default } else { given }.to_vec()
+        }
+        let sweeps = file.is_none()
+            && self.workload.is_empty()
+            && self.batch.is_empty()
+            && self.vocab.is_empty()
+            && self.dtype.is_empty();
+        let (vocab, dtype) = file.unwrap_or((151_936, Dtype::F32));
+        let (workloads, batches, vocabs, dtypes) = match sweeps {
+            true => (Workload::ALL[..8].to_vec(), vec![1, 64], vec![32_000, vocab], vec![dtype, Dtype::F16]),
+            false => (
+                or(&self.workload, &Workload::ALL),
+                or(&self.batch, &[64]),
+                or(&self.vocab, &[vocab]),
+                or(&self.dtype, &[dtype]),
+            ),
+        };
+        let mut cases = Vec::new();
+        for &dtype in &dtypes {
+            for &vocab in &vocabs {
+                for &batch in &batches {
+                    let batch_of =
+                        |workload| if workload == Workload::Speculative && self.batch.is_empty() { 16 } else { batch };
+                    cases.extend(workloads.iter().map(|&workload| Case {
+                        workload,
+                        batch: batch_of(workload),
+                        vocab,
+                        dtype,
+                    }));
+                }
+            }
+        }
+        cases
+    }
+}
+
+#[derive(Serialize)]
+pub struct Line {
+    pub workload: &'static str,
+    pub batch: u32,
+    pub vocab: u32,
+    pub dtype: String,
+    median_us: f64,
+    pub p10_us: f64,
+    pub p90_us: f64,
+    pub floor_us: f64,
+    floor_p10_us: f64,
+    floor_p90_us: f64,
+    pub ratio: f64,
+    clock: &'static str,
+    host_us: f64,
+    host_p10_us: f64,
+    host_p90_us: f64,
+    encode_us: f64,
+    tokens_per_second: f64,
+    dispatches: usize,
+    scratch_bytes: u64,
+    steps: usize,
+    #[serde(flatten)]
+    adapter: Description,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    profile: Vec<(String, f64)>,
+}
+
+impl Line {
+    fn new(case: Case, measured: Measurement, profile: Vec<(String, f64)>, adapter: Description) -> Self {
+        let Measurement { time, floor, host, encode, steps, dispatches, scratch_bytes, on_gpu_clock } = measured;
+        let round = |value: f64| (value * 100.0).round() / 100.0;
+        Self {
+            workload: case.workload.name(),
+            batch: case.batch,
+            vocab: case.vocab,
+            dtype: case.dtype.to_string(),
+            median_us: round(time.median),
+            p10_us: round(time.low),
+            p90_us: round(time.high),
+            floor_us: round(floor.median),
+            floor_p10_us: round(floor.low),
+            floor_p90_us: round(floor.high),
+            ratio: round(time.median / floor.median),
+            clock: if on_gpu_clock { "gpu" } else { "host" },
+            host_us: round(host.median),
+            host_p10_us: round(host.low),
+            host_p90_us: round(host.high),
+            encode_us: round(encode.median),
+            tokens_per_second: (f64::from(case.batch) * 1e6 / host.median).round(),
+            dispatches,
+            scratch_bytes,
+            steps,
+            adapter,
+            profile,
+        }
+    }
+
+    fn cells(&self) -> Vec<String> {
+        vec![
+            self.workload.to_owned(),
+            self.dtype.clone(),
+            self.vocab.to_string(),
+            self.batch.to_string(),
+            format!("{:.1}", self.median_us),
+            format!("{:.0}-{:.0}", self.p10_us, self.p90_us),
+            format!("{:.1}", self.floor_us),
+            format!("{:.2}x", self.ratio),
+            format!("{:.0}", self.host_us),
+            format!("{:.0}", self.encode_us),
+            self.dispatches.to_string(),
+            self.scratch_bytes.div_ceil(1024).to_string(),
+            self.tokens_per_second.to_string(),
+        ]
+    }
+}
+
+fn create(path: Option<&Path>) -> Result<Option<File>> {
+    path.map(|path| File::create(path).with_context(|| format!("cannot write {}", path.display()))).transpose()
+}
+
+pub fn run(arguments: &Arguments, adapter: Option<&str>, out: &mut dyn Write) -> Result<()> {
+    let file =
+        arguments.logits.as_ref().map(|path| logits::read(path, arguments.tensor.as_deref(), None)).transpose()?;
+    let cases = arguments.cases(file.as_ref().map(|table| (table.layout().vocab, table.dtype)));
+    let gpu = adapters::open(adapter)?;
+    // A path that cannot be written should not cost a whole sweep.
+    let (mut jsonl, svg) = (create(arguments.jsonl.as_deref())?, create(arguments.svg.as_deref())?);
+    let description = Description::of(&gpu.adapter);
+    let mut rig = Rig::new(&gpu, file.map_or_else(real_rows, |table| table.rows));
+
+    let progress = text::progress(cases.len())?;
+    let mut lines = Vec::new();
+    for case in progress.wrap_iter(cases.into_iter()) {
+        progress.set_message(format!("{} {} x {} {}", case.workload.name(), case.batch, case.vocab, case.dtype));
+        rig.load(case).map_err(|error| anyhow!(error))?;
+        let measured = rig.measure(Duration::from_millis(arguments.time.into()))?;
+        let line =
+            Line::new(case, measured, if arguments.profile { rig.profile()? } else { Vec::new() }, description.clone());
+        if arguments.json {
+            progress.suspend(|| text::json_line(out, &line))?;
+        }
+        jsonl.iter_mut().try_for_each(|file| text::json_line(file, &line))?;
+        lines.push(line);
+    }
+
+    if let Some(mut file) = svg {
+        file.write_all(plot::svg(&lines, &description)?.as_bytes())?;
+    }
+    if arguments.json { Ok(()) } else { print_table(out, &lines, &description) }
+}
+
+fn print_table(out: &mut dyn Write, lines: &[Line], description: &Description) -> Result<()> {
+    let clock = if lines.iter().all(|line| line.clock == "gpu") {
+        "GPU timestamps"
+    } else {
+        "the host's clock where there were no timestamps"
+    };
+    writeln!(
+        out,
+        "{description}\nMedians in microseconds. Time and floor are from {clock}; to host is from encode to tokens.\n"
+    )?;
+    let headings = [
+        "workload",
+        "dtype",
+        "vocab",
+        "batch",
+        "time",
+        "p10-p90",
+        "floor",
+        "ratio",
+        "to host",
+        "encode",
+        "dispatches",
+        "scratch KiB",
+        "tokens/s",
+    ];
+    text::table(out, 2, &headings, &lines.iter().map(Line::cells).collect::<Vec<_>>())?;
+    for line in lines.iter().filter(|line| !line.profile.is_empty()) {
+        writeln!(out, "\n{} {} x {} {}", line.workload, line.batch, line.vocab, line.dtype)?;
+        let cells = |(kernel, time): &(String, f64)| {
+            vec![kernel.clone(), format!("{time:.1}"), format!("{:.2}x", time / line.floor_us)]
+        };
+        text::table(out, 1, &["kernel", "time", "ratio"], &line.profile.iter().map(cells).collect::<Vec<_>>())?;
+    }
+    Ok(())
+}

@@ -1,0 +1,135 @@
+//! `check`: the conformance suite on one adapter or on all, and a report to paste into an issue.
+
+use std::io::Write;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use logit_sampler::check::{self, Suite};
+use logit_sampler::{Gpu, wgpu};
+use pollster::block_on;
+use serde::Serialize;
+
+use crate::adapters::{self, Description};
+use crate::text;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Check every adapter
+    #[arg(long, conflicts_with = "adapter")]
+    all: bool,
+    /// Run only the cases whose name contains this
+    #[arg(long, value_name = "NAME")]
+    case: Option<String>,
+    /// Print one JSON object for each adapter
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Outcome {
+    name: &'static str,
+    passed: bool,
+    seconds: f64,
+    error: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Report {
+    version: &'static str,
+    system: String,
+    #[serde(flatten)]
+    adapter: Description,
+    limits: std::collections::BTreeMap<&'static str, u64>,
+    passed: bool,
+    cases: Vec<Outcome>,
+}
+
+pub fn run(arguments: &Arguments, adapter: Option<&str>, out: &mut dyn Write) -> Result<bool> {
+    let wanted = arguments.case.as_deref().unwrap_or_default();
+    let cases: Vec<&str> = check::cases().filter(|name| name.contains(wanted)).collect();
+    ensure!(
+        !cases.is_empty(),
+        "no case has {wanted:?} in its name; they are {}",
+        check::cases().collect::<Vec<_>>().join(", ")
+    );
+    let gpus = match arguments.all {
+        true => adapters::all()?.into_iter().map(|adapter| (adapter.clone(), block_on(Gpu::on(adapter)))).collect(),
+        false => adapters::open(adapter).map(|gpu| vec![(gpu.adapter.clone(), Ok(gpu))])?,
+    };
+
+    let mut all_passed = true;
+    for (adapter, gpu) in gpus {
+        let outcomes = match gpu {
+            Ok(gpu) => run_cases(&gpu, &cases)?,
+            Err(error) => vec![Outcome { name: "device", passed: false, seconds: 0.0, error: Some(error.to_string()) }],
+        };
+        let report = Report::new(&adapter, outcomes);
+        all_passed &= report.passed;
+        if arguments.json { text::json_line(out, &report) } else { report.print(out) }?;
+    }
+    Ok(all_passed)
+}
+
+fn run_cases(gpu: &Gpu, cases: &[&'static str]) -> Result<Vec<Outcome>> {
+    let mut suite = Suite::new(&gpu.device, &gpu.queue);
+    let progress = text::progress(cases.len())?;
+    let run = |&name: &&'static str| {
+        progress.set_message(name);
+        let start = Instant::now();
+        // wgpu panics on a validation error and on a lost device. That is a finding too.
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| block_on(suite.run(name))));
+        let error = outcome.map_or(Some("wgpu panicked, as standard error shows".to_owned()), |outcome| {
+            outcome.err().map(|error| error.to_string())
+        });
+        Outcome { name, passed: error.is_none(), seconds: start.elapsed().as_millis() as f64 / 1e3, error }
+    };
+    Ok(progress.wrap_iter(cases.iter()).map(run).collect())
+}
+
+impl Report {
+    fn new(adapter: &wgpu::Adapter, cases: Vec<Outcome>) -> Self {
+        let limits = adapter.limits();
+        Self {
+            version: env!("CARGO_PKG_VERSION"),
+            system: format!("{} {}", std::env::consts::OS, std::env::consts::ARCH),
+            adapter: Description::of(adapter),
+            limits: [
+                ("max_buffer_size", limits.max_buffer_size),
+                ("max_storage_buffer_binding_size", limits.max_storage_buffer_binding_size),
+                ("max_storage_buffers_per_shader_stage", limits.max_storage_buffers_per_shader_stage.into()),
+                ("max_compute_workgroup_storage_size", limits.max_compute_workgroup_storage_size.into()),
+                ("max_compute_invocations_per_workgroup", limits.max_compute_invocations_per_workgroup.into()),
+            ]
+            .into(),
+            passed: cases.iter().all(|case| case.passed),
+            cases,
+        }
+    }
+
+    fn print(&self, out: &mut dyn Write) -> Result<()> {
+        let cells = |case: &Outcome| {
+            vec![
+                case.name.to_owned(),
+                if case.passed { "pass" } else { "FAIL" }.to_owned(),
+                format!("{:.1}", case.seconds),
+            ]
+        };
+        text::table(out, 2, &["case", "result", "seconds"], &self.cases.iter().map(cells).collect::<Vec<_>>())?;
+
+        writeln!(out, "\nFor a bug report:\n```\nlogit-sampler {} on {}\n{}", self.version, self.system, self.adapter)?;
+        for (name, value) in &self.limits {
+            writeln!(out, "{name}: {value}")?;
+        }
+        let failed: Vec<&Outcome> = self.cases.iter().filter(|case| !case.passed).collect();
+        for case in &failed {
+            let Description { adapter, backend, .. } = &self.adapter;
+            writeln!(out, "FAIL {}: {}", case.name, case.error.as_deref().unwrap_or_default())?;
+            writeln!(
+                out,
+                "  repeat with WGPU_BACKEND={backend} logit-sampler check --adapter {adapter:?} --case {}",
+                case.name
+            )?;
+        }
+        Ok(writeln!(out, "{} passed, {} failed\n```", self.cases.len() - failed.len(), failed.len())?)
+    }
+}

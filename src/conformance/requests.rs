@@ -1,0 +1,96 @@
+use super::Random;
+use crate::{Mask, Request};
+
+/// A request for each way through the filters up to min-p.
+pub fn every_route(random: &mut Random, row: u32) -> Vec<Request> {
+    let plain = || Request::new(row);
+    let requests = [
+        Request::greedy(row),
+        plain().temperature(0.8),
+        plain().top_k(1),
+        plain().temperature(0.7).top_k(50).top_p(0.9),
+        plain().top_k(128).min_p(0.01),
+        plain().top_k(5).keep_ties(true).top_p(0.8),
+        plain().top_k(129),
+        plain().top_k(3000).keep_ties(true),
+        plain().top_k(1500).top_p(0.9).min_p(0.002),
+        plain().top_p(0.3),
+        plain().temperature(1.5).top_p(0.95),
+        plain().temperature(0.5).temperature_last(true).top_p(0.9),
+        plain().min_p(0.05),
+        plain().temperature(3.0).min_p(0.001).top_p(0.99),
+    ];
+    requests.into_iter().map(|request| request.seed(random.bits())).collect()
+}
+
+/// Each of the other filters alone, and then among the rest.
+pub fn late_filters(random: &mut Random, row: u32) -> Vec<Request> {
+    let plain = || Request::new(row);
+    let requests = [
+        plain().top_n_sigma(1.0),
+        plain().top_n_sigma(4.0).temperature(2.0).top_p(0.9),
+        plain().top_n_sigma(3.0).top_k(40),
+        plain().typical_p(0.2),
+        plain().typical_p(0.9).temperature(0.01).temperature_last(true),
+        plain().epsilon_cutoff(3e-4),
+        plain().epsilon_cutoff(0.9),
+        plain().eta_cutoff(3e-4),
+        plain().xtc_probability(1.0).xtc_threshold(0.02),
+        plain().xtc_probability(0.5).xtc_threshold(1e-5),
+        plain().top_k(40).top_p(0.95).min_p(0.01).typical_p(0.8).xtc_probability(1.0),
+        plain().top_p(0.99).typical_p(0.7).epsilon_cutoff(1e-5).eta_cutoff(1e-3),
+    ];
+    requests.into_iter().map(|request| request.seed(random.bits())).collect()
+}
+
+pub fn random_request(random: &mut Random, row: u32, vocab: u32) -> Request {
+    let top_k = random.skewed(vocab + 2);
+    let (top_p, min_p) = (random.unit(), random.unit().powi(4));
+    let uniform = random.unit().into();
+    Request::new(row)
+        .temperature(random.pick(&[0.0, 0.05, 0.7, 1.0, 1.0, 1.0, 1.5, 10.0]))
+        .temperature_last(random.one_in(4))
+        .top_k(random.pick(&[0, top_k]))
+        .keep_ties(random.one_in(4))
+        .top_p(random.pick(&[1.0, 1.0, 1.0, 0.0, 0.95, 0.999_999, top_p, top_p]))
+        .min_p(random.pick(&[0.0, 0.0, 0.0, 0.0, 0.0, 1.0, min_p, min_p]))
+        .uniform(random.pick(&[0.0, 1.0 - 1e-12, uniform, uniform, uniform, uniform]))
+}
+
+#[cfg(test)]
+pub fn with_late_filters(random: &mut Random, request: Request) -> Request {
+    let (sigmas, typical_p, small) = (6.0 * random.unit(), random.unit(), random.unit().powi(6));
+    request
+        .top_n_sigma(random.pick(&[0.0, 0.0, sigmas]))
+        .typical_p(random.pick(&[1.0, 1.0, typical_p]))
+        .epsilon_cutoff(random.pick(&[0.0, 0.0, small]))
+        .eta_cutoff(random.pick(&[0.0, 0.0, small]))
+        .xtc_probability(0.4)
+        .xtc_threshold(random.pick(&[0.1, small]))
+        .xtc_uniforms([random.unit().into()])
+}
+
+pub fn with_edits(random: &mut Random, mut request: Request, vocab: u32) -> Request {
+    let tokens = |random: &mut Random, most: u32| -> Vec<u32> {
+        (0..random.skewed(most)).map(|_| random.skewed(vocab)).collect()
+    };
+    if random.one_in(2) {
+        // Some masks end before the vocabulary does, and some after it.
+        let words = random.pick(&[vocab.div_ceil(32), vocab / 32 + 3, vocab / 50]);
+        request.mask = Some(Mask::Words((0..words).map(|_| random.bits() as u32).collect()));
+    }
+    let mut biased = tokens(random, 40);
+    biased.sort_unstable();
+    biased.dedup();
+    let bias = |random: &mut Random| if random.one_in(3) { f32::NEG_INFINITY } else { 8.0 * random.bell() };
+    request.logit_bias = biased.into_iter().rev().map(|token| (token, bias(random))).collect();
+    request.penalty_window = random.one_in(3).then(|| random.skewed(500));
+    request
+        .prompt(tokens(random, 3000))
+        .output(tokens(random, 3000))
+        .repetition_penalty(random.pick(&[1.0, 0.7, 1.1, 1.3]))
+        .frequency_penalty(random.pick(&[0.0, 0.13, -0.02]))
+        .presence_penalty(random.pick(&[0.0, 0.6, -1.5]))
+        .stop_tokens(tokens(random, 8))
+        .min_tokens(random.skewed(100))
+}

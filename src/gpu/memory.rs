@@ -1,0 +1,93 @@
+//! The buffers that the library owns.
+
+use std::sync::Arc;
+
+use super::{catching, refused, wgpu};
+use crate::Error;
+use crate::error::at_most;
+
+/// A pooled buffer. It is free again once its last holder lets go: a step, a readback, or a
+/// callback that wgpu drops when the encoder's work is done or abandoned.
+pub type Lease = Arc<wgpu::Buffer>;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Role {
+    Upload,
+    Results,
+    Staging,
+    Scratch,
+    Residuals,
+    Tokens,
+    /// Logits that came as a slice.
+    Logits,
+    Sequences,
+}
+
+impl Role {
+    const COUNT: usize = Self::Sequences as usize + 1;
+
+    fn usage(self) -> wgpu::BufferUsages {
+        use wgpu::BufferUsages as Usages;
+        match self {
+            Self::Upload => Usages::STORAGE | Usages::UNIFORM | Usages::COPY_DST,
+            Self::Results | Self::Tokens => Usages::STORAGE | Usages::COPY_SRC,
+            Self::Staging => Usages::MAP_READ | Usages::COPY_DST,
+            Self::Logits => Usages::STORAGE | Usages::COPY_DST,
+            Self::Scratch | Self::Residuals | Self::Sequences => Usages::STORAGE,
+        }
+    }
+}
+
+pub fn create(device: &wgpu::Device, role: Role, size: u64) -> Result<wgpu::Buffer, Error> {
+    at_most("bytes in one buffer", size, device.limits().max_buffer_size)?;
+    let label = format!("logit-sampler {role:?}");
+    let descriptor =
+        wgpu::BufferDescriptor { label: Some(&label), size, usage: role.usage(), mapped_at_creation: false };
+    catching(device, || device.create_buffer(&descriptor)).map_err(|error| match error {
+        wgpu::Error::OutOfMemory { .. } => Error::OutOfMemory { bytes: size },
+        other => refused("a buffer", other),
+    })
+}
+
+#[derive(Debug)]
+pub struct Memory {
+    device: wgpu::Device,
+    pools: [Vec<Lease>; Role::COUNT],
+    pub created: u64,
+}
+
+impl Memory {
+    pub fn new(device: &wgpu::Device) -> Self {
+        Self { device: device.clone(), pools: Default::default(), created: 0 }
+    }
+
+    /// A buffer of at least `size` bytes that nobody else holds.
+    pub fn lease(&mut self, role: Role, size: u64) -> Result<Lease, Error> {
+        let pool = &mut self.pools[role as usize];
+        let is_free = |lease: &Lease| Arc::strong_count(lease) == 1;
+        if let Some(fitting) =
+            pool.iter().filter(|lease| is_free(lease) && lease.size() >= size).min_by_key(|lease| lease.size())
+        {
+            return Ok(fitting.clone());
+        }
+        // Sizes grow in steps of an eighth, and outgrown buffers make way.
+        let step = (size.next_power_of_two() / 8).max(4096);
+        let roomy = size.max(1).next_multiple_of(step).min(self.device.limits().max_buffer_size).max(size);
+        let lease = Arc::new(create(&self.device, role, roomy)?);
+        if let Some(outgrown) = pool.iter().position(is_free) {
+            pool.swap_remove(outgrown);
+        }
+        pool.push(lease.clone());
+        self.created += 1;
+        Ok(lease)
+    }
+
+    /// The one buffer of its role, for contents that only the queue's order has to protect.
+    pub fn shared(&mut self, role: Role, size: u64) -> Result<wgpu::Buffer, Error> {
+        Ok(wgpu::Buffer::clone(&*self.lease(role, size)?))
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.pools.iter().flatten().map(|lease| lease.size()).sum()
+    }
+}

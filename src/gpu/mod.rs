@@ -1,0 +1,61 @@
+//! The thin layer that runs plans on wgpu. It is compiled once for each supported major version,
+//! and reaches its own as `super::wgpu`.
+
+mod adapter;
+mod batch;
+#[cfg(feature = "check")]
+pub mod check;
+mod memory;
+mod pipelines;
+mod readback;
+mod sampler;
+mod sequences;
+mod step;
+
+pub use adapter::Gpu;
+pub use batch::Batch;
+pub use readback::Readback;
+pub use sampler::{Sampler, Stats};
+pub use sequences::Sequences;
+pub use step::Step;
+
+use super::wgpu;
+use crate::plan::DeviceLimits;
+
+#[cfg(not(target_family = "wasm"))]
+const _: () = {
+    const fn shareable<T: Send + Sync>() {}
+    shareable::<(Gpu, Batch<'_>, Sampler, Sequences, Step, Readback<Vec<crate::Sample>>)>();
+};
+
+fn device_limits(device: &wgpu::Device) -> DeviceLimits {
+    let limits = device.limits();
+    // Kernels index a binding by 16-bit elements in a u32.
+    let binding_bytes = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(1 << 31);
+    DeviceLimits { binding_bytes, workgroups: limits.max_compute_workgroups_per_dimension }
+}
+
+/// Runs `create`, and catches what wgpu would otherwise send to the device's error handler.
+/// A browser reports too late for this; there the stamp on the results shows the failure.
+fn catching<T>(device: &wgpu::Device, create: impl FnOnce() -> T) -> Result<T, wgpu::Error> {
+    use std::task::{Context, Poll, Waker};
+    use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
+
+    let scopes = [Validation, Internal, OutOfMemory].map(|filter| device.push_error_scope(filter));
+    let mut outcome = Ok(create());
+    for scope in scopes.into_iter().rev() {
+        if let Poll::Ready(Some(error)) = std::pin::pin!(scope.pop()).poll(&mut Context::from_waker(Waker::noop())) {
+            outcome = Err(error);
+        }
+    }
+    outcome
+}
+
+fn refused(what: &'static str, error: impl ToString) -> crate::Error {
+    crate::Error::Refused { what, message: error.to_string().split_whitespace().collect::<Vec<_>>().join(" ") }
+}
+
+/// No code here panics while it holds a lock, and a caller's panic cannot harm what one guards.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,111 @@
+use super::memory::{Role, create};
+use super::step::{Runner, Work};
+use super::{Readback, device_limits, wgpu};
+use crate::plan::Plan;
+use crate::sequence::{Slots, decode_read};
+use crate::{Error, Sequence, SequenceUpdate};
+
+/// A pool of histories that live on the GPU, so that many steps can be recorded with no readback
+/// between them.
+///
+/// A request that names a [`Sequence`] takes its penalties from it and appends its token to it.
+/// The changes below take effect in encoder order, among those steps.
+#[derive(Debug)]
+pub struct Sequences {
+    runner: Runner,
+    pub(super) slots: Slots,
+    pub(super) buffer: wgpu::Buffer,
+}
+
+impl Sequences {
+    /// Room for `count` sequences of up to `capacity` tokens, at 8 bytes a token. A sequence that
+    /// fills its room finishes with [`Finish::Full`](crate::Finish::Full).
+    pub fn new(device: &wgpu::Device, queue: &wgpu::Queue, count: u32, capacity: u32) -> Result<Self, Error> {
+        let slots = Slots::new(count, capacity, device_limits(device))?;
+        Ok(Self { runner: Runner::new(device, queue), buffer: create(device, Role::Sequences, slots.bytes())?, slots })
+    }
+
+    /// Starts a sequence from its prompt and whatever it has output already.
+    ///
+    /// If `encoder` is dropped, the sequence gives [`Status::Stale`](crate::Status::Stale) until
+    /// it is released.
+    pub fn create(
+        &mut self,
+        encoder: &mut wgpu::CommandEncoder,
+        prompt: &[u32],
+        output: &[u32],
+    ) -> Result<Sequence, Error> {
+        self.start(encoder, |slots, sequence| slots.plan_create(sequence, prompt, output))
+    }
+
+    /// Starts a sequence as a copy of `parent`.
+    pub fn fork(&mut self, encoder: &mut wgpu::CommandEncoder, parent: Sequence) -> Result<Sequence, Error> {
+        self.slots.validate(parent)?;
+        self.start(encoder, |slots, child| slots.plan_fork(child, parent))
+    }
+
+    /// Adds tokens to the output of a sequence that has not finished, such as those that a grammar
+    /// forces. If they do not all fit, none is added and the sequence finishes as full.
+    pub fn append(
+        &mut self,
+        encoder: &mut wgpu::CommandEncoder,
+        sequence: Sequence,
+        tokens: &[u32],
+    ) -> Result<(), Error> {
+        self.load(&self.slots.plan_append(sequence, tokens)?).map(|work| work.encode(encoder))
+    }
+
+    /// Cuts a sequence back to `length` tokens, prompt included, and lets it go on if it had
+    /// finished. A sequence that is shorter is left alone.
+    pub fn truncate(
+        &mut self,
+        encoder: &mut wgpu::CommandEncoder,
+        sequence: Sequence,
+        length: u32,
+    ) -> Result<(), Error> {
+        self.load(&self.slots.plan_truncate(sequence, length)?).map(|work| work.encode(encoder))
+    }
+
+    /// Frees a sequence's slot for the next `create` or `fork`. Work that is recorded before
+    /// that still sees the sequence.
+    pub fn release(&mut self, sequence: Sequence) -> Result<(), Error> {
+        self.slots.release(sequence)
+    }
+
+    /// Reads up to `most_tokens` of each sequence, from the position beside it on.
+    ///
+    /// Reading consumes nothing, so a readback that is lost can be asked for again.
+    pub fn read(
+        &mut self,
+        encoder: &mut wgpu::CommandEncoder,
+        reads: &[(Sequence, u32)],
+        most_tokens: u32,
+    ) -> Result<Readback<Vec<SequenceUpdate>>, Error> {
+        let stamp = self.runner.stamp();
+        let (plan, stride) = self.slots.plan_read(reads, most_tokens, stamp)?;
+        let work = self.load(&plan)?;
+        let staging = work.staging()?;
+        work.encode(encoder);
+        let decode = move |words: &[u32]| words.chunks_exact(stride).map(|read| decode_read(read, stamp)).collect();
+        Ok(work.read_back(encoder, staging, Box::new(decode)))
+    }
+
+    fn start(
+        &mut self,
+        encoder: &mut wgpu::CommandEncoder,
+        plan: impl FnOnce(&Slots, Sequence) -> Result<Plan, Error>,
+    ) -> Result<Sequence, Error> {
+        let sequence = self.slots.take()?;
+        match plan(&self.slots, sequence).and_then(|plan| self.load(&plan)) {
+            Ok(work) => {
+                work.encode(encoder);
+                Ok(sequence)
+            }
+            Err(error) => self.slots.release(sequence).and(Err(error)),
+        }
+    }
+
+    fn load(&mut self, plan: &Plan) -> Result<Work, Error> {
+        self.runner.load(plan, |_| Some(&self.buffer))
+    }
+}

@@ -1,0 +1,141 @@
+//! Exact, repeatable token sampling from logits that stay on the GPU, on any wgpu back end.
+//!
+//! # From a slice
+//!
+//! ```
+//! use logit_sampler::{Request, Sampler};
+//!
+//! let logits = [1.188, -1.497, -1.239, 1.029, 2.144, -2.293, 1.869];
+//! let request = Request::new(0).temperature(0.8).top_k(3).top_p(0.9).seed(42);
+//! let samples = Sampler::open()?.sample(&logits, 7, &[request])?;
+//! assert!(matches!(samples[0].token, Some(0 | 4 | 6)));
+//! # Ok::<(), logit_sampler::Error>(())
+//! ```
+//!
+//! # Inside an engine
+//!
+//! The sampler takes your device, records into your encoder, and neither submits nor blocks.
+//!
+//! ```
+//! use logit_sampler::{Batch, Dtype, Layout, Request, Sampler, wgpu};
+//! # use wgpu::util::DeviceExt;
+//! # let logit_sampler::Gpu { device, queue, .. } = pollster::block_on(logit_sampler::Gpu::open())?;
+//! # let storage = |contents| device.create_buffer_init(&wgpu::util::BufferInitDescriptor {
+//! #     label: None, contents, usage: wgpu::BufferUsages::STORAGE });
+//! # let (logits, tokens) = (storage(&[0; 4000]), storage(&[0; 8]));
+//!
+//! let mut sampler = Sampler::new(&device, &queue);
+//! let requests = [Request::greedy(0), Request::new(1).min_p(0.05).seed(7)];
+//! let batch = Batch::new(&logits, Layout::new(Dtype::F16, 2, 1000), &requests).tokens(&tokens, 0);
+//!
+//! let mut encoder = device.create_command_encoder(&Default::default());
+//! // ... the model writes `logits` ...
+//! let step = sampler.encode(&mut encoder, &batch)?;
+//! // ... the next forward pass reads `tokens` ...
+//! let mut readback = step.read_back(&mut encoder)?; // optional
+//! queue.submit([encoder.finish()]);
+//! let samples = readback.wait(std::time::Duration::from_secs(10))?;
+//! # assert_eq!(samples[0].token, Some(0));
+//! # Ok::<(), logit_sampler::Error>(())
+//! ```
+//!
+//! # Where to look
+//!
+//! | For | See |
+//! |---|---|
+//! | Filters, masks, penalties, logprobs and seeds | [`Request`] |
+//! | Types, offsets and strides of logits | [`Layout`] |
+//! | Many steps in one submit | [`Sequences`] |
+//! | Speculative decoding | [`Draft`] |
+//! | Probabilities, masked logits or a sorted top k on the GPU | [`Output`] |
+//! | What the answer should be | [`reference`](mod@reference) |
+//! | How large anything may be | [`limits`] |
+//!
+//! # Features
+//!
+//! | Feature | Default | Adds |
+//! |---|---|---|
+//! | `wgpu-31` | yes | The GPU types for wgpu 31, in `wgpu_31` and at the root |
+//! | `wgpu-30` | | The same types for wgpu 30, in `wgpu_30` |
+//! | `check` | by `cli` | `check`, the conformance suite |
+//! | `cli` | yes | The `logit-sampler` program |
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs, missing_debug_implementations)]
+#![cfg_attr(not(any(feature = "wgpu-31", feature = "wgpu-30")), allow(dead_code, unused_imports))]
+
+/// A builder method for each field.
+macro_rules! setters {
+    (optional $($field:ident: $type:ty),* $(,)?) => {
+        $(setters!(@one $field, $type, Some);)*
+    };
+    (lists $($field:ident: $type:ty),* $(,)?) => {
+        $(setters!(@one $field, impl IntoIterator<Item = $type>, Vec::from_iter);)*
+    };
+    (@one $field:ident, $type:ty, $convert:path) => {
+        #[doc = concat!("Sets [`", stringify!($field), "`](#structfield.", stringify!($field), ").")]
+        #[must_use]
+        pub fn $field(mut self, $field: $type) -> Self {
+            self.$field = $convert($field);
+            self
+        }
+    };
+    ($($field:ident: $type:ty),* $(,)?) => {
+        $(setters!(@one $field, $type, std::convert::identity);)*
+    };
+}
+
+#[cfg(feature = "bench")]
+#[doc(hidden)]
+pub mod bench;
+#[cfg(feature = "check")]
+mod conformance;
+mod error;
+mod layout;
+pub mod limits;
+mod plan;
+mod records;
+pub mod reference;
+mod request;
+mod results;
+mod sample;
+mod sequence;
+mod shaders;
+#[cfg(any(feature = "bench", feature = "check"))]
+mod table;
+mod uniform;
+mod validate;
+
+pub use error::Error;
+pub use layout::{Dtype, Layout};
+pub use request::{Draft, Mask, Output, Request};
+pub use sample::{Finish, Logprobs, Sample, Status};
+pub use sequence::{Sequence, SequenceUpdate};
+pub use uniform::{Purpose, seeded_uniform};
+
+/// The GPU types for wgpu 31. They are also at the crate's root.
+#[cfg(feature = "wgpu-31")]
+#[path = "."]
+pub mod wgpu_31 {
+    pub use ::wgpu;
+    mod gpu;
+    pub use gpu::*;
+}
+
+/// The GPU types for wgpu 30, compiled from the same source.
+#[cfg(feature = "wgpu-30")]
+#[path = "."]
+pub mod wgpu_30 {
+    pub use ::wgpu_30 as wgpu;
+    #[allow(clippy::duplicate_mod)]
+    mod gpu;
+    pub use gpu::*;
+}
+
+#[cfg(feature = "wgpu-31")]
+#[doc(inline)]
+pub use wgpu_31::*;
+
+#[cfg(all(doctest, feature = "wgpu-31"))]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -1,0 +1,26 @@
+//! Every size limit. Anything larger is refused, with its figure, before work is recorded.
+//!
+//! One more comes from the device: a batch's masks, its host data (histories, biases and masks),
+//! its results and a pool of sequences must each fit one storage binding, which is 128 MiB at
+//! the default limits. Logits and dense outputs may be as large as a buffer.
+
+/// Tokens in a row, not counting padding.
+pub const MAX_VOCAB: u32 = 1 << 20;
+
+/// Requests in a batch.
+pub const MAX_REQUESTS: u32 = 1 << 20;
+
+/// Tokens in a history, on the host or on the GPU.
+pub const MAX_HISTORY: u32 = 1 << 20;
+
+/// Stop tokens in a request.
+pub const MAX_STOP_TOKENS: u32 = 256;
+
+/// Top logprobs in a request.
+pub const MAX_TOP_LOGPROBS: u32 = 128;
+
+/// The k of [`Output::SortedTopK`](crate::Output::SortedTopK). A request's `top_k` has no limit.
+pub const MAX_SORTED: u32 = 1024;
+
+/// Draft tokens in a request.
+pub const MAX_DRAFTS: u32 = 64;

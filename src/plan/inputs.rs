@@ -1,0 +1,200 @@
+//! A batch as planning sees it, with sizes in place of buffers, and the checks on it as a whole.
+
+use std::collections::HashSet;
+
+use super::{ALIGNMENT, Range, Resource};
+use crate::error::{at_most, must_fit};
+use crate::limits::{MAX_REQUESTS, MAX_SORTED};
+use crate::request::DraftTokens;
+use crate::sequence::Slots;
+use crate::shaders::Loader;
+use crate::validate::Rules;
+use crate::{Error, Layout, Mask, Output, Request};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Rows {
+    pub layout: Layout,
+    pub buffer_size: u64,
+}
+
+impl Rows {
+    pub fn loader(&self) -> Loader {
+        Loader { dtype: self.layout.dtype, aligned: self.layout.is_aligned_in(self.buffer_size) }
+    }
+
+    /// What must be bound to read the rows from `first` to `last`.
+    pub fn range(&self, resource: Resource, (first, last): (u32, u32)) -> Range {
+        let element = self.layout.dtype.size();
+        let unit = if self.loader().aligned { 4 * element } else { 4 };
+        Range::covering(resource, self.layout.row_start(first) * element, self.layout.row_end_byte(last, unit))
+    }
+
+    /// The row's first element, counted from the start of `range`.
+    pub fn start_in(&self, range: Range, row: u32) -> u32 {
+        (self.layout.row_start(row) - range.offset / self.layout.dtype.size()) as u32
+    }
+}
+
+/// 32-bit words of one of the caller's buffers, from a byte offset on.
+#[derive(Clone, Copy, Debug)]
+pub struct Words {
+    pub offset: u64,
+    pub buffer_size: u64,
+}
+
+impl Words {
+    /// The first word, counted from the start of its binding.
+    pub fn first_word(self) -> u32 {
+        (self.offset % ALIGNMENT / 4) as u32
+    }
+
+    pub fn range(self, resource: Resource, count: u64) -> Range {
+        Range::covering(resource, self.offset, self.offset + 4 * count)
+    }
+
+    pub fn must_hold(self, buffer: &'static str, count: u64) -> Result<(), Error> {
+        if self.offset % 4 != 0 {
+            return Err(Error::argument(
+                "a buffer's offset",
+                format!("{} for the {buffer}", self.offset),
+                "a multiple of 4",
+            ));
+        }
+        must_fit(buffer, self.offset.saturating_add(count.saturating_mul(4)), self.buffer_size)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct DeviceLimits {
+    pub binding_bytes: u64,
+    pub workgroups: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Inputs<'a> {
+    pub requests: &'a [Request],
+    pub logits: Rows,
+    /// With the words in each mask.
+    pub masks: Option<(Words, u32)>,
+    pub draft_rows: Option<Rows>,
+    pub draft_rows_are_probabilities: bool,
+    pub draft_tokens: Option<Words>,
+    pub sequences: Option<&'a Slots>,
+    /// What to write in place of tokens.
+    pub output: Option<Output>,
+    /// Where to write it, unless that is the sampler's own buffer.
+    pub destination: Option<Words>,
+    /// WebGPU forbids a dispatch to read and write one buffer, even at different offsets.
+    pub destination_holds_logits: bool,
+    pub fallback_token: u32,
+    pub limits: DeviceLimits,
+}
+
+/// The words that the requests reach in the caller's buffers.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Extents {
+    pub masks: u64,
+    pub draft_tokens: u64,
+}
+
+impl Inputs<'_> {
+    pub fn validate(&self) -> Result<Extents, Error> {
+        let Layout { vocab, rows, .. } = self.logits.layout;
+        self.logits.layout.validate("logits", self.logits.buffer_size)?;
+        at_most("the number of requests", self.requests.len() as u64, MAX_REQUESTS.into())?;
+        if self.fallback_token >= vocab {
+            return Err(Error::argument(
+                "the fallback token",
+                self.fallback_token,
+                format!("below the vocabulary, {vocab}"),
+            ));
+        }
+        if let Some(draft) = self.draft_rows {
+            draft.layout.validate("draft rows", draft.buffer_size)?;
+            if draft.layout.vocab != vocab {
+                return Err(Error::argument(
+                    "the draft's vocabulary",
+                    draft.layout.vocab,
+                    format!("the target's, {vocab}"),
+                ));
+            }
+        }
+        if let Some(Output::SortedTopK(k)) = self.output {
+            at_most("the sorted top k", k.into(), MAX_SORTED.into())?;
+            if k == 0 {
+                return Err(Error::argument("the sorted top k", 0, "at least 1"));
+            }
+        }
+        if self.output.is_some() && self.destination_holds_logits {
+            return Err(Error::argument(
+                "the output buffer",
+                "the logits' own",
+                "another, since one dispatch uses both",
+            ));
+        }
+
+        let mut extents = Extents::default();
+        let mut extended = HashSet::new();
+        for (index, request) in self.requests.iter().enumerate() {
+            let rules = Rules(index);
+            rules.request(request, vocab, self.output.is_none())?;
+            rules.rows("row", request.row, request.draft_count() + 1, rows)?;
+            self.validate_sources(rules, request, &mut extents)?;
+            if let Some(sequence) = request.sequence {
+                rules.require(
+                    self.sequences.is_some(),
+                    "sequence",
+                    "given",
+                    "absent unless the batch names its pool",
+                )?;
+                self.sequences.map_or(Ok(()), |slots| slots.validate(sequence))?;
+                let once = self.output.is_some() || extended.insert(sequence);
+                rules.require(once, "sequence", "an earlier request's too", "extended only once in a batch")?;
+            }
+        }
+        for (name, words, count) in [
+            ("masks", self.masks.map(|(masks, _)| masks), extents.masks),
+            ("draft tokens", self.draft_tokens, extents.draft_tokens),
+        ] {
+            if let Some(words) = words {
+                words.must_hold(name, count)?;
+                at_most(
+                    "bytes of masks or draft tokens",
+                    4 * (count + u64::from(words.first_word())),
+                    self.limits.binding_bytes,
+                )?;
+            }
+        }
+        Ok(extents)
+    }
+
+    /// The batch must name each buffer that the request refers to.
+    fn validate_sources(&self, rules: Rules, request: &Request, extents: &mut Extents) -> Result<(), Error> {
+        let drafts = request.draft_count();
+        for position in 0..=drafts {
+            if let Some(&Mask::Row(row)) = request.mask_at(position) {
+                let width = self.masks.map_or(0, |(_, width)| width);
+                rules.require(
+                    width > 0,
+                    "mask",
+                    format_args!("row {row}"),
+                    "on the host unless the batch has masks of a word or more",
+                )?;
+                extents.masks = extents.masks.max((u64::from(row) + 1) * u64::from(width));
+            }
+        }
+        let Some(draft) = request.draft.as_ref().filter(|_| drafts > 0) else { return Ok(()) };
+        if let DraftTokens::Buffer { first, stride, .. } = draft.tokens {
+            rules.require(
+                self.draft_tokens.is_some(),
+                "draft",
+                "in a buffer",
+                "on the host unless the batch has draft tokens",
+            )?;
+            let end = u64::from(first) + u64::from(drafts - 1) * u64::from(stride) + 1;
+            extents.draft_tokens = extents.draft_tokens.max(end);
+        }
+        let draft_rows = self.draft_rows.map_or(0, |rows| rows.layout.rows);
+        draft.row.map_or(Ok(()), |row| rules.rows("the draft's row", row, drafts, draft_rows))
+    }
+}

@@ -1,0 +1,85 @@
+//! From a batch to a [`Plan`]: the bytes to upload, the ranges to bind and the dispatches to
+//! record. Nothing here knows wgpu.
+
+mod area;
+mod inputs;
+mod jobs;
+mod pass;
+mod route;
+mod schedule;
+mod slices;
+
+pub use inputs::{DeviceLimits, Inputs, Rows, Words};
+pub use pass::Pass;
+pub use schedule::plan;
+
+use crate::shaders::{Binding, Family, Variant};
+
+/// No device asks for more alignment of a binding's offset.
+pub const ALIGNMENT: u64 = 256;
+
+/// The buffers that a plan refers to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Resource {
+    Upload,
+    Scratch,
+    Residuals,
+    Results,
+    Output,
+    Logits,
+    DraftRows,
+    Masks,
+    DraftTokens,
+    Sequences,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Range {
+    pub resource: Resource,
+    pub offset: u64,
+    pub size: u64,
+}
+
+impl Range {
+    pub fn covering(resource: Resource, start: u64, end: u64) -> Self {
+        let offset = start - start % ALIGNMENT;
+        Self { resource, offset, size: end - offset }
+    }
+}
+
+#[derive(Debug)]
+pub struct Group {
+    pub family: Family,
+    /// By [`Binding`]. Only those of the family are bound.
+    pub ranges: [Range; Binding::COUNT],
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Dispatch {
+    pub variant: Variant,
+    pub group: usize,
+    pub workgroups: [u32; 2],
+}
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub upload: Vec<u32>,
+    pub groups: Vec<Group>,
+    pub dispatches: Vec<Dispatch>,
+    pub scratch_bytes: u64,
+    pub residual_bytes: u64,
+    pub results_bytes: u64,
+    pub output_bytes: u64,
+}
+
+impl Plan {
+    /// Adds to the upload, at an offset that can be bound.
+    pub fn push(&mut self, words: &[u32]) -> Range {
+        let start = self.upload.len().next_multiple_of(ALIGNMENT as usize / 4);
+        self.upload.resize(start, 0);
+        self.upload.extend_from_slice(words);
+        // A binding may not be empty, and some back ends round a uniform's size up to 16 bytes.
+        self.upload.resize(start + words.len().max(1).next_multiple_of(4), 0);
+        Range::covering(Resource::Upload, 4 * start as u64, 4 * self.upload.len() as u64)
+    }
+}

@@ -1,0 +1,117 @@
+//! Splits a batch into slices, each within the device's limits on bindings and workgroups.
+
+use super::{Inputs, Range, Resource};
+use crate::error::at_most;
+use crate::{Error, Request};
+
+/// The first and last of some rows or requests.
+pub type Span = (u32, u32);
+
+fn join(a: Option<Span>, b: Option<Span>) -> Option<Span> {
+    a.into_iter().chain(b).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+}
+
+/// The first of the draft model's rows that the request reads, if it reads any.
+pub fn draft_row(request: &Request) -> Option<u32> {
+    request.draft.as_ref().filter(|_| request.draft_count() > 0)?.row
+}
+
+/// What some requests need bound at once.
+#[derive(Clone, Copy, Debug)]
+pub struct Needs {
+    pub rows: Span,
+    pub draft_rows: Option<Span>,
+    pub requests: Span,
+    pub jobs: u64,
+    pub redraws: u64,
+}
+
+impl Needs {
+    fn of(index: u32, request: &Request) -> Self {
+        let drafts = request.draft_count();
+        let draft_rows = draft_row(request).map(|row| (row, row + drafts - 1));
+        let redraws = u64::from(drafts > 0);
+        let jobs = u64::from(drafts + 1 + draft_rows.map_or(0, |_| drafts)) + redraws;
+        Self { rows: (request.row, request.row + drafts), draft_rows, requests: (index, index), jobs, redraws }
+    }
+
+    fn and(self, other: Self) -> Self {
+        Self {
+            rows: (self.rows.0.min(other.rows.0), self.rows.1.max(other.rows.1)),
+            draft_rows: join(self.draft_rows, other.draft_rows),
+            requests: (self.requests.0.min(other.requests.0), self.requests.1.max(other.requests.1)),
+            jobs: self.jobs + other.jobs,
+            redraws: self.redraws + other.redraws,
+        }
+    }
+
+    pub fn logits(&self, inputs: &Inputs<'_>) -> Range {
+        inputs.logits.range(Resource::Logits, self.rows)
+    }
+
+    pub fn draft_logits(&self, inputs: &Inputs<'_>) -> Option<Range> {
+        Some(inputs.draft_rows?.range(Resource::DraftRows, self.draft_rows?))
+    }
+
+    /// The bytes of an [`Output`](crate::Output) that these requests write.
+    pub fn output_bytes(&self, inputs: &Inputs<'_>) -> Option<(u64, u64)> {
+        let each = 4 * inputs.output?.values_per_request(inputs.logits.layout.vocab);
+        let at = |request: u32| Some(inputs.destination?.offset + each * u64::from(request));
+        Some((at(self.requests.0)?, at(self.requests.1 + 1)?))
+    }
+
+    pub fn residual_bytes(&self, inputs: &Inputs<'_>) -> u64 {
+        self.redraws * 4 * u64::from(inputs.logits.layout.vocab.next_multiple_of(4))
+    }
+
+    fn check(&self, inputs: &Inputs<'_>, bytes_per_job: u64) -> Result<(), Error> {
+        let limit = inputs.limits.binding_bytes;
+        let output = self.output_bytes(inputs).map(|(start, end)| Range::covering(Resource::Output, start, end));
+        for range in [Some(self.logits(inputs)), self.draft_logits(inputs), output].into_iter().flatten() {
+            at_most("bytes that one request's rows span", range.size, limit)?;
+        }
+        at_most(
+            "bytes of scratch for one request",
+            (self.jobs * bytes_per_job).max(self.residual_bytes(inputs)),
+            limit,
+        )?;
+        at_most("workgroups for one request", self.jobs, inputs.limits.workgroups.into())
+    }
+}
+
+#[derive(Debug)]
+pub struct Slice {
+    pub requests: Vec<u32>,
+    pub needs: Needs,
+}
+
+pub fn slices(inputs: &Inputs<'_>, bytes_per_job: u64) -> Result<Vec<Slice>, Error> {
+    let needs_of = |index: u32| Needs::of(index, &inputs.requests[index as usize]);
+    let mut order: Vec<u32> = (0..inputs.requests.len() as u32).collect();
+    let whole = order.iter().map(|&index| needs_of(index)).reduce(Needs::and);
+    if let Some(needs) = whole.filter(|needs| needs.check(inputs, bytes_per_job).is_ok()) {
+        return Ok(vec![Slice { requests: order, needs }]);
+    }
+
+    // Requests on nearby rows go together, whatever their order in the batch.
+    let layout = inputs.logits.layout;
+    let row_bytes = layout.row_stride.max(1).saturating_mul(layout.dtype.size());
+    let rows_per_binding = ((inputs.limits.binding_bytes - super::ALIGNMENT) / row_bytes).max(1);
+    order.sort_by_key(|&index| u64::from(inputs.requests[index as usize].row) / rows_per_binding);
+
+    let mut slices: Vec<Slice> = Vec::new();
+    for index in order {
+        let needs = needs_of(index);
+        match slices.last_mut() {
+            Some(slice) if slice.needs.and(needs).check(inputs, bytes_per_job).is_ok() => {
+                slice.needs = slice.needs.and(needs);
+                slice.requests.push(index);
+            }
+            _ => {
+                needs.check(inputs, bytes_per_job)?;
+                slices.push(Slice { requests: vec![index], needs });
+            }
+        }
+    }
+    Ok(slices)
+}

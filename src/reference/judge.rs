@@ -1,0 +1,153 @@
+//! Whether a sample is one that the contract's tolerances allow.
+
+use std::ops::RangeInclusive;
+
+use super::edits::edited;
+use super::filters::Ranked;
+use super::{Distribution, finish_after, validate};
+use crate::{Logprobs, Request, Sample, Status};
+
+/// On `u`, `top_p` and `typical_p`, and relatively on the thresholds.
+const TOLERANCE: f32 = 1e-5;
+
+/// How far, in nats, the edges of typical-p's band may be from the exact ones.
+const TYPICAL_TOLERANCE: f64 = 1e-4;
+
+/// How a sample departs from the contract.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Mismatch(String);
+
+macro_rules! require {
+    ($holds:expr, $($message:tt)*) => {
+        match $holds {
+            true => {}
+            false => return Err(Mismatch(format!($($message)*))),
+        }
+    };
+}
+
+/// Checks a sample of a request without drafts.
+///
+/// Near a boundary the contract allows several answers, so this is the way to compare the GPU
+/// with the reference; comparing with [`sample`](super::sample) fails about once in 10⁵ draws.
+pub fn judge(logits: &[f32], request: &Request, sample: &Sample) -> Result<(), Mismatch> {
+    validate(logits, request, true).map_err(|error| Mismatch(error.to_string()))?;
+    require!(request.draft_count() == 0, "a request with drafts cannot be judged from one row");
+    let edited = edited(logits, request, &[]);
+    let ranked = match (finish_after(request, &[]), Ranked::new(&edited)) {
+        (None, Ok(ranked)) => ranked,
+        (finish, ranked) => {
+            let status = ranked.err().filter(|_| finish.is_none()).unwrap_or(Status::Finished);
+            require!(*sample == Sample::without_token(status, finish), "expected {status:?}, got {sample:?}");
+            return Ok(());
+        }
+    };
+    let Some(token) = sample.token.filter(|_| sample.status == Status::Ok) else {
+        return Err(Mismatch(format!("expected a token, got {:?}", sample.status)));
+    };
+    let finish = finish_after(request, &[token]);
+    require!(sample.finish == finish, "expected finish {finish:?}, got {:?}", sample.finish);
+
+    let (starts, ends) = allowed_bands(&ranked, request);
+    let mut verdict = Err(Mismatch(format!(
+        "kept {} tokens, but the band starts at rank {starts:?} and ends at {ends:?}",
+        sample.kept
+    )));
+    for start in starts.filter(|start| ends.contains(&(start + sample.kept as usize))) {
+        let kept = ranked.ids[start..start + sample.kept as usize].to_vec();
+        verdict =
+            judge_draw(logits, request, &Distribution::over(Status::Ok, edited.clone(), kept, request), token, sample);
+        if verdict.is_ok() {
+            break;
+        }
+    }
+    verdict
+}
+
+/// Where the kept ranks may start and end, as each parameter moves within its tolerance.
+fn allowed_bands(ranked: &Ranked<'_>, request: &Request) -> (RangeInclusive<usize>, RangeInclusive<usize>) {
+    type Field = fn(&mut Request) -> &mut f32;
+    let xtc = request.xtc_applies(0);
+    let relative = |value: f32| value * TOLERANCE;
+    let absolute = |value: f32| if value < 1.0 { TOLERANCE } else { 0.0 };
+    let parameters: [(Field, f32, f32); 7] = [
+        (|request| &mut request.top_n_sigma, relative(request.top_n_sigma), f32::MAX),
+        (|request| &mut request.top_p, absolute(request.top_p), 1.0),
+        (|request| &mut request.min_p, relative(request.min_p), 1.0),
+        (|request| &mut request.typical_p, absolute(request.typical_p), 1.0),
+        (|request| &mut request.epsilon_cutoff, relative(request.epsilon_cutoff), 1.0),
+        (|request| &mut request.eta_cutoff, relative(request.eta_cutoff), 1.0),
+        (|request| &mut request.xtc_threshold, if xtc { relative(request.xtc_threshold) } else { 0.0 }, 1.0),
+    ];
+    let mut variations = vec![request.clone()];
+    for (field, tolerance, most) in parameters.into_iter().filter(|&(_, tolerance, _)| tolerance > 0.0) {
+        let moved = |mut varied: Request, by: f32| {
+            *field(&mut varied) = (*field(&mut varied) + by).clamp(0.0, most);
+            varied
+        };
+        variations = variations
+            .into_iter()
+            .flat_map(|varied| [moved(varied.clone(), -tolerance), moved(varied, tolerance)])
+            .collect();
+    }
+
+    let bands: Vec<_> = variations.iter().map(|varied| ranked.kept(varied, xtc)).collect();
+    let span = |mut edges: Vec<usize>| {
+        edges.sort_unstable();
+        let (mut low, mut high) = (edges[0], edges[edges.len() - 1]);
+        if request.typical_p < 1.0 && !request.is_greedy() {
+            // An edge may cross tokens that are nearly equal, but never splits equal ones.
+            let nats =
+                |a: usize, b: usize| (ranked.logit(a) - ranked.logit(b)) / f64::from(request.filter_temperature());
+            let nearly_equal =
+                |a: usize, b: usize| b < ranked.ids.len() && nats(a, b) > 0.0 && nats(a, b) < TYPICAL_TOLERANCE;
+            let (lowest, highest) = (low, high);
+            while low > 0 && nearly_equal(low - 1, lowest) {
+                low -= 1;
+            }
+            while highest > 0 && nearly_equal(highest - 1, high) {
+                high += 1;
+            }
+        }
+        low..=high
+    };
+    (span(bands.iter().map(|band| band.start).collect()), span(bands.iter().map(|band| band.end).collect()))
+}
+
+fn judge_draw(
+    logits: &[f32],
+    request: &Request,
+    from: &Distribution,
+    token: u32,
+    sample: &Sample,
+) -> Result<(), Mismatch> {
+    require!(from.kept.contains(&token), "token {token} is not among the {} kept", from.kept.len());
+    let before: f64 = from.probabilities[..token as usize].iter().sum();
+    let (prob, u, tolerance) = (from.probabilities[token as usize], request.draw_uniform(), f64::from(TOLERANCE));
+    let covers = prob > 0.0 && before - tolerance <= u && u < before + prob + tolerance;
+    require!(covers, "token {token} covers {before} to {}, not u = {u}", before + prob);
+    require!(
+        (f64::from(sample.prob) - prob).abs() <= prob * 1e-3 + 1e-9,
+        "token {token} has probability {prob}, not {}",
+        sample.prob
+    );
+
+    let expected = from.describe(logits, request, token).logprobs;
+    let agree = match (&expected, &sample.logprobs) {
+        (Some(expected), Some(got)) => logprobs_agree(expected, got),
+        (expected, got) => expected == got,
+    };
+    require!(agree, "expected {expected:?}, got {:?}", sample.logprobs);
+    Ok(())
+}
+
+fn logprobs_agree(expected: &Logprobs, got: &Logprobs) -> bool {
+    // Past a few hundred an f32 cannot hold 1e-4, and past 1e37 the kernels stop counting.
+    let close = |a: f32, b: f32| (a - b).abs() <= f32::max(1e-4, a.abs() * 4.0 * f32::EPSILON) || a.max(b) < -1e37;
+    let pairs = expected.top.iter().zip(&got.top);
+    expected.rank == got.rank
+        && close(expected.logprob, got.logprob)
+        && expected.top.len() == got.top.len()
+        && pairs.into_iter().all(|(a, b)| a.0 == b.0 && close(a.1, b.1))
+}

@@ -1,0 +1,104 @@
+//! A request from start to end: its drafts, if it has any, and then its draw.
+
+use super::{distribution_at, draw, finish_after, validate};
+use crate::request::DraftTokens;
+use crate::validate::Rules;
+use crate::{Error, Request, Sample, Status};
+
+/// The draft model's n rows for one request.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum DraftRows<'a> {
+    /// Each draft token has probability 1.
+    None,
+    /// Logits, which pass through the request's stages.
+    Logits(&'a [&'a [f32]]),
+    /// The final probabilities.
+    Probabilities(&'a [&'a [f32]]),
+}
+
+/// Verifies a request's n drafts against the target model's n + 1 rows.
+pub fn verify(target: &[&[f32]], draft_rows: DraftRows<'_>, request: &Request) -> Result<Sample, Error> {
+    let drafts = validated_drafts(target, draft_rows, request)?;
+    if let Some(finish) = finish_after(request, &[]) {
+        return Ok(Sample::without_token(Status::Finished, Some(finish)));
+    }
+
+    let mut accepted = Vec::new();
+    loop {
+        let position = accepted.len();
+        let before = &drafts[..position];
+        let own = distribution_at(target[position], request, before);
+        let Some(mut token) = draw(&own.probabilities, request.draw_uniform()) else {
+            return Ok(Sample { accepted, ..Sample::without_token(own.status, None) });
+        };
+
+        let mut passed = false;
+        if let Some((&proposed, draft)) = drafts.get(position).and_then(|proposed| {
+            Some((proposed, draft_probabilities(draft_rows, request, drafts, position, target[0].len())?))
+        }) {
+            let (t, d) = (own.probabilities[proposed as usize], draft[proposed as usize]);
+            passed = request.accept_uniform(position as u32) * d < t;
+            if passed {
+                token = proposed;
+            } else {
+                let residual: Vec<f64> = own.probabilities.iter().zip(draft).map(|(t, d)| (t - d).max(0.0)).collect();
+                token = draw(&residual, request.draw_uniform()).unwrap_or(token);
+            }
+        }
+
+        let finish = finish_after(request, &[before, &[token]].concat());
+        let sample = Sample { finish, ..own.describe(target[position], request, token) };
+        if !passed || finish.is_some() {
+            return Ok(Sample { accepted, ..sample });
+        }
+        accepted.push(sample);
+    }
+}
+
+/// `None` if the draft's row has failed, which rejects its token.
+fn draft_probabilities(
+    rows: DraftRows<'_>,
+    request: &Request,
+    drafts: &[u32],
+    position: usize,
+    vocab: usize,
+) -> Option<Vec<f64>> {
+    match rows {
+        DraftRows::None => Some((0..vocab).map(|id| f64::from(id == drafts[position] as usize)).collect()),
+        DraftRows::Probabilities(rows) => Some(rows[position].iter().map(|p| p.max(0.0).into()).collect()),
+        DraftRows::Logits(rows) => {
+            let draft = distribution_at(rows[position], request, &drafts[..position]);
+            (draft.status == Status::Ok).then_some(draft.probabilities)
+        }
+    }
+}
+
+fn validated_drafts<'a>(
+    target: &[&[f32]],
+    draft_rows: DraftRows<'_>,
+    request: &'a Request,
+) -> Result<&'a [u32], Error> {
+    let rules = Rules(0);
+    let drafts: &[u32] = match request.draft.as_ref().map(|draft| &draft.tokens) {
+        Some(DraftTokens::Host(tokens)) => tokens,
+        _ => &[],
+    };
+    rules.require(
+        drafts.len() == request.draft_count() as usize,
+        "draft",
+        "in a buffer",
+        "on the host for the reference",
+    )?;
+    rules.require(target.len() == drafts.len() + 1, "the number of target rows", target.len(), drafts.len() + 1)?;
+    let mut rows = target.to_vec();
+    if let DraftRows::Logits(more) | DraftRows::Probabilities(more) = draft_rows {
+        rules.require(more.len() == drafts.len(), "the number of draft rows", more.len(), drafts.len())?;
+        rows.extend(more);
+    }
+    for row in rows {
+        rules.require(row.len() == target[0].len(), "the length of a row", row.len(), target[0].len())?;
+    }
+    validate(target[0], request, true)?;
+    Ok(drafts)
+}

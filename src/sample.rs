@@ -1,0 +1,78 @@
+/// Whether a request gave a token.
+///
+/// The discriminants are those of the status bits on the GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Status {
+    /// A token was drawn.
+    Ok = 1,
+    /// The row holds a NaN that is not masked, banned or padding.
+    Nan = 2,
+    /// Every token is negative infinity, masked or banned.
+    Empty = 3,
+    /// The sequence had finished already. [`Sample::finish`] says why.
+    Finished = 4,
+    /// The GPU does not hold this sequence: the encoder that created it did not run first.
+    Stale = 5,
+}
+
+/// Why a sequence takes no more tokens.
+///
+/// The discriminants are those of the finish bits on the GPU, where 0 means that it goes on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Finish {
+    /// It drew a stop token, which is its last.
+    Stop = 1,
+    /// It reached `max_tokens`.
+    Length = 2,
+    /// It reached its pool's capacity, or was given more tokens than fit.
+    Full = 3,
+    /// One of its rows had [`Status::Nan`].
+    Nan = 4,
+    /// One of its rows had [`Status::Empty`].
+    Empty = 5,
+}
+
+/// What one request gave.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Sample {
+    /// Whether there is a token, and if not, why.
+    pub status: Status,
+    /// The drawn token, if the status is [`Status::Ok`].
+    pub token: Option<u32>,
+    /// Its probability among the kept tokens, or 0.
+    pub prob: f32,
+    /// How many tokens passed the filters, or 0.
+    pub kept: u32,
+    /// Set once the request's stop rules, or its sequence, allow no further token.
+    pub finish: Option<Finish>,
+    /// Present if there is a token and the request asked.
+    pub logprobs: Option<Logprobs>,
+    /// The accepted drafts that come before `token`.
+    pub accepted: Vec<Sample>,
+}
+
+impl Sample {
+    pub(crate) fn without_token(status: Status, finish: Option<Finish>) -> Self {
+        Self { status, token: None, prob: 0.0, kept: 0, finish, logprobs: None, accepted: Vec::new() }
+    }
+
+    /// All the tokens that the request emitted: its accepted drafts, then its own.
+    pub fn tokens(&self) -> impl Iterator<Item = u32> + '_ {
+        self.accepted.iter().chain([self]).filter_map(|sample| sample.token)
+    }
+}
+
+/// Natural logs of probabilities, under the raw logits or the final distribution.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Logprobs {
+    /// The drawn token's.
+    pub logprob: f32,
+    /// The drawn token's place in rank order, from 1.
+    pub rank: u32,
+    /// (token, logprob) in rank order. Tokens of probability zero are left out.
+    pub top: Vec<(u32, f32)>,
+}
