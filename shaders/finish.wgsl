@@ -3,13 +3,9 @@
 // import cut
 // import draw
 // import outcome
-// import survey
 
 // Deviations this close, in bits, are ties for typical-p: 1e-5 nats.
 const TYPICAL_TIE = 1e-5 * LOG2_E;
-
-// Neighbouring chunks that one invocation adds up before it touches the tally.
-const CHUNKS_AT_ONCE = 8u;
 
 var<workgroup> sh_round: vec4u;
 
@@ -29,61 +25,6 @@ fn narrowed_band(job: Job, state: State, this_step: u32, cut: vec2u, was_cut: bo
     return band;
 }
 
-// Tallies, by tile, what the chunks' sums hold. In the first `tied_tiles` tiles every undecided
-// token holds `tied_key` and is kept.
-fn tally_chunks(lane: u32, area: u32, top: u32, f: Falloff, with_moments: bool, tied_tiles: u32, tied_key: u32) {
-    let tied_distance = distance_of(f, tied_key);
-    let tied_weight = weight_of(f, tied_key);
-    var count = 0u;
-    var moment = vec2(0u);
-    for (var first = lane * CHUNKS_AT_ONCE; first < params.chunks; first += LANES * CHUNKS_AT_ONCE) {
-        var mass = vec2(0u);
-        var ties = 0u;
-        for (var chunk = first; chunk < first + CHUNKS_AT_ONCE; chunk++) {
-            let sum = sum_of_chunk(area, chunk);
-            let peak = peak_of(area, chunk).x;
-            let peak_weight = weight_of(f, peak);
-            let weight = chunk_mass(peak_weight, sum);
-            mass = wide_add(mass, wide_of(weight));
-            count += chunk_count(top, peak, sum);
-            ties += sum.extra / 128u;
-            if BANDS && with_moments {
-                let own = peak_weight * (f32(scratch[area + params.moments_at + chunk].x) / CHUNK_ONE);
-                moment = wide_add(moment, wide_add(wide_of(own), wide_of(weight * distance_of(f, peak))));
-            }
-        }
-        let tile = first / TILE_CHUNKS;
-        ties = select(0u, ties, tile < tied_tiles);
-        count += ties;
-        moment = wide_add(moment, wide_times(wide_of(tied_weight * tied_distance), ties));
-        tally_add(tile, wide_add(mass, wide_times(wide_of(tied_weight), ties)));
-    }
-    atomicAdd(&sh_totals[TOTAL_COUNT], count);
-    if BANDS {
-        add_wide_total(TOTAL_MOMENT, moment);
-    }
-}
-
-// Tallies, by tile, the undecided tokens that made the band.
-fn tally_pending(lane: u32, row: Row, state: State, pending: Pending, band: Band, f: Falloff) {
-    var count = 0u;
-    var moment = vec2(0u);
-    for (var quad = pending.begin + lane; quad < pending.end; quad += LANES) {
-        let tokens = pending_tokens(row, state, pending, quad);
-        let keys = keys_in_band(band, tokens.keys, tokens.ids);
-        let kept = keys != vec4(KEY_NONE);
-        let d = distances(f, keys);
-        let amounts = wide4_of(weights_at(d));
-        tally_each(kept, tokens.ids / TILE_TOKENS, amounts);
-        count += sum_of(vec4u(kept));
-        moment = wide_add(moment, wide_sum(wide4_of(weights_at(d) * d)));
-    }
-    atomicAdd(&sh_totals[TOTAL_COUNT], count);
-    if BANDS {
-        add_wide_total(TOTAL_MOMENT, moment);
-    }
-}
-
 @compute @workgroup_size(LANES)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let job_ix = params.first_job + group.y;
@@ -92,7 +33,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
     // Barriers follow, so what steers them must be known to be the same in every invocation.
     if lane == 0u {
         var found = vec3(0u);
-        if state.steps != 0u && state.steps != STEP_DRAW {
+        if CUTS && has(state.steps, ~STEP_DRAW) {
             let own = &counters[job_ix];
             found = vec3(atomicLoad(&(*own).listed), atomicLoad(&(*own).lowest), atomicLoad(&(*own).highest));
         }
@@ -101,45 +42,36 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
     storageBarrier();
     let this_round = workgroupUniformLoad(&sh_round);
     let this_step = current_step(this_round.w);
-    let steps_left = this_round.w & ~this_step;
-    let draws = (steps_left & ~STEP_DRAW) == 0u;
+    let draws = !has(this_round.w, ~(this_step | STEP_DRAW));
     if this_step != 0u {
         clear_totals(lane);
-        var cut = Cut(vec2(0u), Pending(true, 0u, 0u, 0u));
-        if this_round.x != 0u {
-            cut = find_cut(lane, job, state, this_step, this_round.xyz);
-        }
-        let band = narrowed_band(job, state, this_step, cut.at, this_round.x != 0u);
         if BANDS && has(this_step, STEPS_REBASING) {
             state.top = top_key(best_peak(lane, job.area));
         }
+        let cut = find_cut(lane, job, state, this_round.w, select(vec3(0u), this_round.xyz, CUTS));
+        state.band = narrowed_band(job, state, this_step, cut.last, CUTS && this_round.x != 0u);
+        state.steps = select(this_round.w & ~this_step, 0u, draws);
+        state.mass = cut.tile.total;
 
-        // A step that lowers the band's start leaves the weighing to the round after it.
-        let f = falloff(state.top, round_scale(job, this_round.w));
-        var tile: Crossing;
-        if !has(this_step, STEP_TYPICAL | STEP_XTC) {
-            tally_clear(lane);
-            let tied_tiles = cut.pending.begin / TILE_QUADS;
-            tally_chunks(lane, job.area, state.top, f, !draws, tied_tiles, cut.at.x);
-            tally_pending(lane, row_of(job), state, cut.pending, band, f);
-            tile = tally_find(lane, params.chunks / TILE_CHUNKS, Goal(vec2(0u), job.u));
-        }
-        var token = 0u;
+        var drawn = Drawn(lane == 0u, 0u, 0.0);
         if draws {
-            token = draw_in_tile(lane, row_of(job), band, f, tile);
+            drawn = draw_in_tile(lane, row_of(job), state.band, falloff(state.top, job.draw_scale), cut.tile);
         }
-
-        if lane == 0u {
-            state.band = band;
-            state.steps = steps_left;
-            state.mass = tile.total;
-            state.count = atomicLoad(&sh_totals[TOTAL_COUNT]);
-            let mass = max(float_of(tile.total), 1.0);
-            state.mean = float_of(wide_total(TOTAL_MOMENT)) / mass;
-            state.zoom = zoom_for(job, state);
-            states[job_ix] = state;
+        if drawn.held {
+            let count = atomicLoad(&sh_totals[TOTAL_COUNT]);
+            let mass = max(float_of(state.mass), 1.0);
+            states[job_ix].band.last = state.band.last;
+            states[job_ix].steps = state.steps;
+            states[job_ix].mass = state.mass;
+            if BANDS {
+                states[job_ix].band.first = state.band.first;
+                states[job_ix].top = state.top;
+                states[job_ix].mean = float_of(wide_total(TOTAL_MOMENT)) / mass;
+            }
             if draws {
-                conclude(job_ix, STATUS_OK, token, weight_of(f, key_of(row_of(job), token)) / mass, state.count);
+                conclude(job_ix, STATUS_OK, drawn.token, drawn.weight / mass, count);
+            } else if CUTS {
+                states[job_ix].zoom = zoom_for(job, state, count);
             }
         }
     }

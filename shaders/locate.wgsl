@@ -4,7 +4,7 @@
 // import tally
 
 const SLOT_BINS = BINS / LANES;
-const NO_KEYS = vec2(1u, 0u);
+const NO_KEYS = vec2(KEY_INF + 1u, 0u);
 
 struct Ranges {
     sure: vec2u,
@@ -12,33 +12,33 @@ struct Ranges {
     needed: vec2u,
 }
 
-fn bin_at(job_ix: u32, bin: u32) -> vec2u {
-    return vec2(atomicLoad(&counters[job_ix].bins[bin]), atomicLoad(&counters[job_ix].bins[BINS + bin]));
+// In the units of the bins.
+fn quantile_goal(job: Job, state: State, this_step: u32) -> u32 {
+    let weight = mass_share(job, this_step) * float_of(state.mass);
+    return select(u32(weight * bin_units_per_weight(state.mass)), job.top_k - 1u, this_step == STEP_TOP_K);
 }
 
-fn quantile_goal(job: Job, state: State, this_step: u32) -> Goal {
-    if this_step == STEP_TOP_K {
-        return Goal(vec2(job.top_k - 1u, 0u), 0.0);
-    }
-    return Goal(wide_of(mass_share(job, this_step) * float_of(state.mass)), 0.0);
+fn measure_of_units(state: State, this_step: u32, units: u32) -> vec2u {
+    return select(wide_of(f32(units) / bin_units_per_weight(state.mass)), vec2(units, 0u), this_step == STEP_TOP_K);
 }
 
 // Sure of the bins before the one that holds the goal.
 fn quantile_ranges(job_ix: u32, state: State, crossing: Crossing) -> Ranges {
     var bin = crossing.slot * SLOT_BINS;
-    var rest = crossing.rest;
+    var rest = crossing.rest.x;
     for (; (bin + 1u) % SLOT_BINS != 0u; bin++) {
-        let amount = bin_at(job_ix, bin);
-        if wide_less(rest, amount) {
+        let amount = atomicLoad(&counters[job_ix].bins[bin]);
+        if rest < amount {
             break;
         }
-        rest = wide_sub(rest, amount);
+        rest -= amount;
     }
     let this_step = current_step(state.steps);
     let f = bin_falloff(jobs[job_ix], state.top, this_step);
     let edges = vec2(f32(bin), f32(bin + 1u));
     let keys = lowest_keys_under(f, state.top, bin_centre(this_step, state.mean), state.zoom, vec4(edges, -edges));
-    return Ranges(vec2(keys.x, keys.z - 1u), vec2(keys.y, keys.w - 1u), rest);
+    let needed = measure_of_units(state, this_step, rest);
+    return Ranges(vec2(keys.x, keys.z - 1u), vec2(keys.y, keys.w - 1u), select(WIDE_MAX, needed, crossing.reached));
 }
 
 // log2 of the weight that a token must reach.
@@ -74,20 +74,22 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
     let job = jobs[job_ix];
     let state = states[job_ix];
     let this_step = current_step(state.steps);
-    let bins = select(0u, BINS, has(this_step, STEPS_BY_HISTOGRAM));
+    let bins = select(0u, BINS, needs_histogram(state));
 
-    var sum = vec2(0u);
+    var sum = 0u;
     for (var i = 0u; i < bins / LANES; i++) {
-        sum = wide_add(sum, bin_at(job_ix, lane * SLOT_BINS + i));
+        sum += atomicLoad(&counters[job_ix].bins[lane * SLOT_BINS + i]);
     }
-    tally_set(lane, sum);
-    let crossing = tally_find(lane, bins / SLOT_BINS, quantile_goal(job, state, this_step));
-    storageBarrier();
+    tally_set(lane, vec2(sum, 0u));
+    let goal = quantile_goal(job, state, this_step);
+    let crossing = tally_find(lane, bins / SLOT_BINS, amount_goal(vec2(goal, 0u)));
 
     if lane == 0u && this_step != 0u {
         var ranges = Ranges(vec2(1u, state.top), vec2(1u, state.top), vec2(0u));
         if bins != 0u {
             ranges = quantile_ranges(job_ix, state, crossing);
+        } else if has(this_step, STEPS_BY_HISTOGRAM) {
+            ranges = Ranges(NO_KEYS, vec2(state.top), measure_of_units(state, this_step, goal));
         } else if has(this_step, STEP_MIN_P | STEP_EPSILON | STEP_ETA | STEP_XTC) {
             ranges = threshold_ranges(job, state, this_step);
         }
@@ -101,7 +103,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
 
     storageBarrier();
     if has(state.steps & ~this_step, STEPS_BY_HISTOGRAM) {
-        for (var i = lane; i < 2u * bins; i += LANES) {
+        for (var i = lane; i < bins; i += LANES) {
             atomicStore(&counters[job_ix].bins[i], 0u);
         }
     }

@@ -19,12 +19,9 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
     }
     let status = workgroupUniformLoad(&sh_status);
     if has(job.flags, FLAG_LOGPROBS) && status == STATUS_OK {
-        var scale = Scale(0, LOG2_E);
-        var nats_scale = UNIT_SCALE;
-        if !has(job.flags, FLAG_RAW_LOGPROBS) {
-            scale = job.draw_scale;
-            nats_scale = Scale(scale.exponent, scale.mantissa * LN_2);
-        }
+        let scale = reported_scale(job);
+        // Exactly 1 for raw logprobs.
+        let nats_scale = Scale(scale.exponent, select(scale.mantissa * LN_2, 1.0, has(job.flags, FLAG_RAW_LOGPROBS)));
         let row = reported_row(job, states[job_ix].band);
         clear_totals(lane);
         let best = best_peak(lane, job.area);

@@ -7,8 +7,8 @@ fn chunk_moments(area: u32, chunk: u32, f: Falloff, row_scale: Scale) -> vec3f {
     let peak = peak_of(area, chunk).x;
     let sum = sum_of_chunk(area, chunk);
     let own = bitcast<vec2f>(scratch[area + params.moments_at + chunk]);
-    let shift = clamp(row_scale.exponent - span_scale(peak, min(sum.extra, peak)).exponent, -60, 0);
-    let unit = bitcast<f32>((127 + shift) << 23u);
+    let shift = clamp(row_scale.exponent - span_scale(peak, chunk_bottom(peak, sum)).exponent, -60, 0);
+    let unit = power_of_two(shift);
     let moments = vec3(f32(sum.count), distance_of(f, peak) + own.x * unit, own.y * unit * unit);
     return select(moments, vec3(0.0), peak < f.lowest_key);
 }

@@ -20,6 +20,7 @@ shared_constants! {
     JOB_LANES = 64;
     HISTOGRAM_LANES = 256;
     BINS = 1024;
+    WEAVE = 16;
     TILE_CHUNKS = 64;
     TILE_TOKENS = 4096;
     MAX_SORTED = limits::MAX_SORTED;
@@ -93,7 +94,7 @@ pub const LOG2_ZERO: f32 = -1000.0;
 
 /// Only the kernels look inside `State` and `Counters`.
 pub const STATE_BYTES: u64 = 96;
-pub const COUNTERS_BYTES: u64 = 4 * (3 + 2 * BINS as u64);
+pub const COUNTERS_BYTES: u64 = 4 * (3 + BINS as u64);
 
 /// Declares a struct, and for the layout test its fields' names and offsets.
 macro_rules! record {

@@ -76,12 +76,28 @@ pub struct Loader {
 pub mod switch {
     pub const EDITS: u8 = 1 << 0;
     pub const WEIGHS: u8 = 1 << 1;
-    /// The filters after min-p.
-    pub const BANDS: u8 = 1 << 2;
+    pub const SHORTLISTS: u8 = 1 << 2;
+    pub const ROUNDS: u8 = 1 << 3;
+    /// Rounds that leave tokens undecided.
+    pub const CUTS: u8 = 1 << 4;
+    /// Top-n-sigma, and the filters after min-p.
+    pub const BANDS: u8 = 1 << 5;
+    /// Logprobs from the final distribution.
+    pub const FINAL: u8 = 1 << 6;
     /// Reads the row that logprobs come from.
-    pub const REPORT: u8 = 1 << 3;
+    pub const REPORT: u8 = 1 << 7;
+
+    /// In the order of their bits.
+    pub const NAMES: [&str; 8] = ["EDITS", "WEIGHS", "SHORTLISTS", "ROUNDS", "CUTS", "BANDS", "FINAL", "REPORT"];
+
+    /// Some switches bring others with them, which keeps the variants few.
+    pub const fn completed(switches: u8) -> u8 {
+        let switches = if switches & BANDS != 0 { switches | CUTS | WEIGHS } else { switches };
+        let switches = if switches & CUTS != 0 { switches | ROUNDS } else { switches };
+        if switches & ROUNDS != 0 { switches | SHORTLISTS } else { switches }
+    }
 }
-use switch::{BANDS, EDITS, REPORT, WEIGHS};
+use switch::*;
 
 struct Description {
     name: &'static str,
@@ -122,20 +138,20 @@ kernels! {
     // Kernel: file, family, reads logits, optional switches, fixed switches
     Mask: "mask", Edits, false, 0, 0;
     Penalize: "penalize", Edits, true, 0, 0;
-    Scan: "scan", Core, true, EDITS | WEIGHS, 0;
+    Scan: "scan", Core, true, EDITS | WEIGHS | BANDS, 0;
     Moments: "moments", Core, true, EDITS, 0;
     Sigma: "sigma", Core, false, 0, 0;
-    Select: "select", Core, true, EDITS, 0;
+    Select: "select", Core, true, EDITS | SHORTLISTS | ROUNDS | BANDS, 0;
     Histogram: "histogram", Core, true, EDITS, 0;
     Locate: "locate", Core, false, 0, 0;
     Gather: "gather", Core, true, EDITS | BANDS, 0;
-    Finish: "finish", Core, true, EDITS | BANDS, 0;
+    Finish: "finish", Core, true, EDITS | CUTS | BANDS, 0;
     Propose: "propose", Edits, true, EDITS, 0;
     Accept: "accept", Core, false, 0, 0;
     Residual: "residual", Core, true, EDITS, 0;
     Settle: "settle", Core, true, EDITS, 0;
-    ReportScan: "scan", Core, true, EDITS, REPORT | WEIGHS;
-    Report: "report", Core, true, EDITS, REPORT;
+    ReportScan: "scan", Core, true, EDITS | FINAL, REPORT | WEIGHS;
+    Report: "report", Core, true, EDITS | FINAL, REPORT;
     Commit: "commit", Commit, false, 0, 0;
     Dense: "dense", Core, true, EDITS, 0;
     Sorted: "sorted", Core, true, EDITS, 0;
@@ -154,7 +170,9 @@ impl Variant {
     /// Forgets whatever the kernel does not depend on, so that equal code is compiled once.
     pub fn new(kernel: Kernel, loader: Option<Loader>, switches: u8) -> Self {
         let description = kernel.description();
-        let switches = (switches & description.optional) | description.fixed;
+        // Raw logprobs are from before the edits.
+        let unedited = if description.fixed & REPORT != 0 && switches & FINAL == 0 { EDITS } else { 0 };
+        let switches = (completed(switches) & description.optional & !unedited) | description.fixed;
         Self { kernel, loader: loader.filter(|_| description.reads_logits), switches }
     }
 
@@ -189,9 +207,9 @@ impl Variant {
         if let Some(Loader { dtype, aligned }) = self.loader {
             name += &format!("-{dtype}{}", if aligned { "" } else { "-unaligned" });
         }
-        for (switch, suffix) in [(EDITS, "-edits"), (WEIGHS, "-weighs"), (BANDS, "-bands")] {
-            if self.switches & switch != 0 {
-                name += suffix;
+        for (bit, switch) in NAMES.iter().enumerate() {
+            if self.switches & self.kernel.description().optional & (1 << bit) != 0 {
+                name += &format!("-{}", switch.to_lowercase());
             }
         }
         name
@@ -202,15 +220,10 @@ impl Variant {
         for (name, value) in CONSTANTS {
             let _ = writeln!(wgsl, "const {name} = {value}u;");
         }
-        for (name, on) in [
-            ("EDITS", self.switches & EDITS != 0),
-            ("WEIGHS", self.switches & WEIGHS != 0),
-            ("BANDS", self.switches & BANDS != 0),
-            ("REPORT", self.switches & REPORT != 0),
-            ("BF16", self.loader.is_some_and(|loader| loader.dtype == Dtype::Bf16)),
-        ] {
-            let _ = writeln!(wgsl, "const {name} = {on};");
+        for (bit, name) in NAMES.iter().enumerate() {
+            let _ = writeln!(wgsl, "const {name} = {};", self.switches & (1 << bit) != 0);
         }
+        let _ = writeln!(wgsl, "const BF16 = {};", self.loader.is_some_and(|loader| loader.dtype == Dtype::Bf16));
         self.append(self.kernel.description().source, &mut Vec::new(), &mut wgsl);
         wgsl
     }

@@ -7,6 +7,7 @@ const KEY_NONE = 0u;
 const KEY_ZERO = 0x7f800000u;
 // Every NaN, of either sign, lies above it.
 const KEY_INF = 0xff000000u;
+const KEY_MINUS_ONE = 0x40000000u;
 const SIGN_BIT = 0x80000000u;
 const BITS_NEG_INF = 0xff800000u;
 const LAST_ID = 0xffffffffu;
@@ -24,9 +25,9 @@ fn bits_of_keys(keys: vec4u) -> vec4u {
     return bitcast<vec4u>(abs(offset)) | (bitcast<vec4u>(offset) & vec4(SIGN_BIT));
 }
 
-// Infinities come back as the largest finite values.
-fn finite_values(keys: vec4u) -> vec4f {
-    return bitcast<vec4f>(bits_of_keys(clamp(keys, vec4(1u), vec4(KEY_INF - 1u))));
+// The keys must be finite.
+fn values_of(keys: vec4u) -> vec4f {
+    return bitcast<vec4f>(bits_of_keys(keys));
 }
 
 // Rank order on (key, id): the higher key, then the lower id.
@@ -38,12 +39,13 @@ fn earlier(a: vec2u, b: vec2u) -> vec2u {
     return select(b, a, precedes(a, b));
 }
 
+// The id only decides whether an equal key is enough. KEY_NONE precedes nothing.
 fn each_precedes(keys: vec4u, ids: vec4u, b: vec2u) -> vec4<bool> {
-    return select(keys > vec4(b.x), ids < vec4(b.y), keys == vec4(b.x));
+    return keys > select(vec4(b.x), vec4(max(b.x, 1u) - 1u), ids < vec4(b.y));
 }
 
 fn each_reaches(keys: vec4u, ids: vec4u, last: vec2u) -> vec4<bool> {
-    return select(keys > vec4(last.x), ids <= vec4(last.y), keys == vec4(last.x));
+    return keys >= select(vec4(last.x + 1u), vec4(last.x), ids <= vec4(last.y));
 }
 
 // The keys, with KEY_NONE for each token outside the band.
@@ -64,6 +66,11 @@ fn row_end(top: u32) -> vec2u {
 
 fn sum_of(v: vec4u) -> u32 {
     return v.x + v.y + v.z + v.w;
+}
+
+// A bit for each true component.
+fn bits_of(v: vec4<bool>) -> u32 {
+    return sum_of(select(vec4(0u), vec4(1u, 2u, 4u, 8u), v));
 }
 
 fn max_of(v: vec4u) -> u32 {

@@ -30,7 +30,6 @@ fn store_result(job: Job, status: u32, token: u32, prob: f32, kept: u32) {
 // Ends the job. One invocation calls it.
 fn conclude(job_ix: u32, status: u32, token: u32, prob: f32, kept: u32) {
     let job = jobs[job_ix];
-    states[job_ix].steps = 0u;
     states[job_ix].status = status;
     states[job_ix].token = token;
     if job.result != NOWHERE {

@@ -10,7 +10,7 @@ fn kept_keys(state: State, keys: vec4u, ids: vec4u) -> vec4u {
 fn probabilities(job: Job, state: State, keys: vec4u, ids: vec4u) -> vec4f {
     if has(job.flags, FLAG_PROBABILITIES) {
         // The row is a distribution already. NaN and negative values count as zero.
-        return select(vec4(0.0), finite_values(keys), each_between(keys, vec2(KEY_ZERO, KEY_INF)));
+        return select(vec4(0.0), values_of(clamp(keys, vec4(KEY_ZERO), vec4(KEY_INF - 1u))), keys <= vec4(KEY_INF));
     }
     return weights(falloff(state.top, job.draw_scale), kept_keys(state, keys, ids)) / max(float_of(state.mass), 1.0);
 }

@@ -112,7 +112,6 @@ struct State {
     top: u32,
     // No key of the band is lower.
     bottom: u32,
-    count: u32,
     // The band's expected distance from the top.
     mean: f32,
     // Histogram bins per unit of distance.
@@ -129,7 +128,7 @@ struct Counters {
     listed: atomic<u32>,
     lowest: atomic<u32>,
     highest: atomic<u32>,
-    bins: array<atomic<u32>, 2u * BINS>,
+    bins: array<atomic<u32>, BINS>,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;

@@ -35,23 +35,43 @@ fn mass_share(job: Job, this_step: u32) -> f32 {
 }
 
 // Spreads the bins over just the distances at which the next step's cutoff can lie.
-fn zoom_for(job: Job, state: State) -> f32 {
+// Zero says that the band holds only one key, and needs no histogram.
+fn zoom_for(job: Job, state: State, count: u32) -> f32 {
     let next = current_step(state.steps);
-    var reach = distance_of(bin_falloff(job, state.top, next), max(state.bottom, state.band.last.x));
+    let bottom = max(state.bottom, state.band.last.x);
+    var reach = distance_of(bin_falloff(job, state.top, next), bottom);
     if has(next, STEPS_BY_MASS) {
         // All the tokens beyond this together weigh less than the step drops.
         let dropped = (1.0 - mass_share(job, next)) * float_of(state.mass);
-        reach = min(reach, log2(f32(state.count) / dropped));
+        reach = min(reach, log2(f32(count) / dropped));
     }
-    return f32(BINS - 1u) / max(reach, 1e-20);
+    return select(f32(BINS - 1u) / max(reach, 1e-20), 0.0, bottom >= state.top);
 }
 
-// What tokens add to a quantile's running total. KEY_NONE adds nothing.
-fn measures(by_mass: bool, d: vec4f, keys: vec4u) -> Wide4 {
-    let mass = wide4_of(weights_at(d));
-    return Wide4(select(vec4u(keys != vec4(KEY_NONE)), mass.low, by_mass), select(vec4(0u), mass.high, by_mass));
+fn needs_histogram(state: State) -> bool {
+    return has(current_step(state.steps), STEPS_BY_HISTOGRAM) && state.zoom != 0.0;
+}
+
+// A bin is one word, so it counts weight in units of which the band has from 2^30 to 2^31.
+fn bin_units_per_weight(mass: vec2u) -> f32 {
+    return power_of_two(30 + 127 - (bitcast<i32>(max(float_of(mass), 1.0)) >> 23u));
+}
+
+// `keys_in_band`, but quicker where no job can have lowered its band's start.
+fn keys_in_round(band: Band, keys: vec4u, ids: vec4u) -> vec4u {
+    if BANDS {
+        return keys_in_band(band, keys, ids);
+    }
+    return select(vec4(KEY_NONE), keys, each_reaches(keys, ids, band.last));
+}
+
+fn each_within(keys: vec4u, range: vec2u) -> vec4<bool> {
+    if BANDS {
+        return each_between(keys, range);
+    }
+    return keys >= vec4(range.x);
 }
 
 fn each_undecided(state: State, keys: vec4u) -> vec4<bool> {
-    return each_between(keys, state.maybe) & !each_between(keys, state.sure);
+    return each_within(keys, state.maybe) & !each_within(keys, state.sure);
 }

@@ -2,6 +2,7 @@
 // Every kernel reads tokens through here, so none of them knows about masks or penalties.
 // import raw
 // import scratch
+// import weights
 
 struct Row {
     start: u32,
@@ -48,8 +49,10 @@ fn chunk_keys(row: Row, chunk: Chunk, nth: u32) -> vec4u {
         let allowed = select(chunk.allowed.x, chunk.allowed.y, nth >= 8u) >> (4u * (nth % 8u));
         keys = select(keys, vec4(KEY_NONE), (vec4(allowed) & vec4(1u, 2u, 4u, 8u)) == vec4(0u));
     }
-    if REPORT {
+    if REPORT && FINAL {
         keys = keys_in_band(row.visible, keys, ids_of_quad(quad));
+    } else if REPORT {
+        keys = select(keys, vec4(KEY_NONE), keys > vec4(KEY_INF));
     }
     return keys;
 }
@@ -71,4 +74,11 @@ fn reported_row(job: Job, kept: Band) -> Row {
         row.visible = kept;
     }
     return row;
+}
+
+fn reported_scale(job: Job) -> Scale {
+    if has(job.flags, FLAG_RAW_LOGPROBS) {
+        return Scale(0, LOG2_E);
+    }
+    return job.draw_scale;
 }

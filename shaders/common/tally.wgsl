@@ -9,43 +9,53 @@ const GROUP_SLOTS = 16u;
 struct Goal {
     amount: vec2u,
     share: f32,
+    // What each item adds, if they are all alike.
+    grain: vec2u,
+}
+
+fn amount_goal(amount: vec2u) -> Goal {
+    return Goal(amount, 0.0, vec2(0u));
+}
+
+fn share_goal(share: f32) -> Goal {
+    return Goal(vec2(0u), share, vec2(0u));
 }
 
 struct Crossing {
-    // The first slot whose running total exceeds the goal, and how far into it the goal lies.
+    // The first slot whose running total exceeds the goal.
     slot: u32,
+    // The slot's amount before the goal.
     rest: vec2u,
     total: vec2u,
+    reached: bool,
+    // The goal lies in the slot's last item.
+    ends_slot: bool,
 }
 
-var<workgroup> sh_slots: array<atomic<u32>, 2u * SLOTS>;
-var<workgroup> sh_groups: array<vec2u, SLOTS / GROUP_SLOTS>;
+// The slots, then a sum for each group of them.
+const ENTRIES = SLOTS + SLOTS / GROUP_SLOTS;
+
+var<workgroup> sh_slots: array<atomic<u32>, 2u * ENTRIES>;
 var<workgroup> sh_crossing: Crossing;
 
 fn tally_set(slot: u32, amount: vec2u) {
     atomicStore(&sh_slots[slot], amount.x);
-    atomicStore(&sh_slots[SLOTS + slot], amount.y);
+    atomicStore(&sh_slots[ENTRIES + slot], amount.y);
 }
 
 fn tally_get(slot: u32) -> vec2u {
-    return vec2(atomicLoad(&sh_slots[slot]), atomicLoad(&sh_slots[SLOTS + slot]));
+    return vec2(atomicLoad(&sh_slots[slot]), atomicLoad(&sh_slots[ENTRIES + slot]));
 }
 
 fn tally_add(slot: u32, amount: vec2u) {
     let low = atomicAdd(&sh_slots[slot], amount.x) + amount.x;
-    atomicAdd(&sh_slots[SLOTS + slot], amount.y + u32(low < amount.x));
-}
-
-fn tally_each(wanted: vec4<bool>, slots: vec4u, amounts: Wide4) {
-    if wanted.x { tally_add(slots.x, vec2(amounts.low.x, amounts.high.x)); }
-    if wanted.y { tally_add(slots.y, vec2(amounts.low.y, amounts.high.y)); }
-    if wanted.z { tally_add(slots.z, vec2(amounts.low.z, amounts.high.z)); }
-    if wanted.w { tally_add(slots.w, vec2(amounts.low.w, amounts.high.w)); }
+    atomicAdd(&sh_slots[ENTRIES + slot], amount.y + u32(low < amount.x));
 }
 
 fn tally_clear(lane: u32) {
-    tally_set(lane, vec2(0u));
-    tally_set(lane + LANES, vec2(0u));
+    for (var i = lane; i < 2u * ENTRIES; i += LANES) {
+        atomicStore(&sh_slots[i], 0u);
+    }
     workgroupBarrier();
 }
 
@@ -58,7 +68,7 @@ fn tally_find(lane: u32, used: u32, goal: Goal) -> Crossing {
         for (var i = 0u; i < GROUP_SLOTS; i++) {
             sum = wide_add(sum, tally_get(lane * GROUP_SLOTS + i));
         }
-        sh_groups[lane] = sum;
+        tally_set(SLOTS + lane, sum);
     }
     workgroupBarrier();
     if lane == 0u {
@@ -70,25 +80,25 @@ fn tally_find(lane: u32, used: u32, goal: Goal) -> Crossing {
 fn walk_tally(groups: u32, goal: Goal) -> Crossing {
     var total = vec2(0u);
     for (var group = 0u; group < groups; group++) {
-        total = wide_add(total, sh_groups[group]);
+        total = wide_add(total, tally_get(SLOTS + group));
     }
     var rest = wide_add(goal.amount, wide_of(goal.share * float_of(total)));
-    rest = select(wide_sub(total, vec2(1u, 0u)), rest, wide_less(rest, total));
+    let reached = wide_less(rest, total);
+    rest = select(wide_sub(total, vec2(1u, 0u)), rest, reached);
 
-    var slot = 0u;
-    for (; slot + GROUP_SLOTS < groups * GROUP_SLOTS; slot += GROUP_SLOTS) {
-        let amount = sh_groups[slot / GROUP_SLOTS];
-        if wide_less(rest, amount) {
+    // Along the groups, then along the slots of the one that is crossed.
+    var entry = SLOTS;
+    var amount: vec2u;
+    for (var left = select(0u, 2u * GROUP_SLOTS, any(total != vec2(0u))); left != 0u; left--) {
+        amount = tally_get(entry);
+        if !wide_less(rest, amount) {
+            rest = wide_sub(rest, amount);
+            entry++;
+        } else if entry >= SLOTS {
+            entry = (entry - SLOTS) * GROUP_SLOTS;
+        } else {
             break;
         }
-        rest = wide_sub(rest, amount);
     }
-    for (; (slot + 1u) % GROUP_SLOTS != 0u; slot++) {
-        let amount = tally_get(slot);
-        if wide_less(rest, amount) {
-            break;
-        }
-        rest = wide_sub(rest, amount);
-    }
-    return Crossing(slot, rest, total);
+    return Crossing(entry % SLOTS, rest, total, reached, !wide_less(goal.grain, wide_sub(amount, rest)));
 }

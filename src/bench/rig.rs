@@ -12,6 +12,7 @@ use crate::{Batch, Draft, Dtype, Error, Gpu, Layout, Request, Sample, Sampler, S
 
 /// Every pairing of a real row with a mixed workload occurs among this many requests.
 const MOST_CHECKED: usize = 48;
+const WARM_ENCODES: usize = 15;
 const FEWEST_STEPS: usize = 7;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,6 +39,8 @@ pub struct Measurement {
     pub on_gpu_clock: bool,
     pub host: Spread,
     pub encode: Spread,
+    /// Encoding again at once. A software adapter's work empties the host's caches between steps.
+    pub warm_encode: Spread,
     pub steps: usize,
     pub dispatches: usize,
     pub scratch_bytes: u64,
@@ -156,14 +159,20 @@ impl Rig {
         self.sampler.prepare(&batch)
     }
 
+    /// Also returns how long it took.
+    fn encode(&mut self, window: &Window) -> Result<(wgpu::CommandEncoder, Step, f64), Error> {
+        let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
+        let start = Instant::now();
+        let step = self.prepare(window)?;
+        step.record(&mut self.clock.begin_pass(&mut encoder));
+        Ok((encoder, step, micros_since(start)))
+    }
+
     /// Samples once, and waits for the tokens.
     pub fn step(&mut self) -> Result<(Vec<Sample>, Timing), Error> {
         let (window, _) = self.advance();
-        let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
         let start = Instant::now();
-        let step = self.prepare(&window)?;
-        step.record(&mut self.clock.begin_pass(&mut encoder));
-        let encode = micros_since(start);
+        let (mut encoder, step, encode) = self.encode(&window)?;
         let mut readback = step.read_back(&mut encoder)?;
         self.gpu.queue.submit([encoder.finish()]);
         let samples = readback.wait(PATIENCE)?;
@@ -190,8 +199,12 @@ impl Rig {
         let on_gpu_clock = pairs.iter().all(|(own, floor)| own.gpu.and(floor.gpu).is_some());
         let time = |timing: &Timing| if on_gpu_clock { timing.best() } else { timing.host };
         let (window, _) = self.advance();
+        let warm_encodes = (0..WARM_ENCODES).map(|_| self.encode(&window).map(|(_, _, micros)| micros));
+        let warm_encode = Spread::of(warm_encodes.collect::<Result<Vec<_>, _>>()?);
+        self.gpu.queue.submit([]);
         let step = self.prepare(&window)?;
         Ok(Measurement {
+            warm_encode,
             time: Spread::of(pairs.iter().map(|(own, _)| time(own))),
             floor: Spread::of(pairs.iter().map(|(_, floor)| time(floor))),
             on_gpu_clock,

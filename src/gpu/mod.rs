@@ -32,7 +32,9 @@ fn device_limits(device: &wgpu::Device) -> DeviceLimits {
     let limits = device.limits();
     // Kernels index a binding by 16-bit elements in a u32.
     let binding_bytes = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(1 << 31);
-    DeviceLimits { binding_bytes, workgroups: limits.max_compute_workgroups_per_dimension }
+    let software = device.adapter_info().device_type == wgpu::DeviceType::Cpu;
+    let busy_invocations = if software { 1 << 11 } else { 1 << 18 };
+    DeviceLimits { binding_bytes, busy_invocations, workgroups: limits.max_compute_workgroups_per_dimension }
 }
 
 /// Runs `create`, and catches what wgpu would otherwise send to the device's error handler.

@@ -34,7 +34,7 @@ impl Area {
             vocab,
             chunks,
             sums_at: take(true, chunks),
-            moments_at: take(flags & FLAG_SIGMA != 0 || steps & STEPS_AFTER_MIN_P != 0, chunks),
+            moments_at: take(jobs.iter().any(Job::has_bands), chunks),
             list_at: take(has_rounds, list_capacity),
             list_capacity,
             overlay_at: take(flags & FLAG_EDITED != 0, 2 * chunks),

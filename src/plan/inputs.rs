@@ -68,6 +68,8 @@ impl Words {
 pub struct DeviceLimits {
     pub binding_bytes: u64,
     pub workgroups: u32,
+    /// About as many invocations as it takes to keep the device busy.
+    pub busy_invocations: u32,
 }
 
 #[derive(Clone, Copy, Debug)]

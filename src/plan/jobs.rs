@@ -170,6 +170,10 @@ impl Job {
         self.flags & flags != 0
     }
 
+    pub fn has_bands(&self) -> bool {
+        self.has(FLAG_SIGMA) || self.steps & STEPS_AFTER_MIN_P != 0
+    }
+
     pub fn rounds(&self) -> u32 {
         (self.steps & !STEP_DRAW).count_ones()
     }

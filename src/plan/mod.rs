@@ -70,16 +70,28 @@ pub struct Plan {
     pub residual_bytes: u64,
     pub results_bytes: u64,
     pub output_bytes: u64,
+    /// From [`DeviceLimits`].
+    pub busy_invocations: u32,
 }
 
 impl Plan {
+    /// Starts the upload with `words`.
+    pub fn begin_with(&mut self, words: Vec<u32>) -> Range {
+        self.upload = words;
+        self.range_from(0)
+    }
+
     /// Adds to the upload, at an offset that can be bound.
     pub fn push(&mut self, words: &[u32]) -> Range {
         let start = self.upload.len().next_multiple_of(ALIGNMENT as usize / 4);
         self.upload.resize(start, 0);
         self.upload.extend_from_slice(words);
+        self.range_from(start)
+    }
+
+    fn range_from(&mut self, start: usize) -> Range {
         // A binding may not be empty, and some back ends round a uniform's size up to 16 bytes.
-        self.upload.resize(start + words.len().max(1).next_multiple_of(4), 0);
+        self.upload.resize(self.upload.len().max(start + 1).next_multiple_of(4), 0);
         Range::covering(Resource::Upload, 4 * start as u64, 4 * self.upload.len() as u64)
     }
 }

@@ -28,7 +28,11 @@ impl<'a> Pass<'a> {
             switches
                 | when(job.has(FLAG_EDITED), switch::EDITS)
                 | when(job.has(FLAG_WEIGHS), switch::WEIGHS)
-                | when(job.steps & STEPS_AFTER_MIN_P != 0, switch::BANDS)
+                | when(job.depth != 0, switch::SHORTLISTS)
+                | when(job.rounds() != 0, switch::ROUNDS)
+                | when(job.steps & STEPS_BY_HISTOGRAM != 0, switch::CUTS)
+                | when(job.has_bands(), switch::BANDS)
+                | when(job.has(FLAG_LOGPROBS) && !job.has(FLAG_RAW_LOGPROBS), switch::FINAL)
         });
         Self { jobs, params, ranges, loader, switches }
     }
@@ -63,6 +67,15 @@ impl<'a> Pass<'a> {
         self.dispatch(plan, kernel, [self.tiles(), self.params.job_count]);
     }
 
+    /// For kernels that stride over the chunks. A batch that more than fills the device gives each
+    /// invocation several, which spreads its set-up and changes no result.
+    pub fn over_chunks(&self, plan: &mut Plan, kernel: Kernel, lanes: u32) {
+        const MOST_CHUNKS: u32 = 16;
+        let Params { chunks, job_count, .. } = self.params;
+        let each = (chunks * job_count / plan.busy_invocations).clamp(1, MOST_CHUNKS);
+        self.dispatch(plan, kernel, [chunks.div_ceil(lanes * each), job_count]);
+    }
+
     pub fn workgroup_per_job(&self, plan: &mut Plan, kernel: Kernel) {
         self.dispatch(plan, kernel, [1, self.params.job_count]);
     }
@@ -78,14 +91,14 @@ impl<'a> Pass<'a> {
     /// Takes every job from its logits to its token.
     pub fn sample(&self, plan: &mut Plan) {
         if self.any(FLAG_EDITED) {
-            self.workgroup_per_tile(plan, Kernel::Mask);
+            self.dispatch(plan, Kernel::Mask, [self.tiles().div_ceil(8), self.params.job_count]);
         }
         if self.jobs.iter().any(Job::is_penalized) {
             self.workgroup_per_job(plan, Kernel::Penalize);
         }
-        self.workgroup_per_tile(plan, Kernel::Scan);
+        self.over_chunks(plan, Kernel::Scan, TILE_CHUNKS);
         if self.any(FLAG_SIGMA) {
-            self.workgroup_per_tile(plan, Kernel::Moments);
+            self.over_chunks(plan, Kernel::Moments, TILE_CHUNKS);
             self.workgroup_per_job(plan, Kernel::Sigma);
         }
         self.workgroup_per_job(plan, Kernel::Select);
@@ -94,14 +107,10 @@ impl<'a> Pass<'a> {
         let histogram_rounds = self.jobs.iter().fold(0, |rounds, job| rounds | job.histogram_rounds());
         for round in 0..rounds {
             if histogram_rounds & (1 << round) != 0 {
-                self.dispatch(
-                    plan,
-                    Kernel::Histogram,
-                    [self.params.chunks.div_ceil(HISTOGRAM_LANES), self.params.job_count],
-                );
+                self.over_chunks(plan, Kernel::Histogram, HISTOGRAM_LANES);
             }
             self.workgroup_per_job(plan, Kernel::Locate);
-            self.workgroup_per_tile(plan, Kernel::Gather);
+            self.over_chunks(plan, Kernel::Gather, TILE_CHUNKS);
             self.workgroup_per_job(plan, Kernel::Finish);
         }
         if rounds == 0 && self.jobs.iter().any(|job| job.steps != 0) {

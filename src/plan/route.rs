@@ -56,10 +56,9 @@ pub fn route(request: &Request, vocab: u32, xtc_applies: bool) -> Job {
     };
     let mut steps = when(!shortlisted, early) | late | when(!shortlisted || late != 0, STEP_DRAW);
 
-    // `scan` weighs the whole row. A first step that needs more than that has the band measured.
-    let first = steps & steps.wrapping_neg();
-    let needs_mass = first & (STEP_TOP_P | STEP_EPSILON | STEP_XTC | STEP_DRAW) != 0;
-    let measures = first & (STEP_TYPICAL | STEP_ETA) != 0 || (needs_mass && (shortlisted || sigma));
+    // `scan` weighs the whole row. If that is narrowed before the first round, it is weighed again.
+    let needs_mass = steps & steps.wrapping_neg() & !(STEP_TOP_K | STEP_MIN_P) != 0;
+    let measures = needs_mass && (shortlisted || sigma);
     steps |= when(measures, STEP_MEASURE);
     // Histograms want the row's lowest logit, which comes with the weights.
     let weighs = sigma || (!shortlisted && (needs_mass || steps & STEPS_BY_HISTOGRAM != 0));

@@ -9,7 +9,7 @@ use crate::error::at_most;
 use crate::records::*;
 use crate::results::ResultsLayout;
 use crate::shaders::{Binding, Kernel, Loader};
-use crate::{Dtype, Error, Output, Request};
+use crate::{Dtype, Error, Mask, Output, Request};
 
 pub fn plan(inputs: &Inputs<'_>, stamp: u32) -> Result<(Plan, ResultsLayout), Error> {
     let extents = inputs.validate()?;
@@ -20,7 +20,7 @@ pub fn plan(inputs: &Inputs<'_>, stamp: u32) -> Result<(Plan, ResultsLayout), Er
         return Ok((Plan::default(), results));
     }
 
-    let mut words = Vec::new();
+    let mut words = Vec::with_capacity(upload_estimate(inputs));
     let mut jobs = Vec::with_capacity(inputs.requests.len());
     for request in inputs.requests {
         push_jobs(inputs, request, &mut words, &mut jobs);
@@ -50,9 +50,14 @@ pub fn plan(inputs: &Inputs<'_>, stamp: u32) -> Result<(Plan, ResultsLayout), Er
         request.sequence.is_some() || !request.stop_tokens.is_empty() || request.max_tokens.is_some()
     };
     let area = Area::new(vocab, &jobs);
-    let mut plan = Plan { results_bytes: results.bytes(), output_bytes: 4 * output_words, ..Plan::default() };
+    let mut plan = Plan {
+        results_bytes: results.bytes(),
+        output_bytes: 4 * output_words,
+        busy_invocations: inputs.limits.busy_invocations,
+        ..Plan::default()
+    };
     // A slot that no job reads is still bound, to something harmless.
-    let mut ranges = [plan.push(&words); Binding::COUNT];
+    let mut ranges = [plan.begin_with(words); Binding::COUNT];
     let mut bind = |binding: Binding, range: Range| ranges[binding as usize] = range;
     bind(Binding::Results, Range::covering(Resource::Results, 0, results.bytes()));
     bind(Binding::Output, spare(0));
@@ -98,6 +103,16 @@ pub fn plan(inputs: &Inputs<'_>, stamp: u32) -> Result<(Plan, ResultsLayout), Er
         scheduler.schedule(&mut plan, &slice);
     }
     Ok((plan, results))
+}
+
+/// Most of what will be uploaded, in words, so that masks and histories are copied only once.
+fn upload_estimate(inputs: &Inputs<'_>) -> usize {
+    let mask = inputs.logits.layout.vocab.div_ceil(32) as usize;
+    let own = |request: &Request| {
+        let history = if request.has_penalty() { request.prompt.len() + request.output.len() } else { 0 };
+        size_of::<Job>() / 4 + history + if matches!(request.mask, Some(Mask::Words(_))) { mask } else { 0 }
+    };
+    (inputs.requests.iter().map(own).sum::<usize>() + 256).min(inputs.limits.binding_bytes as usize / 4)
 }
 
 /// The scratch buffer starts with these, for writable slots that a batch has no use for.
@@ -217,7 +232,7 @@ impl Scheduler<'_> {
             self.verify(plan, slice, &placed, &target, params, ranges);
         }
         if target.any(FLAG_LOGPROBS) {
-            target.workgroup_per_tile(plan, Kernel::ReportScan);
+            target.over_chunks(plan, Kernel::ReportScan, TILE_CHUNKS);
             target.workgroup_per_job(plan, Kernel::Report);
         }
         match inputs.output {

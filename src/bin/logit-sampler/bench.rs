@@ -123,6 +123,7 @@ pub struct Line {
     host_p10_us: f64,
     host_p90_us: f64,
     encode_us: f64,
+    warm_encode_us: f64,
     tokens_per_second: f64,
     dispatches: usize,
     scratch_bytes: u64,
@@ -135,7 +136,8 @@ pub struct Line {
 
 impl Line {
     fn new(case: Case, measured: Measurement, profile: Vec<(String, f64)>, adapter: Description) -> Self {
-        let Measurement { time, floor, host, encode, steps, dispatches, scratch_bytes, on_gpu_clock } = measured;
+        let Measurement { time, floor, host, encode, warm_encode, steps, dispatches, scratch_bytes, on_gpu_clock } =
+            measured;
         let round = |value: f64| (value * 100.0).round() / 100.0;
         Self {
             workload: case.workload.name(),
@@ -154,6 +156,7 @@ impl Line {
             host_p10_us: round(host.low),
             host_p90_us: round(host.high),
             encode_us: round(encode.median),
+            warm_encode_us: round(warm_encode.median),
             tokens_per_second: (f64::from(case.batch) * 1e6 / host.median).round(),
             dispatches,
             scratch_bytes,
@@ -174,7 +177,7 @@ impl Line {
             format!("{:.1}", self.floor_us),
             format!("{:.2}x", self.ratio),
             format!("{:.0}", self.host_us),
-            format!("{:.0}", self.encode_us),
+            format!("{:.0} ({:.0})", self.encode_us, self.warm_encode_us),
             self.dispatches.to_string(),
             self.scratch_bytes.div_ceil(1024).to_string(),
             self.tokens_per_second.to_string(),
@@ -237,7 +240,7 @@ fn print_table(out: &mut dyn Write, lines: &[Line], description: &Description) -
         "floor",
         "ratio",
         "to host",
-        "encode",
+        "encode (warm)",
         "dispatches",
         "scratch KiB",
         "tokens/s",

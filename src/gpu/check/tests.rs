@@ -32,9 +32,9 @@ fn every_case_passes() {
 fn the_suite_fails_on_a_wrong_kernel() {
     let mut suite = new_suite();
     for (case, right, wrong, symptom) in [
-        ("routes-f32", "Goal(vec2(job.top_k - 1u, 0u), 0.0)", "Goal(vec2(job.top_k, 0u), 0.0)", "kept 130 tokens"),
+        ("routes-f32", "job.top_k - 1u, this_step", "job.top_k, this_step", "kept 130 tokens"),
         ("tile-edges", "ids_of_quad(quad) < vec4(params.vocab)", "ids_of_quad(quad) <= vec4(params.vocab)", "got Nan"),
-        ("draw-statistics", "Goal(vec2(0u), job.u)", "Goal(vec2(0u), job.u * job.u)", "chi-square"),
+        ("draw-statistics", "share_goal(job.u)", "share_goal(job.u * job.u)", "chi-square"),
     ] {
         suite.sampler = Sampler::new(&suite.device, &suite.queue);
         suite.sampler.runner.pipelines.sabotage = Some((right, wrong));
