@@ -95,3 +95,6 @@ impl Plan {
         Range::covering(Resource::Upload, 4 * start as u64, 4 * self.upload.len() as u64)
     }
 }
+
+#[cfg(test)]
+mod tests;

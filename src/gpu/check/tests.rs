@@ -87,3 +87,20 @@ fn random_requests_on_random_rows() {
         }
     });
 }
+
+/// Small limits make every kind of batch split.
+#[test]
+fn cases_pass_when_their_batches_are_sliced() {
+    let adapter = block_on(Gpu::open()).unwrap().adapter;
+    let required_limits = wgpu::Limits {
+        max_storage_buffer_binding_size: 1_500_000,
+        max_compute_workgroups_per_dimension: 40,
+        ..wgpu::Limits::default().or_worse_values_from(&adapter.limits())
+    };
+    let (device, queue) =
+        block_on(adapter.request_device(&wgpu::DeviceDescriptor { required_limits, ..Default::default() })).unwrap();
+    let mut suite = Suite::new(&device, &queue);
+    for case in ["masks-and-penalties", "logprobs", "step-outputs", "speculation", "past-the-binding-limit"] {
+        assert_eq!(block_on(suite.run(case)), Ok(()), "{case}");
+    }
+}

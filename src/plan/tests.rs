@@ -1,0 +1,66 @@
+use super::*;
+use crate::{Dtype, Layout, Request};
+
+fn plan_of(requests: &[Request], vocab: u32) -> Plan {
+    let inputs = Inputs {
+        requests,
+        logits: Rows { layout: Layout::new(Dtype::F32, requests.len() as u32, vocab), buffer_size: 1 << 40 },
+        masks: None,
+        draft_rows: None,
+        draft_rows_are_probabilities: false,
+        draft_tokens: None,
+        sequences: None,
+        output: None,
+        destination: None,
+        destination_holds_logits: false,
+        fallback_token: 0,
+        limits: DeviceLimits { binding_bytes: 128 << 20, workgroups: 65_535, busy_invocations: 1 << 18 },
+    };
+    plan(&inputs, 1).unwrap().0
+}
+
+fn plain_workloads() -> [Request; 5] {
+    let plain = || Request::new(0).seed(0);
+    [Request::greedy(0), plain(), plain().top_k(50).top_p(0.9), plain().min_p(0.05), plain().top_p(0.95)]
+}
+
+fn kernels(requests: &[Request]) -> Vec<String> {
+    plan_of(requests, 151_936).dispatches.iter().map(|dispatch| dispatch.variant.name()).collect()
+}
+
+#[test]
+fn dispatches_are_few_and_carry_nothing_unused() {
+    assert_eq!(plain_workloads().map(|request| kernels(&[request]).len()), [2, 3, 2, 5, 6]);
+    assert_eq!(kernels(&[Request::greedy(0)]), ["scan-f32", "select-f32"]);
+    let mixed = kernels(&plain_workloads());
+    assert_eq!(mixed.len(), 6);
+    assert!(mixed.iter().all(|name| !name.contains("edits") && !name.contains("bands")), "{mixed:?}");
+}
+
+#[test]
+fn scratch_stays_under_a_tenth_of_a_row_and_64_kib() {
+    for vocab in [1, 4097, 32_000, 151_936, 262_144, 1 << 20] {
+        let bytes = plan_of(&plain_workloads(), vocab).scratch_bytes / 5;
+        assert!(bytes < u64::from(vocab) * 4 / 10 + (64 << 10), "{bytes} bytes at {vocab}");
+    }
+}
+
+#[test]
+fn one_row_spreads_over_many_workgroups() {
+    assert_eq!(plan_of(&[Request::greedy(0)], 151_936).dispatches[0].workgroups, [38, 1]);
+}
+
+#[test]
+fn requests_in_any_order_take_the_fewest_slices() {
+    // A binding holds 220 of these rows.
+    let requests: Vec<Request> = (0..600).map(|index| Request::greedy(index * 221 % 600)).collect();
+    let plan = plan_of(&requests, 151_936);
+    assert_eq!(plan.dispatches.len(), 3 * 2);
+    assert!(plan.groups.iter().flat_map(|group| group.ranges).all(|range| range.size <= 128 << 20));
+}
+
+#[test]
+fn a_penalty_uploads_its_window_and_no_table() {
+    let request = Request::greedy(0).prompt(0..100_000).repetition_penalty(1.1).penalty_window(64);
+    assert!(plan_of(&[request], 151_936).upload.len() < 256);
+}

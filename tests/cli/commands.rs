@@ -1,0 +1,100 @@
+use std::process::Stdio;
+
+use serde_json::json;
+
+use super::*;
+
+#[test]
+fn the_demo_shows_the_worked_example() {
+    let demo = run(&["demo"]);
+    assert_eq!(demo.code, 0, "{}", demo.stderr);
+    for expected in [
+        "2.144  0.3931",
+        "highest logit: 4 band",
+        "0.3745 gives 4 band",
+        "1.510  0.3330",
+        "2.144 and 1.869, at ids 4 and 6",
+        "-inf  0.0000",
+    ] {
+        assert!(demo.stdout.contains(expected), "{expected:?} is not in {}", demo.stdout);
+    }
+}
+
+#[test]
+fn draws_stand_beside_their_probabilities() {
+    let arguments =
+        ["sample", WORKED, "-k", "2", "--seed", "1", "--draws", "2000", "--labels", "a,b,c,d,\u{1b}[2J,f,group"];
+    let table = run(&arguments).stdout;
+    assert!(table.contains("6 group") && table.contains("0.4317") && !table.contains('\u{1b}'), "{table}");
+    let bins = run(&[&arguments[..], &["--json"]].concat()).column("histogram")[0].clone();
+    let counts = [0, 1].map(|bin| bins[bin]["count"].as_i64().unwrap());
+    assert!(counts[0] + counts[1] == 2000 && (counts[1] - 863).abs() < 110, "{bins}");
+    run(&["sample", WORKED, "--draws", "5", "-u", "0.5"]).assert_refused("give a seed");
+}
+
+#[test]
+fn adapters_are_listed_and_chosen() {
+    assert!(run(&["adapters"]).stdout.lines().nth(1).unwrap().starts_with("0  "));
+    assert_eq!(run(&["--adapter", "0", "sample", "0,1", "-t", "0", "--json"]).column("token"), json!([1]));
+    let unknown = run(&["--adapter", "abacus", "demo"]);
+    assert!(
+        unknown.code == 2 && unknown.stderr.contains("\"abacus\", but must be part of one of"),
+        "{}",
+        unknown.stderr
+    );
+
+    let none = program().arg("demo").env("WGPU_BACKEND", "noop").output().unwrap();
+    assert!(none.status.code() == Some(2) && String::from_utf8_lossy(&none.stderr).contains("mesa-vulkan-drivers"));
+}
+
+#[test]
+fn bench_writes_json_and_a_plot() {
+    let (svg, jsonl) = (file("plot.svg", ""), file("bench.jsonl", ""));
+    let logits = concat!(env!("CARGO_MANIFEST_DIR"), "/data/gpt2.npy");
+    let bench = run(&[
+        "bench",
+        "--logits",
+        logits,
+        "--batch",
+        "3",
+        "--workload",
+        "greedy,top-p",
+        "--time",
+        "0",
+        "--json",
+        "--svg",
+        &svg,
+        "--jsonl",
+        &jsonl,
+    ]);
+    for (key, values) in [
+        ("workload", json!(["greedy", "top-p"])),
+        ("batch", json!([3, 3])),
+        ("vocab", json!([50_257, 50_257])),
+        ("dtype", json!(["f32", "f32"])),
+        ("dispatches", json!([2, 6])),
+    ] {
+        assert_eq!(bench.column(key), values);
+    }
+    assert!(bench.json().iter().all(|line| line["median_us"].is_f64() && line["floor_us"].is_f64()));
+    assert_eq!(std::fs::read_to_string(jsonl).unwrap(), bench.stdout);
+    assert!(std::fs::read_to_string(svg).unwrap().contains("top-p, 3 x 50257 f32"));
+}
+
+#[test]
+fn check_reports_its_cases() {
+    let report = run(&["check", "--case", "paper", "--json"]).json().remove(0);
+    assert_eq!((&report["passed"], &report["cases"][0]["name"]), (&json!(true), &json!("paper-examples")));
+    run(&["check", "--case", "nothing"]).assert_refused("no case has \"nothing\"");
+}
+
+#[test]
+fn a_closed_pipe_ends_the_program_quietly() {
+    for arguments in [&["demo"][..], &["sample", WORKED, "--json"], &["adapters"]] {
+        let mut child = program().args(arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        drop(child.stdout.take());
+        let output = child.wait_with_output().unwrap();
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success() && !stderr.contains("pipe"), "{stderr}");
+    }
+}

@@ -1,0 +1,112 @@
+use serde_json::json;
+
+use super::*;
+
+const CLEAN: &str = r#"{"top_k": 2, "uniform": 0.9}
+{"seed": 7, "step": 3, "top_k": -1, "logit_bias": {"4": "-inf"}}
+"#;
+
+fn sample(name: &str, requests: impl AsRef<[u8]>, more: &[&str]) -> Run {
+    run(&[&["sample", WORKED, "--json", "--requests", &file(name, requests)], more].concat())
+}
+
+#[test]
+fn files_as_people_save_them_read_as_the_clean_one() {
+    let clean = sample("clean.jsonl", CLEAN, &[]);
+    assert_eq!((clean.code, clean.column("kept"), &clean.column("token")[0]), (0, json!([2, 6]), &json!(6)));
+    let utf16: Vec<u8> = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for (name, saved) in [
+        ("windows", format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")).into_bytes()),
+        ("powershell", utf16),
+        ("blank-lines", format!("\n  {}", CLEAN.replace('\n', " \n\t\n").trim_end()).into_bytes()),
+        (
+            "floats-and-nulls",
+            CLEAN.replace(": 2,", ": 2.0, \"seed\": null, \"logit_bias\": null,").replace(": 7", ": 7e0").into_bytes(),
+        ),
+    ] {
+        assert_eq!(sample(name, saved, &[]).stdout, clean.stdout, "{name}");
+    }
+}
+
+#[test]
+fn flags_fill_in_what_a_line_leaves_out() {
+    let lines = "{}\n{\"top_k\": 3}\n{\"seed\": 1, \"temperature\": 0}";
+    let sampled = sample("defaults.jsonl", lines, &["-k", "2", "-u", "0"]);
+    assert_eq!((sampled.column("kept"), sampled.column("token")), (json!([2, 3, 1]), json!([4, 0, 4])));
+}
+
+#[test]
+fn each_flag_means_what_its_key_does() {
+    for (flags, line, token, kept) in [
+        ("--top-p 0.6", json!({"top_p": 0.6}), 4, 2),
+        ("--min-p 0.35", json!({"min_p": 0.35}), 0, 3),
+        ("--top-n-sigma 0.5", json!({"top_n_sigma": 0.5}), 4, 2),
+        ("--typical-p 0.1", json!({"typical_p": 0.1}), 6, 1),
+        ("--epsilon-cutoff 0.012", json!({"epsilon_cutoff": 0.012}), 0, 5),
+        ("--eta-cutoff 0.01", json!({"eta_cutoff": 0.01}), 0, 6),
+        (
+            "--xtc-probability 0.5 --xtc-threshold 0.14 --xtc-uniform 0.4",
+            json!({"xtc_probability": 0.5, "xtc_threshold": 0.14, "xtc_uniform": 0.4}),
+            0,
+            5,
+        ),
+        ("-t 0.1 -p 0.6 --temperature-last", json!({"temperature": 0.1, "top_p": 0.6, "temperature_last": true}), 4, 2),
+        ("--allowed 2,5 --logit-bias 2:-inf", json!({"allowed": [2, 5], "logit_bias": {"2": "-inf"}}), 5, 1),
+        ("-k 1 --prompt 4 --repetition-penalty 2", json!({"top_k": 1, "prompt": [4], "repetition_penalty": 2}), 6, 1),
+        (
+            "-k 1 --output 1,1 --frequency-penalty -2",
+            json!({"top_k": 1, "output": [1, 1], "frequency_penalty": -2}),
+            1,
+            1,
+        ),
+        (
+            "-k 1 --output 6,4 --presence-penalty 9 --penalty-window 1",
+            json!({"top_k": 1, "output": [6, 4], "presence_penalty": 9, "penalty_window": 1}),
+            6,
+            1,
+        ),
+    ] {
+        let flagged =
+            run(&[&["sample", WORKED, "--json", "-u", "0.01"], &flags.split(' ').collect::<Vec<_>>()[..]].concat());
+        assert_eq!((flagged.column("token"), flagged.column("kept")), (json!([token]), json!([kept])), "{flags}");
+        assert_eq!(sample("flag.jsonl", line.to_string(), &["-u", "0.01"]).stdout, flagged.stdout, "{flags}");
+    }
+}
+
+#[test]
+fn logprobs_appear_only_when_asked_and_spell_negative_infinity() {
+    let lines = "{\"allowed\": [1], \"top_logprobs\": 2}\n{\"allowed\": [1]}\n{\"allowed\": [], \"top_logprobs\": 2}";
+    let lines = run(&["sample", "inf,0", "--json", "--requests", &file("logprobs.jsonl", lines)]).json();
+    assert_eq!(
+        (&lines[0]["logprob"], &lines[0]["rank"], &lines[0]["top_logprobs"][0]["token"]),
+        (&json!("-inf"), &json!(2), &json!(0))
+    );
+    assert_eq!((lines[1].get("logprob"), lines[2].get("logprob")), (None, Some(&Value::Null)));
+}
+
+#[test]
+fn a_bad_line_is_named() {
+    for (line, cause) in [
+        (r#"{"topk": 5}"#, "unknown field `topk`"),
+        (r#"{"top_k": 2.5}"#, "top_k: 2.5 is not a whole number"),
+        (r#"{"top_k": -2}"#, "top_k is -2"),
+        (r#"{"top_p": "high"}"#, "top_p: high is not a number"),
+        (r#"{"top_p": 1.5}"#, "top_p is 1.5"),
+        (r#"{"top_p": 0.5, "top_p": 0.6}"#, "duplicate field `top_p`"),
+        (r#"{"row": 1}"#, "row is 1, but must be below 1"),
+        (r#"{"seed": -1}"#, "seed is -1"),
+        (r#"{"seed": 1, "uniform": 0.5}"#, "uniform or seed, not both"),
+        (r#"{"allowed": [7]}"#, "an allowed token is 7"),
+        (r#"{"logit_bias": {"1": 1, "1": 2}}"#, "given twice for token 1"),
+        (r#"{"top_k": 2"#, "must be one JSON object"),
+        ("{} {}", "must be one JSON object"),
+        ("[1]", "must be one JSON object"),
+    ] {
+        let refused = sample("bad.jsonl", format!("{{}}\n\n{line}\n"), &[]);
+        refused.assert_refused(cause);
+        refused.assert_refused("bad.jsonl, line 3: ");
+    }
+    run(&["sample", WORKED, "--top-k", "many"]).assert_refused("many is not a whole number");
+    run(&["sample", WORKED, "--temperature", "-1"]).assert_refused("temperature is -1");
+    sample("too-many.jsonl", "{}\n".repeat((1 << 20) + 1), &[]).assert_refused("over the limit of 1048576");
+}

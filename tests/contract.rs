@@ -1,0 +1,119 @@
+//! What needs no GPU: the rules on requests, the seeded uniforms and the reference.
+
+use logit_sampler::Purpose::*;
+use logit_sampler::reference::{self, DraftRows};
+use logit_sampler::{Draft, Error, Mask, Request, seeded_uniform};
+
+const WORKED: [f32; 7] = [1.188, -1.497, -1.239, 1.029, 2.144, -2.293, 1.869];
+
+/// The expected values come from a separate implementation, in Python. They may never change.
+#[test]
+fn seeded_uniforms_are_pinned() {
+    let arguments = [
+        (0, 0, Draw, 0),
+        (42, 0, Draw, 0),
+        (42, 1, Draw, 0),
+        (42, 1, Draw, 3),
+        (42, 1, Draft, 3),
+        (42, 1, Accept, 3),
+        (u64::MAX, u64::MAX, Xtc, u32::MAX),
+    ];
+    let got =
+        arguments.map(|(seed, step, purpose, position)| seeded_uniform(seed, step, purpose, position) * 16_777_216.0);
+    assert_eq!(got, [2327157, 6492351, 9682564, 9747775, 947698, 7315510, 15622506].map(f64::from));
+}
+
+#[test]
+fn each_bad_value_is_refused_by_its_field() {
+    let good = || Request::new(0).seed(1);
+    let (nan, inf) = (f32::NAN, f32::INFINITY);
+    for (request, name) in [
+        (good().temperature(-1.0), "temperature"),
+        (good().temperature(nan), "temperature"),
+        (good().temperature(inf), "temperature"),
+        (good().top_p(1.01), "top_p"),
+        (good().top_p(nan), "top_p"),
+        (good().min_p(-0.1), "min_p"),
+        (good().top_n_sigma(-1.0), "top_n_sigma"),
+        (good().typical_p(2.0), "typical_p"),
+        (good().epsilon_cutoff(nan), "epsilon_cutoff"),
+        (good().eta_cutoff(-1.0), "eta_cutoff"),
+        (good().xtc_probability(1.5), "xtc_probability"),
+        (good().xtc_threshold(inf), "xtc_threshold"),
+        (good().uniform(1.0), "uniform"),
+        (good().uniform(f64::NAN), "uniform"),
+        (Request::new(0), "uniform"),
+        (Request::new(0).uniform(0.5).xtc_probability(0.5), "xtc_uniforms"),
+        (good().repetition_penalty(0.0), "repetition_penalty"),
+        (good().frequency_penalty(inf), "frequency_penalty"),
+        (good().presence_penalty(nan), "presence_penalty"),
+        (good().logit_bias([(1, inf)]), "logit_bias"),
+        (good().logit_bias([(1, nan)]), "logit_bias"),
+        (good().logit_bias([(1, 1.0), (2, 1.0), (1, 1.0)]), "logit_bias"),
+        (good().logit_bias([(7, 1.0)]), "a logit_bias token"),
+        (good().prompt([7]), "a prompt token"),
+        (good().output([0, 7]), "an output token"),
+        (good().stop_tokens([7]), "a stop token"),
+        (good().stop_tokens([0; 257]), "the number of stop tokens"),
+        (good().prompt(vec![0; 1 << 20]).output([0]), "the length of prompt and output"),
+        (good().top_logprobs(129), "top_logprobs"),
+        (good().draft(Draft::new([7])), "a draft token"),
+        (good().draft(Draft::new([0; 65])), "the number of drafts"),
+        (good().draft(Draft::new([0, 1]).uniforms([0.5])), "the draft's uniforms"),
+        (Request::new(0).uniform(0.5).draft(Draft::new([0])), "the draft's uniforms"),
+        (good().draft(Draft::new([0]).masks([Mask::allowing([0])])), "the number of draft masks"),
+    ] {
+        let outcome = request.validate(7);
+        assert!(matches!(outcome, Err(Error::InvalidRequest { field, .. }) if field == name), "{name}: {outcome:?}");
+    }
+    for request in
+        [Request::greedy(0), good().uniform(1.0 - 1e-12), good().temperature(f32::from_bits(1)), good().top_k(u32::MAX)]
+    {
+        assert_eq!(request.validate(7), Ok(()));
+    }
+}
+
+#[test]
+fn the_reference_gives_the_worked_example() {
+    for (temperature, expected) in [
+        (1.0, [0.1511, 0.0103, 0.0133, 0.1289, 0.3931, 0.0047, 0.2986]),
+        (1.42, [0.1698, 0.0256, 0.0307, 0.1518, 0.3330, 0.0146, 0.2743]),
+        (2.0, [0.1762, 0.0460, 0.0524, 0.1627, 0.2842, 0.0309, 0.2477]),
+    ] {
+        let got = reference::distribution(&WORKED, &Request::new(0).temperature(temperature)).unwrap().probabilities;
+        assert!(got.iter().zip(expected).all(|(got, expected)| (got - expected).abs() <= 5e-5), "{got:?}");
+    }
+    assert_eq!(reference::sample(&WORKED, &Request::new(0).uniform(0.3745)).unwrap().token, Some(4));
+    assert_eq!(reference::distribution(&WORKED, &Request::new(0).top_k(2)).unwrap().kept, [4, 6]);
+}
+
+#[test]
+fn the_reference_verifies_a_draft_as_on_paper() {
+    let target = [0.2f32, 0.5, 0.3].map(f32::ln);
+    let run = |accept: f64, draw: f64| {
+        let request = Request::new(0).uniform(draw).draft(Draft::new([0]).uniforms([accept]));
+        let sample =
+            reference::verify(&[&target, &target], DraftRows::Probabilities(&[&[0.8, 0.1, 0.1]]), &request).unwrap();
+        sample.tokens().collect::<Vec<_>>()
+    };
+    // The draft passes under 0.2 / 0.8, and the residual is (0, 2/3, 1/3).
+    assert_eq!([run(0.24, 0.69), run(0.26, 0.0), run(0.26, 0.69)], [vec![0, 1], vec![1], vec![2]]);
+}
+
+#[test]
+fn the_judge_allows_the_tolerance_and_no_more() {
+    let logits = [0.0; 4];
+    let judged = |drawn_with: Request, u: f64| {
+        reference::judge(&logits, &Request::new(0).uniform(u), &reference::sample(&logits, &drawn_with).unwrap())
+            .is_ok()
+    };
+    assert!(judged(Request::new(0).uniform(0.25), 0.25 - 5e-6));
+    assert!(!judged(Request::new(0).uniform(0.25), 0.25 - 2e-5));
+    assert!(!judged(Request::new(0).uniform(0.0).top_k(3), 0.0));
+    assert!(!judged(Request::new(0).uniform(0.0).top_logprobs(1), 0.0));
+
+    let request = Request::new(0).uniform(0.0);
+    let mut sample = reference::sample(&logits, &request).unwrap();
+    sample.prob *= 1.002;
+    assert!(reference::judge(&logits, &request, &sample).is_err());
+}

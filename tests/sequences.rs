@@ -1,0 +1,192 @@
+//! Histories on the GPU, as continuous batching changes them.
+
+mod common;
+
+use common::*;
+use logit_sampler::{Draft, Error, Finish, Request, Sample, Sequence, Status};
+
+/// A pool, and an encoder that stays open until something is read.
+struct Pool {
+    bench: Bench,
+    sequences: Sequences,
+    encoder: wgpu::CommandEncoder,
+}
+
+impl Pool {
+    fn new(count: u32, capacity: u32) -> Self {
+        let bench = Bench::new();
+        Self {
+            sequences: Sequences::new(&bench.device, &bench.queue, count, capacity).unwrap(),
+            encoder: bench.encoder(),
+            bench,
+        }
+    }
+
+    fn create(&mut self, prompt: &[u32], output: &[u32]) -> Sequence {
+        self.sequences.create(&mut self.encoder, prompt, output).unwrap()
+    }
+
+    fn step(&mut self, requests: &[Request]) -> Result<Step, Error> {
+        let batch = Batch::new(&self.bench.logits, LAYOUT, requests).sequences(&self.sequences).fallback_token(5);
+        self.bench.sampler.encode(&mut self.encoder, &batch)
+    }
+
+    fn wait<T>(&mut self, mut readback: Readback<T>) -> T {
+        let encoder = std::mem::replace(&mut self.encoder, self.bench.encoder());
+        self.bench.submit(encoder);
+        readback.wait(PATIENCE).unwrap()
+    }
+
+    /// The sample, and what was written to the token buffer.
+    fn sample(&mut self, request: Request) -> (Sample, u32) {
+        let step = self.step(&[request]).unwrap();
+        let readback = step.read_back(&mut self.encoder).unwrap();
+        (self.wait(readback).remove(0), self.bench.download(step.tokens().0)[0])
+    }
+
+    fn read(&mut self, sequence: Sequence) -> (Vec<u32>, Option<Finish>) {
+        let readback = self.sequences.read(&mut self.encoder, &[(sequence, 0)], u32::MAX).unwrap();
+        let update = self.wait(readback).remove(0);
+        assert_eq!((update.status, update.length as usize), (Status::Ok, update.tokens.len()));
+        (update.tokens, update.finish)
+    }
+}
+
+/// Row 0 ranks its tokens 1, 5, 4, 3, 2, 0. This takes the first that has not been output.
+fn unused(sequence: Sequence) -> Request {
+    Request::greedy(0).presence_penalty(10.0).sequence(sequence)
+}
+
+#[test]
+fn changes_take_effect_in_encoder_order() {
+    let mut pool = Pool::new(2, 16);
+    let parent = pool.create(&[1], &[5]);
+    pool.step(&[unused(parent)]).unwrap();
+    let child = pool.sequences.fork(&mut pool.encoder, parent).unwrap();
+    pool.sequences.append(&mut pool.encoder, parent, &[4, 3]).unwrap();
+    pool.step(&[unused(child), unused(parent)]).unwrap();
+    pool.sequences.truncate(&mut pool.encoder, child, 1).unwrap();
+    pool.sequences.truncate(&mut pool.encoder, parent, 99).unwrap();
+    pool.step(&[unused(parent), unused(child)]).unwrap();
+    assert_eq!(pool.read(parent), (vec![1, 5, 1, 4, 3, 2, 0], None));
+    assert_eq!(pool.read(child), (vec![1, 1], None));
+}
+
+#[test]
+fn cutting_into_the_prompt_makes_what_follows_output() {
+    let mut pool = Pool::new(1, 16);
+    let sequence = pool.create(&[0, 0, 0, 0], &[]);
+    pool.sequences.truncate(&mut pool.encoder, sequence, 1).unwrap();
+    (0..2).for_each(|_| drop(pool.step(&[unused(sequence)]).unwrap()));
+    assert_eq!(pool.read(sequence).0, [0, 1, 5]);
+}
+
+#[test]
+fn a_reused_slot_shows_nothing_of_its_last_sequence() {
+    let mut pool = Pool::new(1, 16);
+    let old = pool.create(&[], &[1, 5]);
+    assert!(matches!(pool.sequences.create(&mut pool.encoder, &[], &[]), Err(Error::NoFreeSequence { slots: 1, .. })));
+    let last = pool.step(&[unused(old).stop_tokens([4])]).unwrap().read_back(&mut pool.encoder).unwrap();
+    pool.sequences.release(old).unwrap();
+    let new = pool.create(&[], &[]);
+    pool.step(&[unused(new)]).unwrap();
+    assert_eq!(tokens_of(&pool.wait(last)), [4]);
+    assert_eq!(pool.read(new), (vec![1], None));
+
+    let foreign = Pool::new(1, 16).create(&[], &[]);
+    for stale in [old, foreign] {
+        assert_eq!(pool.step(&[unused(stale)]).unwrap_err(), Error::StaleSequence);
+        assert_eq!(pool.sequences.append(&mut pool.encoder, stale, &[1]), Err(Error::StaleSequence));
+        assert_eq!(pool.sequences.truncate(&mut pool.encoder, stale, 0), Err(Error::StaleSequence));
+        assert_eq!(pool.sequences.fork(&mut pool.encoder, stale), Err(Error::StaleSequence));
+        assert_eq!(pool.sequences.read(&mut pool.encoder, &[(stale, 0)], 1).unwrap_err(), Error::StaleSequence);
+        assert_eq!(pool.sequences.release(stale), Err(Error::StaleSequence));
+    }
+    assert!(pool.step(&[unused(new), unused(new)]).unwrap_err().to_string().contains("only once"));
+}
+
+#[test]
+fn a_dropped_encoder_advances_nothing() {
+    let mut pool = Pool::new(2, 16);
+    let [kept, old] = [pool.create(&[3], &[]), pool.create(&[2, 2], &[])];
+    assert_eq!(pool.read(kept).0, [3]);
+    pool.sequences.release(old).unwrap();
+    let never_created = pool.create(&[0], &[]);
+    pool.step(&[unused(kept)]).unwrap();
+    pool.encoder = pool.bench.encoder();
+
+    assert_eq!(pool.read(kept).0, [3]);
+    let (sample, written) = pool.sample(unused(never_created));
+    assert_eq!((sample.status, sample.token, written), (Status::Stale, None, 5));
+    let readback = pool.sequences.read(&mut pool.encoder, &[(never_created, 0)], 16).unwrap();
+    let update = pool.wait(readback).remove(0);
+    assert_eq!((update.status, update.tokens), (Status::Stale, vec![]));
+}
+
+#[test]
+fn a_finished_sequence_emits_the_fallback_until_it_is_truncated() {
+    let mut pool = Pool::new(1, 16);
+    let sequence = pool.create(&[0], &[]);
+    let (sample, written) = pool.sample(unused(sequence).stop_tokens([1]));
+    assert_eq!((sample.token, sample.finish, written), (Some(1), Some(Finish::Stop), 1));
+    pool.sequences.append(&mut pool.encoder, sequence, &[2]).unwrap();
+    let (sample, written) = pool.sample(Request::greedy(2).sequence(sequence));
+    assert_eq!((sample.status, sample.token, sample.finish, written), (Status::Finished, None, Some(Finish::Stop), 5));
+
+    pool.sequences.truncate(&mut pool.encoder, sequence, 2).unwrap();
+    pool.step(&[Request::greedy(2).sequence(sequence)]).unwrap();
+    assert_eq!(pool.read(sequence), (vec![0, 1, 3], None));
+}
+
+#[test]
+fn a_full_history_finishes_and_overwrites_nothing() {
+    let mut pool = Pool::new(3, 3);
+    let error = pool.sequences.create(&mut pool.encoder, &[0; 4], &[]).unwrap_err();
+    assert_eq!(error.to_string(), "tokens for a sequence: 4 is over the limit of 3");
+    let [drawn, appended, neighbour] = [[2, 2]; 3].map(|prompt| pool.create(&prompt, &[]));
+    (0..3).for_each(|_| drop(pool.step(&[unused(drawn)]).unwrap()));
+    pool.sequences.append(&mut pool.encoder, appended, &[4, 4]).unwrap();
+    assert_eq!(pool.read(drawn), (vec![2, 2, 1], Some(Finish::Full)));
+    assert_eq!(pool.read(appended), (vec![2, 2], Some(Finish::Full)));
+    assert_eq!(pool.read(neighbour), (vec![2, 2], None));
+}
+
+#[test]
+fn accepted_drafts_extend_the_sequence_as_far_as_its_rules_allow() {
+    let mut pool = Pool::new(5, 6);
+    let prompts: [&[u32]; 5] = [&[0], &[0], &[0], &[0; 4], &[0]];
+    let sequences = prompts.map(|prompt| pool.create(prompt, &[]));
+    let verifying =
+        |index: usize, drafts: [u32; 3]| Request::greedy(0).sequence(sequences[index]).draft(Draft::new(drafts));
+    pool.step(&[
+        verifying(0, [1, 2, 3]),
+        verifying(1, [1, 0, 3]),
+        verifying(2, [1, 2, 3]).stop_tokens([2]),
+        verifying(3, [1, 2, 3]),
+        // The stop token is banned at the second position, and allowed from the third.
+        verifying(4, [1, 5, 3]).stop_tokens([2, 3]).min_tokens(2),
+    ])
+    .unwrap();
+    let expected = [
+        (vec![0, 1, 2, 3, 4], None),
+        (vec![0, 1, 2], None),
+        (vec![0, 1, 2], Some(Finish::Stop)),
+        (vec![0, 0, 0, 0, 1, 2], Some(Finish::Full)),
+        (vec![0, 1, 5, 3], Some(Finish::Stop)),
+    ];
+    assert_eq!(sequences.map(|sequence| pool.read(sequence)), expected);
+}
+
+#[test]
+fn a_read_gives_just_the_part_that_is_asked_for() {
+    let mut pool = Pool::new(1, 16);
+    let sequence = pool.create(&[0, 1, 2, 3], &[]);
+    pool.step(&[Request::greedy(0).sequence(sequence).top_logprobs(0).final_logprobs(true)]).unwrap();
+    let readback = pool.sequences.read(&mut pool.encoder, &[(sequence, 1), (sequence, 3), (sequence, 9)], 2).unwrap();
+    let updates = pool.wait(readback);
+    assert_eq!(
+        updates.iter().map(|update| (&update.tokens[..], update.length)).collect::<Vec<_>>(),
+        [(&[1, 2][..], 5), (&[3, 1], 5), (&[], 5)]
+    );
+    assert!(matches!(updates[1].logprobs[..], [None, Some(logprob)] if logprob.abs() < 1e-6));
+}
