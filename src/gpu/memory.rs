@@ -8,7 +8,26 @@ use crate::error::at_most;
 
 /// A pooled buffer. It is free again once its last holder lets go: a step, a readback, or a
 /// callback that wgpu drops when the encoder's work is done or abandoned.
-pub type Lease = Arc<wgpu::Buffer>;
+#[derive(Clone, Debug)]
+pub struct Lease {
+    buffer: wgpu::Buffer,
+    /// Counts the holders. Unlike a browser's buffer it is `Send`, as wgpu wants of a callback.
+    pub claim: Arc<()>,
+}
+
+impl Lease {
+    pub fn new(buffer: wgpu::Buffer) -> Self {
+        Self { buffer, claim: Arc::default() }
+    }
+}
+
+impl std::ops::Deref for Lease {
+    type Target = wgpu::Buffer;
+
+    fn deref(&self) -> &wgpu::Buffer {
+        &self.buffer
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub enum Role {
@@ -19,6 +38,7 @@ pub enum Role {
     Residuals,
     Tokens,
     /// Logits that came as a slice.
+    #[cfg(not(target_family = "wasm"))]
     Logits,
     Sequences,
 }
@@ -32,6 +52,7 @@ impl Role {
             Self::Upload => Usages::STORAGE | Usages::UNIFORM | Usages::COPY_DST,
             Self::Results | Self::Tokens => Usages::STORAGE | Usages::COPY_SRC,
             Self::Staging => Usages::MAP_READ | Usages::COPY_DST,
+            #[cfg(not(target_family = "wasm"))]
             Self::Logits => Usages::STORAGE | Usages::COPY_DST,
             Self::Scratch | Self::Residuals | Self::Sequences => Usages::STORAGE,
         }
@@ -64,7 +85,7 @@ impl Memory {
     /// A buffer of at least `size` bytes that nobody else holds.
     pub fn lease(&mut self, role: Role, size: u64) -> Result<Lease, Error> {
         let pool = &mut self.pools[role as usize];
-        let is_free = |lease: &Lease| Arc::strong_count(lease) == 1;
+        let is_free = |lease: &Lease| Arc::strong_count(&lease.claim) == 1;
         if let Some(fitting) =
             pool.iter().filter(|lease| is_free(lease) && lease.size() >= size).min_by_key(|lease| lease.size())
         {
@@ -73,7 +94,7 @@ impl Memory {
         // Sizes grow in steps of an eighth, and outgrown buffers make way.
         let step = (size.next_power_of_two() / 8).max(4096);
         let roomy = size.max(1).next_multiple_of(step).min(self.device.limits().max_buffer_size).max(size);
-        let lease = Arc::new(create(&self.device, role, roomy)?);
+        let lease = Lease::new(create(&self.device, role, roomy)?);
         if let Some(outgrown) = pool.iter().position(is_free) {
             pool.swap_remove(outgrown);
         }

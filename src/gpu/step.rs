@@ -93,8 +93,8 @@ impl Work {
             pass.set_bind_group(0, &self.groups[*group], &[]);
             pass.dispatch_workgroups(*x, *y, 1);
         }
-        let leases = (self.upload.clone(), self.results.clone());
-        pass.on_submitted_work_done(move || drop(leases));
+        let claims = (self.upload.claim.clone(), self.results.claim.clone());
+        pass.on_submitted_work_done(move || drop(claims));
     }
 
     pub fn encode(&self, encoder: &mut wgpu::CommandEncoder) {

@@ -1,7 +1,6 @@
 //! What the cases have in common: moving data to and from the GPU, and judging samples.
 
-use std::sync::Arc;
-
+use super::super::memory::Lease;
 use super::super::{Batch, Readback, wgpu};
 use super::{Failure, Outcome, Suite};
 use crate::table::Table;
@@ -67,8 +66,8 @@ impl Suite {
         let readback = Readback::start(
             &self.device,
             &mut encoder,
-            Arc::new(buffer.clone()),
-            Arc::new(staging),
+            Lease::new(buffer.clone()),
+            Lease::new(staging),
             buffer.size(),
             copy,
         );
