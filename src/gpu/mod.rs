@@ -36,11 +36,15 @@ fn device_limits(device: &wgpu::Device) -> DeviceLimits {
 }
 
 /// Runs `create`, and catches what wgpu would otherwise send to the device's error handler.
-/// A browser reports too late for this; there the stamp on the results shows the failure.
+/// A browser reports too late for this; there the stamp on the results shows the failure, and the
+/// reason is left for the caller's own error scope or handler.
 fn catching<T>(device: &wgpu::Device, create: impl FnOnce() -> T) -> Result<T, wgpu::Error> {
     use std::task::{Context, Poll, Waker};
     use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
 
+    if cfg!(target_family = "wasm") {
+        return Ok(create());
+    }
     let scopes = [Validation, Internal, OutOfMemory].map(|filter| device.push_error_scope(filter));
     let mut outcome = Ok(create());
     for scope in scopes.into_iter().rev() {
