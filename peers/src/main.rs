@@ -1,0 +1,96 @@
+//! Times `logit-sampler` beside what a wgpu user does without it: read the logits back, and sample
+//! them on the CPU.
+
+#[cfg(feature = "candle")]
+mod candle;
+#[cfg(feature = "llama-cpp")]
+mod llama_cpp;
+mod method;
+mod partial_sort;
+mod peer;
+mod plausibility;
+mod race;
+mod readback;
+mod report;
+
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Parser, value_parser};
+use logit_sampler::bench::{Case, Rig, Workload, real_rows};
+use logit_sampler::limits::{MAX_REQUESTS, MAX_VOCAB};
+use logit_sampler::{Dtype, Gpu};
+
+use peer::Peer;
+
+const PEERS: &[Peer] = &[
+    #[cfg(feature = "candle")]
+    candle::PEER,
+    #[cfg(feature = "llama-cpp")]
+    llama_cpp::PEER,
+    partial_sort::PEER,
+];
+
+/// Times logit-sampler beside reading the logits back and sampling on the CPU.
+#[derive(Parser)]
+struct Arguments {
+    /// What to ask of each row [default: all]
+    #[arg(long, value_delimiter = ',', value_parser = workload_parser())]
+    workload: Vec<Workload>,
+    /// Rows in a step
+    #[arg(long, value_delimiter = ',', default_value = "1,64")]
+    #[arg(value_parser = value_parser!(u32).range(1..=i64::from(MAX_REQUESTS)))]
+    batch: Vec<u32>,
+    /// Rows are cut or repeated to this length
+    #[arg(long, value_delimiter = ',', default_value = "151936")]
+    #[arg(value_parser = value_parser!(u32).range(1..=i64::from(MAX_VOCAB)))]
+    vocab: Vec<u32>,
+    /// Threads that share a CPU sampler's rows [default: all cores]
+    #[arg(long)]
+    threads: Option<NonZeroUsize>,
+    /// The least time to spend on each case
+    #[arg(long, value_name = "MS", default_value_t = 2000)]
+    time: u64,
+}
+
+fn workload_parser() -> impl TypedValueParser<Value = Workload> {
+    let find = |name: String| method::WORKLOADS.into_iter().find(|workload| workload.name() == name);
+    PossibleValuesParser::new(method::WORKLOADS.map(Workload::name))
+        .map(move |name| find(name).expect("a possible value"))
+}
+
+impl Arguments {
+    fn cases(&self) -> Vec<Case> {
+        let workloads = if self.workload.is_empty() { &method::WORKLOADS[..] } else { &self.workload };
+        let mut cases = Vec::new();
+        for &vocab in &self.vocab {
+            for &batch in &self.batch {
+                cases.extend(workloads.iter().map(|&workload| Case { workload, batch, vocab, dtype: Dtype::F32 }));
+            }
+        }
+        cases
+    }
+}
+
+fn main() -> Result<()> {
+    let arguments = Arguments::parse();
+    let cores = std::thread::available_parallelism()?;
+    let threads = arguments.threads.unwrap_or(cores);
+    // With this thread in the pool, a batch of one row does not wait for another thread to wake.
+    rayon::ThreadPoolBuilder::new().num_threads(threads.get()).use_current_thread().build_global()?;
+
+    let gpu = pollster::block_on(Gpu::open())?;
+    let mut rig = Rig::new(&gpu, real_rows());
+    let out = &mut io::stdout().lock();
+    writeln!(out, "{}\n", report::conditions(&gpu.adapter.get_info(), threads, cores))?;
+    writeln!(out, "{}", report::heading(PEERS))?;
+    for case in arguments.cases() {
+        let times = race::run(&gpu, &mut rig, case, PEERS, Duration::from_millis(arguments.time))
+            .with_context(|| format!("{} at {} x {}", case.workload.name(), case.batch, case.vocab))?;
+        writeln!(out, "{}", report::row(case, &times))?;
+    }
+    Ok(())
+}
