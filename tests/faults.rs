@@ -167,6 +167,17 @@ fn a_device_destroyed_before_the_submit_fails_the_readback() {
 }
 
 #[test]
+fn a_device_destroyed_before_the_readback_fails_it() {
+    let mut bench = Bench::new();
+    let mut encoder = bench.encoder();
+    let step = bench.sampler.encode(&mut encoder, &Batch::new(&bench.logits, LAYOUT, &[Request::greedy(0)])).unwrap();
+    bench.device.destroy();
+    assert_eq!(step.read_back(&mut encoder).unwrap_err(), Error::DeviceLost);
+    assert_eq!(Sequences::new(&bench.device, &bench.queue, 1, 1).unwrap_err(), Error::DeviceLost);
+    bench.submit(encoder);
+}
+
+#[test]
 fn the_applications_error_handler_stays_its_own() {
     let mut bench = Bench::new();
     let (sender, errors) = std::sync::mpsc::channel();

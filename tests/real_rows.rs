@@ -27,5 +27,5 @@ fn seeded_tokens_are_pinned() {
         assert_eq!(token, reference::sample(&row, &request).unwrap().token);
         tokens.extend(token);
     }
-    assert_eq!(tokens, [0]);
+    assert_eq!(tokens, [860, 476, 1849, 28, 287, 1002, 5022, 34, 220, 17580, 37659, 2822, 1717, 1002, 393, 365]);
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{catching, refused, wgpu};
+use super::{catching, must_be_alive, refused, wgpu};
 use crate::Error;
 use crate::error::at_most;
 
@@ -61,6 +61,7 @@ impl Role {
 
 pub fn create(device: &wgpu::Device, role: Role, size: u64) -> Result<wgpu::Buffer, Error> {
     at_most("bytes in one buffer", size, device.limits().max_buffer_size)?;
+    must_be_alive(device)?;
     let label = format!("logit-sampler {role:?}");
     let descriptor =
         wgpu::BufferDescriptor { label: Some(&label), size, usage: role.usage(), mapped_at_creation: false };

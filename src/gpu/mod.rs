@@ -57,6 +57,15 @@ fn catching<T>(device: &wgpu::Device, create: impl FnOnce() -> T) -> Result<T, w
     outcome
 }
 
+/// wgpu reports nothing that goes wrong on a lost device, and the device's one callback for a loss
+/// is the application's. So a device is lost if it does not object to a buffer without a usage.
+fn must_be_alive(device: &wgpu::Device) -> Result<(), crate::Error> {
+    let invalid =
+        wgpu::BufferDescriptor { label: None, size: 4, usage: wgpu::BufferUsages::empty(), mapped_at_creation: false };
+    let lost = cfg!(not(target_family = "wasm")) && catching(device, || device.create_buffer(&invalid)).is_ok();
+    if lost { Err(crate::Error::DeviceLost) } else { Ok(()) }
+}
+
 fn refused(what: &'static str, error: impl ToString) -> crate::Error {
     crate::Error::Refused { what, message: error.to_string().split_whitespace().collect::<Vec<_>>().join(" ") }
 }

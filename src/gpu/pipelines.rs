@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{catching, refused, wgpu};
+use super::{catching, must_be_alive, refused, wgpu};
 use crate::Error;
 use crate::shaders::{Binding, Family, Variant};
 
@@ -46,6 +46,7 @@ impl Pipelines {
             return Ok(pipeline.clone());
         }
         let device = self.device.clone();
+        must_be_alive(&device)?;
         let pipeline = catching(&device, || self.compile(variant)).map_err(|error| refused("a kernel", error))?;
         self.compiled.insert(variant, pipeline.clone());
         Ok(pipeline)

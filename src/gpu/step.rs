@@ -3,7 +3,7 @@ use std::sync::{Arc, Mutex};
 use super::memory::{Lease, Memory, Role};
 use super::pipelines::Pipelines;
 use super::readback::Decoder;
-use super::{Readback, catching, lock, refused, wgpu};
+use super::{Readback, catching, lock, must_be_alive, refused, wgpu};
 use crate::plan::{Dispatch, Plan, Resource};
 use crate::results::{ResultsLayout, next_stamp};
 use crate::{Error, Sample};
@@ -68,7 +68,7 @@ impl Runner {
             });
             groups.collect()
         });
-        let groups = groups.map_err(|error| refused("a buffer", error))?;
+        let groups = groups.or_else(|error| must_be_alive(&self.device).and(Err(refused("a buffer", error))))?;
         let (device, memory) = (self.device.clone(), self.memory.clone());
         Ok(Work { device, memory, groups, dispatches, upload, results, results_bytes: plan.results_bytes })
     }

@@ -58,7 +58,7 @@ fn rust_structs_match_wgsl() {
 
 /// Writes each variant as WGSL, SPIR-V, MSL and HLSL, for other tools to check.
 #[test]
-#[ignore = "slow; set LOGIT_SAMPLER_SHADERS to a folder"]
+#[ignore = "slow: set LOGIT_SAMPLER_SHADERS to a folder"]
 fn every_variant_translates() {
     use naga::back::{hlsl, msl, spv};
 

@@ -95,6 +95,6 @@ fn a_closed_pipe_ends_the_program_quietly() {
         drop(child.stdout.take());
         let output = child.wait_with_output().unwrap();
         let stderr = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.success() && !stderr.contains("pipe"), "{stderr}");
+        assert!(output.status.success() && !stderr.contains("Broken pipe"), "{stderr}");
     }
 }

@@ -1,0 +1,135 @@
+# The stages of .ci/run. docs/testing.md says what each is for.
+
+export CARGO_INCREMENTAL=0
+# Mesa complains without one.
+export XDG_RUNTIME_DIR=${XDG_RUNTIME_DIR:-/tmp}
+tools=${XDG_CACHE_HOME:-$HOME/.cache}/logit-sampler-ci
+program=target/debug/logit-sampler
+minimum_rust=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+
+install_toolchains() {
+    conda_environment "$tools/rust-$minimum_rust" "rust=$minimum_rust"
+    conda_environment "$tools/rust-wasm" rust=1.96 rust-std-wasm32-unknown-unknown=1.96
+}
+
+conda_environment() {
+    [[ -x $1/bin/cargo ]] || micromamba create --yes --quiet --channel conda-forge --prefix "$@"
+}
+
+# Lints a package while it is built, so that its dependencies are not compiled a second time.
+with_clippy() {
+    RUSTC_WORKSPACE_WRAPPER=$(command -v clippy-driver) CLIPPY_ARGS=-Dwarnings "$@"
+}
+
+stage_tests() {
+    scripts/setup.sh && cargo test
+    [[ $(cargo run --quiet --example easy) == "token Some(4),"* ]]
+    [[ $(cargo run --quiet --example embedded) == *"[1, 2, 3, 4, 5], finish: Some(Stop)"* ]]
+}
+
+stage_conformance() {
+    [[ -d ../shared ]] || return 0
+    for cases in core decode; do
+        ../shared/conformance "../shared/data/$cases.jsonl" "$program"
+    done
+}
+
+stage_wgpu_30() {
+    cargo test --no-default-features --features wgpu-30,check --lib --test embedding --test faults --test sequences \
+        -- --skip shaders:: --skip every_length --skip random_requests --skip wrong_kernel --skip sliced
+}
+
+stage_drivers() {
+    # `cargo test` has run at the processor's own width.
+    WGPU_BACKEND=vulkan LP_NATIVE_VECTOR_WIDTH=128 MESA_SHADER_CACHE_DISABLE=true "$program" check
+    WGPU_BACKEND=gl "$program" check
+
+    # The layer prints to standard output, and the loader says whether it found the layer.
+    local log=target/validation.log
+    WGPU_BACKEND=vulkan LP_NATIVE_VECTOR_WIDTH=256 VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation VK_LOADER_DEBUG=layer \
+        "$program" check >"$log" 2>&1 || { cat "$log"; return 1; }
+    grep -q 'Insert.* instance layer.*VK_LAYER_KHRONOS_validation' "$log"
+    if grep -E 'Validation (Error|Warning)|VUID-' "$log"; then return 1; fi
+    grep ' passed, ' "$log"
+}
+
+stage_shaders() {
+    local folder=$PWD/target/shaders
+    rm -rf "$folder"
+    LOGIT_SAMPLER_SHADERS=$folder cargo test --lib every_variant_translates -- --ignored
+    for module in "$folder"/*.spv; do
+        spirv-val --target-env vulkan1.1 "$module"
+    done
+    npm ci --silent --prefix .ci/tint
+    node .ci/tint/check.js "$folder"
+}
+
+stage_installed() (
+    checkout=$PWD
+    outside=$(mktemp -d)
+    trap 'rm -rf "$outside"' EXIT
+    export CARGO_TARGET_DIR=$checkout/target
+    cargo package --no-verify --allow-dirty --quiet
+    tar -xf target/package/logit-sampler-*.crate -C "$outside"
+    cd "$outside"
+    mv logit-sampler-* package
+    git clone --quiet "$checkout" repository
+    cargo install --quiet --locked --debug --root from-package --path package
+    cargo install --quiet --locked --debug --root from-git --git "file://$outside/repository" logit-sampler
+
+    # The README's example, in a crate of its own.
+    cargo new --quiet --vcs none user
+    echo 'logit-sampler = { path = "../package", default-features = false, features = ["wgpu-31"] }' >>user/Cargo.toml
+    sed -n '/^\[profile.dev\]/,/^opt-level = 0/p' "$checkout/Cargo.toml" >>user/Cargo.toml
+    cp package/Cargo.lock user
+    awk '/^```$/ && inside { exit } inside; /^```rust$/ { inside = 1 }' package/README.md >user/src/main.rs
+    [[ $(cargo run --quiet --manifest-path user/Cargo.toml) == "Some("[0-6]")" ]]
+
+    rm -rf package repository
+    for installed in from-package/bin/logit-sampler from-git/bin/logit-sampler; do
+        [[ $("$installed" demo) == *0.3931* ]]
+        [[ $("$installed" sample 1,3,2 --temperature 0 --json) == *'"token":1,'* ]]
+        [[ $("$installed" bench --batch 2 --workload top-p --time 0 --json) == *'"dispatches":6,'* ]]
+        "$installed" check --case paper-examples --json
+    done
+)
+
+stage_lint() (
+    # The other lane holds the lock on `target`.
+    export CARGO_TARGET_DIR=$PWD/target/lint
+    cargo fmt --check
+    cargo clippy --locked --all-targets --all-features -- -D warnings
+    cargo clippy --locked --no-default-features -- -D warnings
+    RUSTDOCFLAGS=-Dwarnings cargo doc --locked --no-deps --all-features
+)
+
+stage_minimum_rust() {
+    PATH=$tools/rust-$minimum_rust/bin:$PATH cargo check --locked --target-dir target/minimum-rust
+}
+
+stage_web() (
+    cd examples/web
+    cargo fmt --check --package glue --package logit-sampler-web
+    PATH=$tools/rust-wasm/bin:$PATH
+    with_clippy ./build.sh
+    npm ci --silent
+    # The rest take minutes on SwiftShader; `npm test` alone runs them all.
+    CASES=paper,routes-f32,tile,other,masks,logprobs,step,sequences npm test
+)
+
+stage_peers() (
+    cd peers
+    cargo fmt --check
+    CMAKE=$PWD/skip-cmake.sh cargo clippy --locked --target-dir target/lint --all-targets -- -D warnings
+    [[ -x $tools/python/bin/mypy ]] || { python3 -m venv "$tools/python" && "$tools/python/bin/pip" install --quiet ruff mypy numpy; }
+    PATH=$tools/python/bin:$PATH
+    ruff check
+    ruff format --check
+    mypy
+)
+
+stage_burn() (
+    cd examples/burn-generate
+    cargo fmt --check
+    with_clippy cargo test --locked
+)
