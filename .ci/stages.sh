@@ -35,8 +35,8 @@ stage_conformance() {
 }
 
 stage_wgpu_30() {
-    cargo test --no-default-features --features wgpu-30,check --lib --test embedding --test faults --test sequences \
-        -- --skip shaders:: --skip every_length --skip random_requests --skip wrong_kernel --skip sliced
+    cargo test --features wgpu-30 --lib wgpu_30::gpu::check::tests::every_case_passes
+    cargo test --features wgpu-30 --test embedding --test faults --test sequences --test out_of_memory
 }
 
 stage_drivers() {
@@ -74,16 +74,18 @@ stage_installed() (
     cd "$outside"
     mv logit-sampler-* package
     git clone --quiet "$checkout" repository
-    cargo install --quiet --locked --debug --root from-package --path package
-    cargo install --quiet --locked --debug --root from-git --git "file://$outside/repository" logit-sampler
+    # Unoptimised, which builds soonest.
+    quick=(--quiet --config profile.dev.debug=false --config profile.dev.opt-level=0)
+    install=(install "${quick[@]}" --locked --debug --config 'profile.dev.package."naga@31".opt-level=0')
+    cargo "${install[@]}" --root from-package --path package
+    cargo "${install[@]}" --root from-git --git "file://$outside/repository" logit-sampler
 
     # The README's example, in a crate of its own.
     cargo new --quiet --vcs none user
     echo 'logit-sampler = { path = "../package", default-features = false, features = ["wgpu-31"] }' >>user/Cargo.toml
-    sed -n '/^\[profile.dev\]/,/^opt-level = 0/p' "$checkout/Cargo.toml" >>user/Cargo.toml
     cp package/Cargo.lock user
     awk '/^```$/ && inside { exit } inside; /^```rust$/ { inside = 1 }' package/README.md >user/src/main.rs
-    [[ $(cargo run --quiet --manifest-path user/Cargo.toml) == "Some("[0-6]")" ]]
+    [[ $(cargo run "${quick[@]}" --manifest-path user/Cargo.toml) == "Some("[0-6]")" ]]
 
     rm -rf package repository
     for installed in from-package/bin/logit-sampler from-git/bin/logit-sampler; do

@@ -8,8 +8,9 @@
 // The scratch areas, as single words.
 @group(0) @binding(4) var<storage, read_write> cells: array<atomic<u32>>;
 
-// Until the last step, a patch holds each token's count in the output, and this if in the prompt.
-const IN_PROMPT = 0x80000000u;
+// Until it is edited, a token's cell holds its count in the output, and these flags.
+const IN_PROMPT = 1u << 31u;
+const BIASED = 1u << 30u;
 
 var<workgroup> sh_quads: atomic<u32>;
 var<workgroup> sh_patches: atomic<u32>;
@@ -57,28 +58,14 @@ fn token_at(job: Job, history: History, position: u32) -> u32 {
     return words[job.history_at + position];
 }
 
-// The biases of a quad's tokens. The host sorts the (token, bias) pairs.
-fn biases_of(job: Job, quad: u32) -> vec4u {
-    var low = 0u;
-    var high = job.bias_count;
-    while low < high {
-        let middle = (low + high) / 2u;
-        if words[job.bias_at + 2u * middle] < 4u * quad {
-            low = middle + 1u;
-        } else {
-            high = middle;
-        }
+fn edit_unless_biased(job: Job, cell: u32, key: u32) {
+    let seen = atomicLoad(&cells[cell]);
+    if !has(seen, BIASED) {
+        atomicStore(&cells[cell], edited(job, key, seen, 0u));
     }
-    var biases = vec4(0u);
-    for (var i = low; i < min(low + 4u, job.bias_count); i++) {
-        let matches = ids_of_quad(quad) == vec4(words[job.bias_at + 2u * i]);
-        biases = select(biases, vec4(words[job.bias_at + 2u * i + 1u]), matches);
-    }
-    return biases;
 }
 
-fn edit(job: Job, cell: u32, key: u32, bias: u32) {
-    let seen = atomicLoad(&cells[cell]);
+fn edited(job: Job, key: u32, seen: u32, bias: u32) -> u32 {
     let count = seen & ~IN_PROMPT;
     var logit = bits_of_keys(vec4(key)).x;
     if bias != 0u {
@@ -93,7 +80,7 @@ fn edit(job: Job, cell: u32, key: u32, bias: u32) {
         logit = plus(logit, bitcast<u32>(-job.presence));
     }
     let finite = key != KEY_NONE && key < KEY_INF;
-    atomicStore(&cells[cell], select(select(key, keys_of_bits(vec4(logit)).x, finite), KEY_NONE, bias == BITS_NEG_INF));
+    return select(select(key, keys_of_bits(vec4(logit)).x, finite), KEY_NONE, bias == BITS_NEG_INF);
 }
 
 @compute @workgroup_size(LANES)
@@ -131,11 +118,16 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
             atomicStore(&cells[overlay_of(job, quad) + 3u], atomicAdd(&sh_patches, countOneBits(patched)));
         }
     }
-    for (var i = lane; i < 4u * quads; i += LANES) {
-        atomicStore(&cells[patch_at(job, 0u) + i], 0u);
+    for (var i = lane; i < 2u * quads; i += LANES) {
+        atomicStore(&cells[patch_at(job, 0u) + 2u * i], 0u);
+        atomicStore(&cells[patch_at(job, 0u) + 2u * i + 1u], 0u);
     }
     storageBarrier();
 
+    for (var i = lane; i < job.bias_count; i += LANES) {
+        let token = words[job.bias_at + 2u * i];
+        atomicOr(&cells[patch_of(job, token / 4u) + token % 4u], BIASED);
+    }
     for (var position = begin + lane; position < end; position += LANES) {
         let token = token_at(job, history, position);
         if token < params.vocab {
@@ -153,10 +145,18 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
         let quad = atomicLoad(&cells[patched_quad_at(job, i)]);
         let cell = patch_of(job, quad);
         let keys = raw_keys(job.start, quad);
-        let biases = biases_of(job, quad);
-        edit(job, cell, keys.x, biases.x);
-        edit(job, cell + 1u, keys.y, biases.y);
-        edit(job, cell + 2u, keys.z, biases.z);
-        edit(job, cell + 3u, keys.w, biases.w);
+        edit_unless_biased(job, cell, keys.x);
+        edit_unless_biased(job, cell + 1u, keys.y);
+        edit_unless_biased(job, cell + 2u, keys.z);
+        edit_unless_biased(job, cell + 3u, keys.w);
+    }
+    storageBarrier();
+
+    for (var i = lane; i < job.bias_count; i += LANES) {
+        let token = words[job.bias_at + 2u * i];
+        let cell = patch_of(job, token / 4u) + token % 4u;
+        let seen = atomicLoad(&cells[cell]) & ~BIASED;
+        let key = raw_keys(job.start, token / 4u)[token % 4u];
+        atomicStore(&cells[cell], edited(job, key, seen, words[job.bias_at + 2u * i + 1u]));
     }
 }

@@ -1,4 +1,5 @@
-// Reads the row once and leaves each chunk's peak and, under WEIGHS, its weight and count.
+// Reads the row once and leaves each chunk's peak. If the job asks, it also leaves the chunk's
+// weight, count and span of keys and, under BANDS, its moment for the entropy.
 // An invocation takes whole chunks, with no barrier and no atomic.
 //
 // Under REPORT it reads the row that logprobs come from, and counts only the tokens that rank

@@ -118,8 +118,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
         } else {
             steps = job.steps;
         }
-        // With no filter, `finish` adds the chunks up, tile by tile.
         var worth_listing = job.depth != 0u;
+        // With no filter, `finish` adds the chunks up, tile by tile.
         if ROUNDS && has(job.flags, FLAG_WEIGHS) && steps != STEP_DRAW {
             total_chunks(lane, job.area, falloff(top, job.filter_scale));
             // No token weighs more than one, so a nucleus has at least as many as it weighs.

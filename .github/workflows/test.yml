@@ -30,4 +30,5 @@ jobs:
       - uses: actions/checkout@v4
       - run: scripts/setup.sh
       - run: cargo run --locked -- adapters
+      - run: cargo test --locked --no-fail-fast
       - run: cargo test --locked --no-fail-fast --features wgpu-30

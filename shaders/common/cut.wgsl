@@ -55,9 +55,15 @@ fn deviation_bits(d: vec4f, mean: f32) -> vec4u {
     return bitcast<vec4u>(abs(d - mean));
 }
 
-// What a token at this distance adds to the tally: its weight, or one.
+// What tokens at these distances add to the tally: their weights, or one each.
+fn measures(by_mass: bool, d: vec4f) -> Wide4 {
+    let mass = wide4_of(weights_at(d));
+    return Wide4(select(vec4(1u), mass.low, by_mass), select(vec4(0u), mass.high, by_mass));
+}
+
 fn measure(by_mass: bool, d: f32) -> vec2u {
-    return select(vec2(1u, 0u), wide_of(weights_at(vec4(d)).x), by_mass);
+    let amounts = measures(by_mass, vec4(d));
+    return vec2(amounts.low.x, amounts.high.x);
 }
 
 // What one invocation has seen of the kept tokens, besides their weight.
@@ -83,13 +89,16 @@ fn tally_tokens(lane: u32, row: Row, state: State, search: Search, shift: u32, f
             wanted = each_reaches(tokens.keys, tokens.ids, search.cut);
         }
         wanted &= each_between(places, vec2(search.lowest, search.highest));
-        for (var left = bits_of(wanted); left != 0u; left &= left - 1u) {
-            let i = firstTrailingBit(left);
-            tally_add((places[i] - search.lowest) >> shift, measure(by_mass, d[i]));
-            seen.count++;
-            if BANDS {
-                seen.moment = wide_add(seen.moment, wide_of(weights_at(vec4(d[i])).x * d[i]));
-            }
+        // No inner loop: over the largest rows it would pass lavapipe's cap on iterations.
+        let slots = (places - search.lowest) >> vec4(shift);
+        let amounts = measures(by_mass, d);
+        if wanted.x { tally_add(slots.x, vec2(amounts.low.x, amounts.high.x)); }
+        if wanted.y { tally_add(slots.y, vec2(amounts.low.y, amounts.high.y)); }
+        if wanted.z { tally_add(slots.z, vec2(amounts.low.z, amounts.high.z)); }
+        if wanted.w { tally_add(slots.w, vec2(amounts.low.w, amounts.high.w)); }
+        seen.count += sum_of(vec4u(wanted));
+        if BANDS {
+            seen.moment = wide_add(seen.moment, wide_sum(wide4_of(select(vec4(0.0), weights_at(d) * d, wanted))));
         }
     }
     return seen;
@@ -180,7 +189,7 @@ struct Cut {
     tile: Crossing,
 }
 
-// Also leaves the kept tokens' count and moment in the totals.
+// Also leaves the kept tokens' count and moment in the totals. Typical-p and XTC get only `last`.
 fn find_cut(lane: u32, job: Job, state: State, steps: u32, found: vec3u) -> Cut {
     let this_step = current_step(steps);
     let keeps_ties = this_step == STEP_TOP_K && has(job.flags, FLAG_KEEP_TIES);

@@ -32,8 +32,12 @@ fn wide_total(at: u32) -> vec2u {
 // The best peak among this invocation's share of the chunks.
 fn best_peak(lane: u32, area: u32) -> vec2u {
     var best = vec2(KEY_NONE, LAST_ID);
-    for (var chunk = lane; chunk < params.chunks; chunk += LANES) {
-        best = earlier(peak_of(area, chunk), best);
+    // Four loads in flight at a time. One past the end repeats the invocation's own first.
+    for (var first = lane; first < params.chunks; first += 4u * LANES) {
+        let spread = first + LANES * vec4(0u, 1u, 2u, 3u);
+        let at = select(vec4(first), spread, spread < vec4(params.chunks));
+        let front = earlier(peak_of(area, at.x), peak_of(area, at.y));
+        best = earlier(best, earlier(front, earlier(peak_of(area, at.z), peak_of(area, at.w))));
     }
     return best;
 }

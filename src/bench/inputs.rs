@@ -49,17 +49,17 @@ pub struct Window {
 }
 
 impl Window {
-    /// At least two windows of `rows` rows, which together exceed the adapter's caches.
+    /// At least three windows of `rows` rows, which together exceed the adapter's caches.
     pub fn rotation(gpu: &Gpu, table: &Table, rows: u32) -> Result<Vec<Self>, Error> {
         const MOST_WINDOWS: u64 = 4096;
         let software = gpu.adapter.get_info().device_type == wgpu::DeviceType::Cpu;
-        let buffer_bytes: u64 = if software { 64 << 20 } else { 192 << 20 };
+        let buffer_bytes: u64 = if software { 48 << 20 } else { 128 << 20 };
         let layout = Layout { rows, ..table.layout() };
         let window_bytes = layout.row_end_byte(rows - 1, 1);
         let windows = (buffer_bytes / window_bytes).clamp(1, MOST_WINDOWS) as u32;
 
         let mut rotation = Vec::new();
-        for _ in 0..2 {
+        for _ in 0..3 {
             let buffer = upload(gpu, table, Layout { rows: rows * windows, ..layout })?;
             rotation.extend((0..windows).map(|window| Self {
                 buffer: buffer.clone(),

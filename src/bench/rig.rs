@@ -58,6 +58,7 @@ pub struct Rig {
     rotation: Vec<Window>,
     requests: Vec<Request>,
     turn: usize,
+    floor_turn: usize,
 }
 
 impl Rig {
@@ -74,6 +75,7 @@ impl Rig {
             rotation: Vec::new(),
             requests: Vec::new(),
             turn: 0,
+            floor_turn: 0,
         }
     }
 
@@ -182,19 +184,18 @@ impl Rig {
 
     /// Runs the floor once.
     pub fn floor(&mut self) -> Result<Timing, Error> {
-        let (window, _) = self.advance();
-        self.floors[&self.case.dtype].run(&self.clock, &window)
+        // Half a rotation away from the sampler, so that neither finds the other's rows in a cache.
+        self.floor_turn += 1;
+        let window = &self.rotation[(self.floor_turn + self.rotation.len() / 2) % self.rotation.len()];
+        self.floors[&self.case.dtype].run(&self.clock, window)
     }
 
     /// Takes turns between the sampler and the floor, so that both meet the same machine.
     pub fn measure(&mut self, duration: Duration) -> Result<Measurement, Error> {
+        self.floor_turn = self.turn;
         let (start, mut pairs) = (Instant::now(), Vec::new());
         while pairs.len() < FEWEST_STEPS || start.elapsed() < duration {
             pairs.push((self.step()?.1, self.floor()?));
-            // With an even number of windows, the sampler would otherwise see only half of them.
-            if (2 * pairs.len()) % self.rotation.len() == 0 && self.rotation.len() > 2 {
-                self.turn += 1;
-            }
         }
         let on_gpu_clock = pairs.iter().all(|(own, floor)| own.gpu.and(floor.gpu).is_some());
         let time = |timing: &Timing| if on_gpu_clock { timing.best() } else { timing.host };

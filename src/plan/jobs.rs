@@ -36,7 +36,7 @@ pub fn push_jobs(inputs: &Inputs<'_>, request: &Request, words: &mut Vec<u32>, j
         if let Some(mask) = request.mask_at(position) {
             let is_shared = request.mask.as_ref().is_some_and(|shared| std::ptr::eq(shared, mask));
             let place = shared_mask.filter(|_| is_shared).unwrap_or_else(|| place_mask(inputs, mask, words));
-            shared_mask = Some(place);
+            shared_mask = is_shared.then_some(place);
             (job.mask_at, job.mask_words) = place;
             job.flags |= FLAG_EDITED | if matches!(mask, Mask::Row(_)) { FLAG_BUFFER_MASK } else { 0 };
         }
@@ -90,9 +90,7 @@ struct Lists(Job);
 impl Lists {
     fn push(inputs: &Inputs<'_>, request: &Request, words: &mut Vec<u32>) -> Self {
         let mut job = Job { bias_at: words.len() as u32, ..Job::default() };
-        let mut biases = request.logit_bias.clone();
-        biases.sort_unstable_by_key(|&(token, _)| token);
-        words.extend(biases.iter().flat_map(|&(token, bias)| [token, bias.to_bits()]));
+        words.extend(request.logit_bias.iter().flat_map(|&(token, bias)| [token, bias.to_bits()]));
         job.stops_at = push(words, &request.stop_tokens);
 
         job.window = if request.has_penalty() { request.penalty_window.unwrap_or(u32::MAX) } else { 0 };

@@ -102,6 +102,8 @@ pub fn plan(inputs: &Inputs<'_>, stamp: u32) -> Result<(Plan, ResultsLayout), Er
     for slice in slices(inputs, area.bytes_per_job())? {
         scheduler.schedule(&mut plan, &slice);
     }
+    // The tokens may go where a later slice still has drafts to read.
+    plan.dispatches.sort_by_key(|dispatch| dispatch.variant.kernel == Kernel::Commit);
     Ok((plan, results))
 }
 

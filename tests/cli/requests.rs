@@ -18,6 +18,7 @@ fn files_as_people_save_them_read_as_the_clean_one() {
     for (name, saved) in [
         ("windows", format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")).into_bytes()),
         ("powershell", utf16),
+        ("python", CLEAN.replace("\"-inf\"", "-Infinity").into_bytes()),
         ("blank-lines", format!("\n  {}", CLEAN.replace('\n', " \n\t\n").trim_end()).into_bytes()),
         (
             "floats-and-nulls",

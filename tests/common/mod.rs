@@ -1,12 +1,12 @@
-//! The tests of the library run on wgpu 31, or on 30 if that is the only one.
+//! The tests of the library run on wgpu 30 if that feature is on, and otherwise on 31.
 
 #![allow(dead_code)]
 
 use std::time::Duration;
 
-#[cfg(not(feature = "wgpu-31"))]
+#[cfg(feature = "wgpu-30")]
 pub use logit_sampler::wgpu_30::*;
-#[cfg(feature = "wgpu-31")]
+#[cfg(not(feature = "wgpu-30"))]
 pub use logit_sampler::wgpu_31::*;
 use logit_sampler::{Dtype, Layout, Sample};
 use wgpu::util::DeviceExt;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use burn::tensor::Device;
 use burn::tensor::wgpu::WgpuSetup;
 use logit_sampler::wgpu_30::Sampler;
-use logit_sampler::{Finish, Request, reference};
+use logit_sampler::{Finish, Request};
 
 use crate::files::{ModelFiles, parse_file};
 use crate::grammar::Grammar;
@@ -131,7 +131,6 @@ impl Engine {
     fn admit(&self, prompts: &[Prompt]) -> Result<(Vec<Vec<u32>>, usize)> {
         ensure!(!prompts.is_empty(), "there are no prompts");
         let config = &self.model.config;
-        let any_logits = vec![0.0; config.vocab_size];
         let (mut all_tokens, mut steps) = (Vec::new(), 0);
         for (number, Prompt { text, request }) in (1..).zip(prompts) {
             let tokens = self.text.encode(text)?;
@@ -144,8 +143,7 @@ impl Engine {
                 "prompt {number} needs {length} tokens, but the context holds {}",
                 config.context
             );
-            // The reference holds a request to the same rules as the sampler does.
-            if let Err(error) = reference::sample(&any_logits, &request.clone().prompt(tokens.clone())) {
+            if let Err(error) = request.clone().prompt(tokens.clone()).validate(config.vocab_size.try_into()?) {
                 bail!("prompt {number}: {}", error.to_string().trim_start_matches("request 0: "));
             }
             all_tokens.push(tokens);

@@ -58,6 +58,11 @@ fn run(arguments: Arguments) -> anyhow::Result<bool> {
 }
 
 fn main() -> ExitCode {
+    // On a server, Mesa looks for a Wayland display and prints errors if it has nowhere to look.
+    if cfg!(target_os = "linux") && std::env::var_os("XDG_RUNTIME_DIR").is_none() {
+        // SAFETY: no other thread exists yet.
+        unsafe { std::env::set_var("XDG_RUNTIME_DIR", "/nonexistent") };
+    }
     let outcome = match Arguments::try_parse() {
         Ok(arguments) => run(arguments),
         Err(error) if error.kind() == ErrorKind::ValueValidation => Err(anyhow::anyhow!(

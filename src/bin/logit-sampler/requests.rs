@@ -189,7 +189,8 @@ impl Settings {
 }
 
 fn parse_line(line: &str) -> Result<Settings> {
-    let line = line.trim();
+    // Python writes a ban as a bare -Infinity, which is not JSON.
+    let line = &line.trim().replace(": -Infinity", ": \"-inf\"");
     ensure!(line.starts_with('{'), "each line must be one JSON object");
     let mut reader = serde_json::Deserializer::from_str(line);
     // The reader's own position would call every line the first.

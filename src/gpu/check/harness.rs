@@ -4,7 +4,7 @@ use super::super::memory::Lease;
 use super::super::{Batch, Readback, wgpu};
 use super::{Failure, Outcome, Suite};
 use crate::table::Table;
-use crate::{Layout, Request, Sample, reference};
+use crate::{Dtype, Layout, Request, Sample, reference};
 
 /// Rows that can be read a quad at a time.
 pub fn aligned(table: &Table) -> Layout {
@@ -14,6 +14,12 @@ pub fn aligned(table: &Table) -> Layout {
 /// Rows that start at every remainder.
 pub fn unaligned(table: &Table) -> Layout {
     table.layout().offset(3).row_stride(u64::from(table.layout().vocab) | 1)
+}
+
+/// The layout that a type is mostly tested in, then the other. Each pairing compiles kernels of
+/// its own, which is most of the suite's time on a software driver.
+pub fn both_layouts(table: &Table) -> [Layout; 2] {
+    if table.dtype == Dtype::F16 { [unaligned(table), aligned(table)] } else { [aligned(table), unaligned(table)] }
 }
 
 /// `make`'s requests for each row of the table.

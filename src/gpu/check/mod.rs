@@ -85,7 +85,7 @@ cases! {
     "logprobs" => logprobs(),
     "step-outputs" => step_outputs(),
     "sequences" => sequences(),
-    "speculation" => speculation(),
+    "speculation" => speculation(Dtype::F32),
     "past-the-binding-limit" => past_the_binding_limit(),
     "repeatability" => repeatability(),
     "draw-statistics" => draw_statistics(),

@@ -1,9 +1,9 @@
 //! Cases about the filters and the draw, on rows of every kind.
 
-use super::harness::{aligned, brief, for_each_row, same, unaligned};
+use super::harness::{aligned, both_layouts, brief, for_each_row, same, unaligned};
 use super::{Failure, Outcome, Suite};
 use crate::conformance::*;
-use crate::limits::MAX_VOCAB;
+use crate::limits::{MAX_HISTORY, MAX_VOCAB};
 use crate::table::Table;
 use crate::{Dtype, Request};
 
@@ -59,8 +59,10 @@ impl Suite {
         rows.push((0..VOCAB).map(|_| 3e-5 * random.bell()).collect());
         let table = Table::new(dtype, rows);
         let requests = for_each_row(&table, |row| every_route(random, row));
-        let samples = self.judged(&table, aligned(&table), &requests).await?;
-        same("unaligned", &requests, &samples, &self.sample(&table, unaligned(&table), &requests).await?)
+        let [usual, other] = both_layouts(&table);
+        self.judged(&table, usual, &requests).await?;
+        let plain = for_each_row(&table, |row| vec![Request::greedy(row), Request::new(row).seed(random.bits())]);
+        self.judged(&table, other, &plain).await.map(drop)
     }
 
     pub(super) async fn odd_rows(&mut self) -> Outcome {
@@ -71,7 +73,7 @@ impl Suite {
             if dtype == Dtype::F32 {
                 requests.extend(for_each_row(&table, |row| late_filters(random, row)));
             }
-            self.judged(&table, aligned(&table), &requests).await?;
+            self.judged(&table, both_layouts(&table)[0], &requests).await?;
         }
         Ok(())
     }
@@ -124,11 +126,15 @@ impl Suite {
     pub(super) async fn largest_vocabulary(&mut self) -> Outcome {
         let random = &mut Random::new(4);
         let crowded = (0..MAX_VOCAB).map(|id| if id == 0 { -50.0 } else { 1e-3 * random.bell() }).collect();
+        // Two keys in one bin, but far apart as integers: the most sweeps that a cut can take.
+        let mut nearly_tied = vec![0.0; MAX_VOCAB as usize];
+        nearly_tied[5..7].copy_from_slice(&[-1e-3, -100.0]);
         let rows = vec![
             model_like(random, MAX_VOCAB),
             vec![0.0; MAX_VOCAB as usize],
             crowded,
             unlucky_for_the_shortlist(MAX_VOCAB),
+            nearly_tied,
         ];
         let table = Table::new(Dtype::F32, rows);
         let requests = [
@@ -138,6 +144,11 @@ impl Suite {
             Request::new(2).top_p(0.5),
             Request::new(3).top_k(64),
             Request::new(3).top_k(128),
+            Request::new(4).top_k(900_000),
+            Request::greedy(1)
+                .logit_bias((0..MAX_VOCAB).map(|token| (token, if token == MAX_VOCAB - 7 { 5.0 } else { -1.0 })))
+                .output(0..MAX_HISTORY)
+                .presence_penalty(2.0),
         ];
         self.judged(&table, aligned(&table), &requests.map(|request| request.seed(random.bits()))).await.map(drop)
     }

@@ -35,14 +35,14 @@ fn agree(expected: &Sample, got: &Sample) -> bool {
 }
 
 impl Suite {
-    pub(super) async fn speculation(&mut self) -> Outcome {
+    pub(super) async fn speculation(&mut self, draft_dtype: Dtype) -> Outcome {
         const VOCAB: u32 = 4500;
         const ROWS: usize = 24;
         let random = &mut Random::new(13);
         let peaked = |random: &mut Random| (0..VOCAB).map(|_| 5.0 * random.bell()).collect::<Vec<f32>>();
         let mut target = Table::new(Dtype::F32, (0..ROWS).map(|_| peaked(random)).collect());
         let noisy = |row: &Vec<f32>| row.iter().map(|logit| logit + 0.3 * random.bell()).collect();
-        let mut draft_logits = Table::new(Dtype::Bf16, target.rows.iter().map(noisy).collect());
+        let mut draft_logits = Table::new(draft_dtype, target.rows.iter().map(noisy).collect());
         (target.rows[ROWS - 1][9], draft_logits.rows[ROWS - 3][9]) = (f32::NAN, f32::NAN);
         let softmax = |row: &Vec<f32>| {
             Ok(reference::distribution(row, &Request::new(0))?.probabilities.iter().map(|&p| p as f32).collect())
@@ -134,7 +134,8 @@ impl Suite {
         let opposite = first.iter().map(|logit| -logit).collect();
         let table = Table::new(Dtype::F32, vec![first, second, row(random), opposite]);
         let (layout, logits) = (aligned(&table), self.buffer(&table.bytes(aligned(&table))));
-        let drafts = self.empty(4 * u64::from(DRAWS));
+        // The runs are written over the drafts.
+        let (drafts, drafts_at) = (self.empty(16 * u64::from(DRAWS)), 8 * u64::from(DRAWS));
 
         // An unrelated draft, the same, one that shares no token with the target, and a greedy one.
         for (draft_row, top_k, greedy) in [(2, 0, false), (0, 0, false), (3, 6, false), (2, 0, true)] {
@@ -146,10 +147,13 @@ impl Suite {
             let verifying: Vec<Request> =
                 (0..).zip(steps()).map(|(index, request)| request.draft(draft(index))).collect();
 
-            self.run_batch(&Batch::new(&logits, layout, &drafting).tokens(&drafts, 0)).await?;
+            self.run_batch(&Batch::new(&logits, layout, &drafting).tokens(&drafts, drafts_at)).await?;
             let samples = self
                 .run_batch(
-                    &Batch::new(&logits, layout, &verifying).draft_logits(&logits, layout).draft_tokens(&drafts, 0),
+                    &Batch::new(&logits, layout, &verifying)
+                        .draft_logits(&logits, layout)
+                        .draft_tokens(&drafts, drafts_at)
+                        .tokens(&drafts, 0),
                 )
                 .await?;
             follows(samples.iter().filter_map(|sample| sample.tokens().next()), &table.rows[0], &base)?;

@@ -1,7 +1,7 @@
 use pollster::block_on;
 
 use super::super::Gpu;
-use super::harness::{aligned, for_each_row, unaligned};
+use super::harness::{both_layouts, for_each_row};
 use super::*;
 use crate::conformance::*;
 use crate::table::Table;
@@ -57,6 +57,11 @@ fn every_length_of_a_tiles_last_row_of_chunks() {
     with_suite(|suite| block_on(suite.tile_edges(Dtype::F32, &Vec::from_iter(4096..=4096 + 256))).unwrap());
 }
 
+#[test]
+fn a_draft_model_may_have_another_type() {
+    with_suite(|suite| block_on(suite.speculation(Dtype::Bf16)).unwrap());
+}
+
 /// `LOGIT_SAMPLER_SEEDS=1000` searches further.
 #[test]
 fn random_requests_on_random_rows() {
@@ -81,7 +86,7 @@ fn random_requests_on_random_rows() {
                 };
                 [0, 0, 0, 0, 1, 1, 2, 3].map(request).into()
             });
-            let layout = if table.dtype == Dtype::F16 { unaligned(&table) } else { aligned(&table) };
+            let [layout, _] = both_layouts(&table);
             block_on(suite.judged(&table, layout, &requests))
                 .unwrap_or_else(|failure| panic!("seed {seed}: {failure}"));
         }
@@ -100,7 +105,14 @@ fn cases_pass_when_their_batches_are_sliced() {
     let (device, queue) =
         block_on(adapter.request_device(&wgpu::DeviceDescriptor { required_limits, ..Default::default() })).unwrap();
     let mut suite = Suite::new(&device, &queue);
-    for case in ["masks-and-penalties", "logprobs", "step-outputs", "speculation", "past-the-binding-limit"] {
+    for case in [
+        "masks-and-penalties",
+        "logprobs",
+        "step-outputs",
+        "speculation",
+        "speculation-statistics",
+        "past-the-binding-limit",
+    ] {
         assert_eq!(block_on(suite.run(case)), Ok(()), "{case}");
     }
 }
