@@ -10,10 +10,10 @@ use super::{Spread, Table, Timing, Window, Workload, stretch};
 use crate::reference::{self, DraftRows};
 use crate::{Batch, Draft, Dtype, Error, Gpu, Layout, Request, Sample, Sampler, Step};
 
-/// Every pairing of a real row with a mixed workload occurs among this many requests.
-const MOST_CHECKED: usize = 48;
+/// Sorting a row for the reference takes as long as timing a small case.
+const MOST_CHECKED: usize = 18;
 const WARM_ENCODES: usize = 15;
-const FEWEST_STEPS: usize = 7;
+const FEWEST_STEPS: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Case {

@@ -41,7 +41,7 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME", requires = "logits")]
     tensor: Option<String>,
     /// How long to time each case
-    #[arg(long, value_name = "MS", default_value_t = 200)]
+    #[arg(long, value_name = "MS", default_value_t = 100)]
     time: u32,
     /// Also time each dispatch on its own
     #[arg(long)]

@@ -12,7 +12,7 @@ pub fn aligned(table: &Table) -> Layout {
 }
 
 /// Rows that start at every remainder.
-pub fn unaligned(table: &Table) -> Layout {
+fn unaligned(table: &Table) -> Layout {
     table.layout().offset(3).row_stride(u64::from(table.layout().vocab) | 1)
 }
 

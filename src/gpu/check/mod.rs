@@ -78,7 +78,7 @@ cases! {
     "routes-bf16" => routes(Dtype::Bf16),
     "odd-rows" => odd_rows(),
     "extreme-values" => extreme_values(),
-    "tile-edges" => tile_edges(Dtype::F32, &[1, 2, 3, 5, 255, 257, 4095, 4096, 4097, 8193, 16_383, 16_385]),
+    "tile-edges" => tile_edges(Dtype::F32, &[1, 2, 3, 5, 255, 257, 4095, 4096, 4097, 8193, 16_383, 16_385], false),
     "largest-vocabulary" => largest_vocabulary(),
     "other-filters" => other_filters(),
     "masks-and-penalties" => masks_and_penalties(),

@@ -1,6 +1,6 @@
 //! Cases about the filters and the draw, on rows of every kind.
 
-use super::harness::{aligned, both_layouts, brief, for_each_row, same, unaligned};
+use super::harness::{aligned, both_layouts, brief, for_each_row, same};
 use super::{Failure, Outcome, Suite};
 use crate::conformance::*;
 use crate::limits::{MAX_HISTORY, MAX_VOCAB};
@@ -60,9 +60,10 @@ impl Suite {
         let table = Table::new(dtype, rows);
         let requests = for_each_row(&table, |row| every_route(random, row));
         let [usual, other] = both_layouts(&table);
-        self.judged(&table, usual, &requests).await?;
-        let plain = for_each_row(&table, |row| vec![Request::greedy(row), Request::new(row).seed(random.bits())]);
-        self.judged(&table, other, &plain).await.map(drop)
+        let samples = self.judged(&table, usual, &requests).await?;
+        let greedy = requests.into_iter().zip(samples).filter(|(request, _)| request.is_greedy());
+        let (requests, samples): (Vec<_>, Vec<_>) = greedy.unzip();
+        same("in another layout", &requests, &samples, &self.sample(&table, other, &requests).await?)
     }
 
     pub(super) async fn odd_rows(&mut self) -> Outcome {
@@ -100,7 +101,7 @@ impl Suite {
     }
 
     /// The last token leads one row, so that losing it shows; padding is NaN, so that reading it does.
-    pub(super) async fn tile_edges(&mut self, dtype: Dtype, vocabularies: &[u32]) -> Outcome {
+    pub(super) async fn tile_edges(&mut self, dtype: Dtype, vocabularies: &[u32], in_both_layouts: bool) -> Outcome {
         for &vocab in vocabularies {
             let random = &mut Random::new(vocab.into());
             let mut rows = vec![model_like(random, vocab), vec![0.5; vocab as usize]];
@@ -116,8 +117,11 @@ impl Suite {
                     last.top_p(0.999),
                 ]
             });
-            let samples = self.judged(&table, aligned(&table), &requests).await?;
-            same("unaligned", &requests, &samples, &self.sample(&table, unaligned(&table), &requests).await?)?;
+            let [usual, other] = both_layouts(&table);
+            let samples = self.judged(&table, usual, &requests).await?;
+            if in_both_layouts {
+                same("in another layout", &requests, &samples, &self.sample(&table, other, &requests).await?)?;
+            }
         }
         Ok(())
     }

@@ -45,16 +45,18 @@ fn the_suite_fails_on_a_wrong_kernel() {
 
 #[test]
 fn every_remainder_around_each_edge() {
-    // A quad, a mask word, a row of chunks, a slot of the draw, a tile, a lane's stride over the
+    // A quad, a mask word, a weave's row and all its rows, a tile, a lane's stride over the
     // chunks, and a workgroup of the histogram.
     let around = |edge: u32| edge.saturating_sub(4).max(1)..=edge + 4;
-    let vocabularies: Vec<u32> = [4, 32, 256, 1024, 4096, 8192, 16_384].into_iter().flat_map(around).collect();
-    with_suite(|suite| DTYPES.into_iter().for_each(|dtype| block_on(suite.tile_edges(dtype, &vocabularies)).unwrap()));
+    let vocabularies: Vec<u32> = [4, 32, 64, 1024, 4096, 8192, 16_384].into_iter().flat_map(around).collect();
+    with_suite(|suite| {
+        DTYPES.into_iter().for_each(|dtype| block_on(suite.tile_edges(dtype, &vocabularies, true)).unwrap())
+    });
 }
 
 #[test]
-fn every_length_of_a_tiles_last_row_of_chunks() {
-    with_suite(|suite| block_on(suite.tile_edges(Dtype::F32, &Vec::from_iter(4096..=4096 + 256))).unwrap());
+fn every_remainder_across_a_weave_of_chunks() {
+    with_suite(|suite| block_on(suite.tile_edges(Dtype::F32, &Vec::from_iter(4096..=4096 + 64), true)).unwrap());
 }
 
 #[test]
