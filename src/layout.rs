@@ -79,8 +79,8 @@ impl Layout {
 
     /// Whether every row can be read four elements at a time.
     pub(crate) fn is_aligned_in(&self, buffer_size: u64) -> bool {
-        self.offset % 4 == 0
-            && (self.rows == 1 || self.row_stride % 4 == 0)
+        self.offset.is_multiple_of(4)
+            && (self.rows == 1 || self.row_stride.is_multiple_of(4))
             && self.row_end_byte(self.rows.saturating_sub(1), 4 * self.dtype.size()) <= buffer_size
     }
 

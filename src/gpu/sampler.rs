@@ -100,7 +100,7 @@ impl Sampler {
         requests: &[crate::Request],
     ) -> Result<Vec<crate::Sample>, Error> {
         let columns = crate::layout::validate_vocab(vocab)?;
-        if logits.len() % vocab != 0 {
+        if !logits.len().is_multiple_of(vocab) {
             return Err(Error::argument(
                 "the number of logits",
                 logits.len(),

@@ -53,7 +53,7 @@ impl Words {
     }
 
     pub fn must_hold(self, buffer: &'static str, count: u64) -> Result<(), Error> {
-        if self.offset % 4 != 0 {
+        if !self.offset.is_multiple_of(4) {
             return Err(Error::argument(
                 "a buffer's offset",
                 format!("{} for the {buffer}", self.offset),

@@ -4,12 +4,12 @@
 
 use std::time::Duration;
 
+use self::wgpu::util::DeviceExt;
 #[cfg(feature = "wgpu-30")]
 pub use logit_sampler::wgpu_30::*;
 #[cfg(not(feature = "wgpu-30"))]
 pub use logit_sampler::wgpu_31::*;
 use logit_sampler::{Dtype, Layout, Sample};
-use wgpu::util::DeviceExt;
 
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
