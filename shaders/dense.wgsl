@@ -2,6 +2,8 @@
 // import arithmetic
 // import probability
 
+const BITS_NAN = 0x7fc00000u;
+
 // The host leaves the temperature's exponent and mantissa in `filter_scale`.
 fn scaled_bits(job: Job, key: u32) -> u32 {
     let logit = bits_of_keys(vec4(key)).x;
@@ -24,8 +26,9 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
         if params.output_kind == OUTPUT_PROBABILITIES {
             bits = bitcast<vec4u>(probabilities(job, state, keys, ids));
         } else if params.output_kind == OUTPUT_SCALED {
-            bits = vec4(scaled_bits(job, keys.x), scaled_bits(job, keys.y), scaled_bits(job, keys.z), scaled_bits(job, keys.w));
-            bits = select(bits, vec4(0x7fc00000u), keys > vec4(KEY_INF));
+            let front = vec2(scaled_bits(job, keys.x), scaled_bits(job, keys.y));
+            bits = vec4(front, scaled_bits(job, keys.z), scaled_bits(job, keys.w));
+            bits = select(bits, vec4(BITS_NAN), keys > vec4(KEY_INF));
         }
         let at = params.output_at + job.slot * params.vocab + ids;
         if ids.x < params.vocab { output[at.x] = bits.x; }

@@ -20,7 +20,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
     var best = vec4(-3e38);
     for (var i = 0u; i < LOADS; i += 4u) {
         let at = first + i * WIDTH;
-        best = max(best, max(max(values(at), values(at + WIDTH)), max(values(at + 2u * WIDTH), values(at + 3u * WIDTH))));
+        let front = max(values(at), values(at + WIDTH));
+        best = max(best, max(front, max(values(at + 2u * WIDTH), values(at + 3u * WIDTH))));
     }
     maxima[group.x * WIDTH + lane] = max(max(best.x, best.y), max(best.z, best.w));
 }

@@ -106,7 +106,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
     let top = top_key(best);
     last = earlier(last, row_end(top));
 
-    var verdict = Verdict(lane == 0u, select(STATUS_NAN, STATUS_EMPTY, top == KEY_NONE), params.fallback_token, 0.0, WIDE_ONE);
+    let failure = select(STATUS_NAN, STATUS_EMPTY, top == KEY_NONE);
+    var verdict = Verdict(lane == 0u, failure, params.fallback_token, 0.0, WIDE_ONE);
     var kept = 0u;
     var steps = 0u;
     if top != KEY_NONE && top <= KEY_INF {

@@ -66,7 +66,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
             store_tokens(lane, op, stored);
         }
         if lane == 0u {
-            store_header(op.sequence, op.generation, stored + select(0u, op.a, fits), prompt_length, select(FINISH_FULL, FINISH_NONE, fits));
+            let grown = stored + select(0u, op.a, fits);
+            store_header(op.sequence, op.generation, grown, prompt_length, select(FINISH_FULL, FINISH_NONE, fits));
         }
     } else if op.kind == OPERATION_TRUNCATE && live && op.a <= stored && lane == 0u {
         store_header(op.sequence, op.generation, op.a, min(prompt_length, op.a), FINISH_NONE);

@@ -120,12 +120,14 @@ fn tally_chunks(lane: u32, area: u32, top: u32, search: Search, f: Falloff, by_m
             seen.count += chunk_count(top, peak, sum);
             ties += sum.extra;
             if BANDS {
-                seen.moment = wide_add(seen.moment, chunk_moment(area, chunk, distance_of(f, peak), weight_of(f, peak), weight));
+                let moment = chunk_moment(area, chunk, distance_of(f, peak), weight_of(f, peak), weight);
+                seen.moment = wide_add(seen.moment, moment);
             }
         }
         let tile = first / TILE_CHUNKS;
         if CUTS && (search.order == BY_TIED_TILE || tile < search.begin / TILE_QUADS) {
-            mass = wide_add(select(vec2(0u), mass, search.order == BY_TILE), wide_times(measure(by_mass, tied_distance), ties));
+            let tied_mass = wide_times(measure(by_mass, tied_distance), ties);
+            mass = wide_add(select(vec2(0u), mass, search.order == BY_TILE), tied_mass);
             seen.count += ties;
             seen.moment = wide_add(seen.moment, wide_times(wide_of(weight_of(f, search.cut.x) * tied_distance), ties));
         }
