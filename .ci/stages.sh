@@ -133,5 +133,6 @@ stage_peers() (
 stage_burn() (
     cd examples/burn-generate
     cargo fmt --check
-    with_clippy cargo test --locked
+    # Schemas are also tested on a tiny model, which is much quicker.
+    with_clippy cargo test --locked -- --skip a_schema_turns_a_chat_answer_into_json
 )
