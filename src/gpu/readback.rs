@@ -85,21 +85,19 @@ impl<T> Readback<T> {
     pub fn wait(&mut self, timeout: std::time::Duration) -> Result<T, Error> {
         use std::time::{Duration, Instant};
 
-        // wgpu would wait for later submissions too, so look up often.
-        const GLANCE: Duration = Duration::from_micros(500);
+        // A waiting poll would wait for later submissions too, and in wgpu 30 one that times out
+        // panics if another thread is polling. So look often at first, and then now and again.
+        const EAGER: Duration = Duration::from_micros(500);
+        const NAP: Duration = Duration::from_micros(200);
         let start = Instant::now();
         loop {
-            let waited =
-                self.device.poll(wgpu::PollType::Wait { submission_index: None, timeout: Some(GLANCE.min(timeout)) });
-            if let Some(results) = self.delivered() {
-                return results;
+            if let Some(results) = self.try_get()? {
+                return Ok(results);
             }
-            if start.elapsed() >= timeout {
-                return Err(Error::Timeout(timeout));
-            }
-            if waited.is_ok() {
-                // The queue is idle: the encoder is still to be submitted.
-                std::thread::sleep(GLANCE / 10);
+            match start.elapsed() {
+                waited if waited >= timeout => return Err(Error::Timeout(timeout)),
+                waited if waited < EAGER => std::thread::yield_now(),
+                _ => std::thread::sleep(NAP),
             }
         }
     }
