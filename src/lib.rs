@@ -44,6 +44,7 @@
 //! | For | See |
 //! |---|---|
 //! | Filters, masks, penalties, logprobs and seeds | [`Request`] |
+//! | Another order of the filters, or another engine's | [`Stage`], [`Engine`] |
 //! | Types, offsets and strides of logits | [`Layout`] |
 //! | Many steps in one submit | [`Sequences`] |
 //! | Speculative decoding | [`Draft`] |
@@ -85,39 +86,30 @@ macro_rules! setters {
     };
 }
 
+mod api;
 #[cfg(feature = "bench")]
 #[doc(hidden)]
 pub mod bench;
-#[cfg(feature = "check")]
-mod conformance;
-mod error;
-mod layout;
-pub mod limits;
+mod kernels;
 mod plan;
-mod records;
 pub mod reference;
-mod request;
-mod results;
-mod sample;
-mod sequence;
-mod shaders;
+mod stages;
 #[cfg(any(feature = "bench", feature = "check"))]
-mod table;
-mod uniform;
-mod validate;
+#[doc(hidden)]
+pub mod table;
 
-pub use error::Error;
-pub use layout::{Dtype, Layout};
-pub use request::{Draft, Mask, Output, Request};
-pub use sample::{Finish, Logprobs, Sample, Status};
-pub use sequence::{Sequence, SequenceUpdate};
-pub use uniform::{Purpose, seeded_uniform};
+pub use api::{
+    Draft, Dtype, Engine, Error, Finish, Layout, Logprobs, Mask, Output, Purpose, Request, Sample, Sequence,
+    SequenceUpdate, Stage, Status, limits, seeded_uniform,
+};
 
 /// The GPU types for wgpu 31. They are also at the crate's root.
 #[cfg(feature = "wgpu-31")]
 #[path = "."]
 pub mod wgpu_31 {
     pub use ::wgpu;
+    #[cfg(feature = "check")]
+    pub mod check;
     mod gpu;
     pub use gpu::*;
 }
@@ -125,9 +117,11 @@ pub mod wgpu_31 {
 /// The GPU types for wgpu 30, compiled from the same source.
 #[cfg(feature = "wgpu-30")]
 #[path = "."]
+#[allow(clippy::duplicate_mod)]
 pub mod wgpu_30 {
     pub use ::wgpu_30 as wgpu;
-    #[allow(clippy::duplicate_mod)]
+    #[cfg(feature = "check")]
+    pub mod check;
     mod gpu;
     pub use gpu::*;
 }

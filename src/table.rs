@@ -1,4 +1,5 @@
-//! Rows of logits on the host, and their bytes in any layout.
+//! Rows of logits on the host, and their bytes in any layout. The program, the benchmark and the
+//! conformance suite share it. It is not part of the public API, and may change in any release.
 
 use half::{bf16, f16};
 
@@ -29,6 +30,18 @@ impl Table {
     /// The rows one after another.
     pub fn layout(&self) -> Layout {
         Layout::new(self.dtype, self.rows.len() as u32, self.rows.first().map_or(0, Vec::len) as u32)
+    }
+
+    /// A storage buffer of [`bytes`](Self::bytes).
+    #[cfg(feature = "wgpu-31")]
+    pub fn upload(&self, gpu: &crate::Gpu, layout: Layout) -> Result<wgpu::Buffer, crate::Error> {
+        use wgpu::util::{BufferInitDescriptor, DeviceExt};
+
+        let size = layout.row_end_byte(layout.rows.saturating_sub(1), 16);
+        crate::api::error::at_most("bytes of logits in one buffer", size, gpu.device.limits().max_buffer_size)?;
+        let usage = wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC;
+        let contents = &self.bytes(layout);
+        Ok(gpu.device.create_buffer_init(&BufferInitDescriptor { label: Some("logits"), contents, usage }))
     }
 
     /// A buffer's contents. If `layout` has more rows than the table, they repeat. Whatever lies

@@ -33,7 +33,7 @@ impl Floor {
         let shapes = SHAPES.map(|(loads, width)| {
             let constants =
                 format!("const LOADS = {loads}u; const WIDTH = {width}u; const HALVES = {};\n", dtype.size() == 2);
-            let source = wgpu::ShaderSource::Wgsl((constants + include_str!("../../shaders/floor.wgsl")).into());
+            let source = wgpu::ShaderSource::Wgsl((constants + include_str!("floor.wgsl")).into());
             let pipeline = gpu.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
                 label: Some("floor"),
                 layout: None,

@@ -1,9 +1,6 @@
 //! Real logits, and enough copies of them on the GPU that no cache holds the next step's.
 
-use wgpu::util::DeviceExt;
-
-use super::Table;
-use crate::error::at_most;
+use crate::table::Table;
 use crate::{Error, Gpu, Layout};
 
 /// Eight rows of GPT-2 and eight of SmolLM2, in turn, from the most peaked to the flattest.
@@ -23,20 +20,6 @@ pub fn real_rows() -> Vec<Vec<f32>> {
 /// Cuts or repeats each row to `vocab` tokens.
 pub fn stretch(rows: &[Vec<f32>], vocab: u32) -> Vec<Vec<f32>> {
     rows.iter().map(|row| row.iter().copied().cycle().take(vocab as usize).collect()).collect()
-}
-
-pub fn upload(gpu: &Gpu, table: &Table, layout: Layout) -> Result<wgpu::Buffer, Error> {
-    at_most(
-        "bytes of logits in one buffer",
-        layout.row_end_byte(layout.rows.saturating_sub(1), 16),
-        gpu.device.limits().max_buffer_size,
-    )?;
-    let usage = wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC;
-    Ok(gpu.device.create_buffer_init(&wgpu::util::BufferInitDescriptor {
-        label: Some("logits"),
-        contents: &table.bytes(layout),
-        usage,
-    }))
 }
 
 /// The logits of one step.
@@ -60,7 +43,7 @@ impl Window {
 
         let mut rotation = Vec::new();
         for _ in 0..3 {
-            let buffer = upload(gpu, table, Layout { rows: rows * windows, ..layout })?;
+            let buffer = table.upload(gpu, Layout { rows: rows * windows, ..layout })?;
             rotation.extend((0..windows).map(|window| Self {
                 buffer: buffer.clone(),
                 layout: layout.offset(layout.row_start(window * rows)),

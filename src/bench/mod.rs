@@ -6,11 +6,12 @@
 mod clock;
 mod floor;
 mod inputs;
+mod kernels;
 mod rig;
 mod workload;
 
-pub use crate::table::Table;
 pub use clock::{Spread, Timing};
-pub use inputs::{Window, real_rows, stretch, upload};
+pub use inputs::{Window, real_rows, stretch};
+pub use kernels::kernels;
 pub use rig::{Case, Measurement, Rig};
 pub use workload::Workload;

@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use super::clock::{Clock, PATIENCE, micros_since, wait_until_idle};
 use super::floor::Floor;
 use super::workload::DRAFTS;
-use super::{Spread, Table, Timing, Window, Workload, stretch};
+use super::{Spread, Timing, Window, Workload, stretch};
 use crate::reference::{self, DraftRows};
+use crate::table::Table;
 use crate::{Batch, Draft, Dtype, Error, Gpu, Layout, Request, Sample, Sampler, Step};
 
 /// Sorting a row for the reference takes as long as timing a small case.

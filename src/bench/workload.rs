@@ -1,5 +1,5 @@
-use crate::uniform::split_mix;
-use crate::{Draft, Mask, Request};
+use crate::api::uniform::split_mix;
+use crate::{Draft, Engine, Mask, Request};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Workload {
@@ -18,6 +18,7 @@ pub enum Workload {
     Epsilon,
     Eta,
     Xtc,
+    LlamaCpp,
 }
 
 use Workload::*;
@@ -27,7 +28,7 @@ const HISTORY: u64 = 1024;
 
 impl Workload {
     /// `Mixed` takes the first six in turn.
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 16] = [
         Greedy,
         Temperature,
         TopKTopP,
@@ -43,6 +44,7 @@ impl Workload {
         Epsilon,
         Eta,
         Xtc,
+        LlamaCpp,
     ];
 
     pub fn name(self) -> &'static str {
@@ -62,6 +64,7 @@ impl Workload {
             Epsilon => "epsilon",
             Eta => "eta",
             Xtc => "xtc",
+            LlamaCpp => "llama-cpp",
         }
     }
 
@@ -91,6 +94,7 @@ impl Workload {
             Epsilon => plain.epsilon_cutoff(3e-4),
             Eta => plain.eta_cutoff(3e-4),
             Xtc => plain.xtc_probability(1.0).xtc_threshold(0.1),
+            LlamaCpp => plain.like(Engine::LlamaCpp).top_k(40).typical_p(0.9).top_p(0.95).min_p(0.05).temperature(0.8),
         }
     }
 }

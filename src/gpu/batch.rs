@@ -1,5 +1,5 @@
 use super::{Sequences, wgpu};
-use crate::plan::{DeviceLimits, Inputs, Resource, Rows, Words};
+use crate::plan::{DeviceLimits, Inputs, Resource, Rows, Words, output_words};
 use crate::{Error, Layout, Output, Request};
 
 /// A buffer, and a byte offset in it.
@@ -93,6 +93,12 @@ impl<'a> Batch<'a> {
         Self { draft_tokens: Some((buffer, offset)), ..self }
     }
 
+    /// How many bytes the batch writes: its tokens or, after [`output`](Self::output), that output.
+    /// For an output, [`Output::values_per_request`] gives the size before there is a buffer.
+    pub fn written_bytes(&self) -> u64 {
+        output_words(self.requests, self.output, self.logits.1.vocab).saturating_mul(4)
+    }
+
     /// The caller's buffer for `resource`, if there is one.
     pub(super) fn buffer(&self, resource: Resource) -> Option<&'a wgpu::Buffer> {
         match resource {
@@ -102,7 +108,7 @@ impl<'a> Batch<'a> {
             Resource::DraftTokens => Some(self.draft_tokens?.0),
             Resource::Output => Some(self.destination?.0),
             Resource::Sequences => Some(&self.sequences?.buffer),
-            Resource::Upload | Resource::Scratch | Resource::Residuals | Resource::Results => None,
+            Resource::Upload | Resource::Scratch | Resource::Results => None,
         }
     }
 
@@ -125,8 +131,6 @@ impl<'a> Batch<'a> {
         let rows = |(buffer, layout): (&wgpu::Buffer, Layout)| Rows { layout, buffer_size: buffer.size() };
         let words = |(buffer, offset): Place<'_>| Words { offset, buffer_size: buffer.size() };
         Ok(Inputs {
-            requests: self.requests,
-            logits: rows(self.logits),
             masks: self.masks.map(|(place, width)| (words(place), width)),
             draft_rows: self.draft_rows.map(rows),
             draft_rows_are_probabilities: self.draft_rows_are_probabilities,
@@ -136,7 +140,7 @@ impl<'a> Batch<'a> {
             destination: self.destination.map(words),
             destination_holds_logits: self.buffer(Resource::Output) == Some(self.logits.0),
             fallback_token: self.fallback_token,
-            limits,
+            ..Inputs::new(self.requests, rows(self.logits), limits)
         })
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{catching, must_be_alive, refused, wgpu};
 use crate::Error;
-use crate::error::at_most;
+use crate::api::error::at_most;
 
 /// A pooled buffer. It is free again once its last holder lets go: a step, a readback, or a
 /// callback that wgpu drops when the encoder's work is done or abandoned.
@@ -35,7 +35,6 @@ pub enum Role {
     Results,
     Staging,
     Scratch,
-    Residuals,
     Tokens,
     /// Logits that came as a slice.
     #[cfg(not(target_family = "wasm"))]
@@ -54,7 +53,7 @@ impl Role {
             Self::Staging => Usages::MAP_READ | Usages::COPY_DST,
             #[cfg(not(target_family = "wasm"))]
             Self::Logits => Usages::STORAGE | Usages::COPY_DST,
-            Self::Scratch | Self::Residuals | Self::Sequences => Usages::STORAGE,
+            Self::Scratch | Self::Sequences => Usages::STORAGE,
         }
     }
 }

@@ -3,9 +3,7 @@
 
 mod adapter;
 mod batch;
-#[cfg(feature = "check")]
-pub mod check;
-mod memory;
+pub(crate) mod memory;
 mod pipelines;
 mod readback;
 mod sampler;
@@ -28,12 +26,12 @@ const _: () = {
     shareable::<(Gpu, Batch<'_>, Sampler, Sequences, Step, Readback<Vec<crate::Sample>>)>();
 };
 
-fn device_limits(device: &wgpu::Device) -> DeviceLimits {
+pub(crate) fn device_limits(device: &wgpu::Device) -> DeviceLimits {
     let limits = device.limits();
     // Kernels index a binding by 16-bit elements in a u32.
     let binding_bytes = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(1 << 31);
     let software = device.adapter_info().device_type == wgpu::DeviceType::Cpu;
-    let busy_invocations = if software { 1 << 11 } else { 1 << 18 };
+    let busy_invocations = if software { 1 << 11 } else { DeviceLimits::DEFAULT.busy_invocations };
     DeviceLimits { binding_bytes, busy_invocations, workgroups: limits.max_compute_workgroups_per_dimension }
 }
 
@@ -71,6 +69,6 @@ fn refused(what: &'static str, error: impl ToString) -> crate::Error {
 }
 
 /// No code here panics while it holds a lock, and a caller's panic cannot harm what one guards.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

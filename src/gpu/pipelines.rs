@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{catching, must_be_alive, refused, wgpu};
 use crate::Error;
-use crate::shaders::{Binding, Family, Variant};
+use crate::kernels::{Binding, Family, Variant};
 
 #[derive(Debug)]
 pub struct Pipelines {
@@ -56,7 +56,7 @@ impl Pipelines {
         let (name, source) = (variant.name(), variant.source());
         #[cfg(test)]
         let source = self.sabotage.iter().fold(source, |source, (right, wrong)| source.replace(right, wrong));
-        let (label, group) = (Some(name.as_str()), self.layout(variant.family()).clone());
+        let (label, group) = (Some(name.as_str()), self.layout(variant.kernel.family()).clone());
         let module = self.device.create_shader_module(wgpu::ShaderModuleDescriptor {
             label,
             source: wgpu::ShaderSource::Wgsl(source.into()),

@@ -7,7 +7,7 @@ use super::memory::Lease;
 use super::{lock, wgpu};
 use crate::Error;
 
-pub(super) type Decoder<T> = Box<dyn Fn(&[u32]) -> Result<T, Error> + Send + Sync>;
+pub(crate) type Decoder<T> = Box<dyn Fn(&[u32]) -> Result<T, Error> + Send + Sync>;
 
 #[derive(Default)]
 struct Mailbox {
@@ -42,7 +42,7 @@ pub struct Readback<T> {
 }
 
 impl<T> Readback<T> {
-    pub(super) fn start(
+    pub(crate) fn start(
         device: &wgpu::Device,
         encoder: &mut wgpu::CommandEncoder,
         results: Lease,

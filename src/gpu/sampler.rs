@@ -12,7 +12,7 @@ use crate::plan::{DeviceLimits, Resource, plan};
 /// [`reserve`](Self::reserve) does that ahead of time. Samplers on several threads may share a device.
 #[derive(Debug)]
 pub struct Sampler {
-    pub(super) runner: Runner,
+    pub(crate) runner: Runner,
     limits: DeviceLimits,
 }
 
@@ -47,7 +47,6 @@ impl Sampler {
         let (plan, layout) = plan(&batch.inputs(self.limits)?, self.runner.stamp())?;
         let mut memory = lock(&self.runner.memory);
         let scratch = memory.shared(Role::Scratch, plan.scratch_bytes)?;
-        let residuals = memory.shared(Role::Residuals, plan.residual_bytes)?;
         let tokens = match batch.buffer(Resource::Output) {
             Some(buffer) => buffer.clone(),
             None => memory.shared(Role::Tokens, plan.output_bytes)?,
@@ -55,11 +54,10 @@ impl Sampler {
         drop(memory);
         let work = self.runner.load(&plan, |resource| match resource {
             Resource::Scratch => Some(&scratch),
-            Resource::Residuals => Some(&residuals),
             Resource::Output => Some(&tokens),
             other => batch.buffer(other),
         })?;
-        let scratch_bytes = plan.scratch_bytes + plan.residual_bytes;
+        let scratch_bytes = plan.scratch_bytes;
         Ok(Step { work, layout: Arc::new(layout), tokens: (tokens, batch.destination_offset()), scratch_bytes })
     }
 
@@ -99,7 +97,7 @@ impl Sampler {
         vocab: usize,
         requests: &[crate::Request],
     ) -> Result<Vec<crate::Sample>, Error> {
-        let columns = crate::layout::validate_vocab(vocab)?;
+        let columns = crate::api::layout::validate_vocab(vocab)?;
         if !logits.len().is_multiple_of(vocab) {
             return Err(Error::argument(
                 "the number of logits",

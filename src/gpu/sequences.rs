@@ -2,7 +2,7 @@ use super::memory::{Role, create};
 use super::step::{Runner, Work};
 use super::{Readback, device_limits, wgpu};
 use crate::plan::Plan;
-use crate::sequence::{Slots, decode_read};
+use crate::plan::sequences::{Slots, decode_read};
 use crate::{Error, Sequence, SequenceUpdate};
 
 /// A pool of histories that live on the GPU, so that many steps can be recorded with no readback

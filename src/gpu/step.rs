@@ -5,12 +5,12 @@ use super::pipelines::Pipelines;
 use super::readback::Decoder;
 use super::{Readback, catching, lock, must_be_alive, refused, wgpu};
 use crate::plan::{Dispatch, Plan, Resource};
-use crate::results::{ResultsLayout, next_stamp};
+use crate::plan::results::{ResultsLayout, next_stamp};
 use crate::{Error, Sample};
 
 /// Makes plans ready to record.
 #[derive(Debug)]
-pub(super) struct Runner {
+pub(crate) struct Runner {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
     pub pipelines: Pipelines,
@@ -76,7 +76,7 @@ impl Runner {
 
 /// A plan that is uploaded and bound.
 #[derive(Debug)]
-pub(super) struct Work {
+pub(crate) struct Work {
     device: wgpu::Device,
     memory: Arc<Mutex<Memory>>,
     groups: Vec<wgpu::BindGroup>,

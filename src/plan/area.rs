@@ -1,51 +1,64 @@
-//! Lays out the scratch memory of a job. It holds only what some job of the batch uses.
+//! Lays out the scratch memory of a job. It holds only what some job of the batch uses, and each
+//! region has one meaning. `docs/architecture.md` has the map.
 
-use crate::records::*;
+use super::jobs::Planned;
+use crate::kernels::Switches;
+use crate::kernels::constants::*;
+use crate::kernels::records::{Params, State};
 
-/// Room for a histogram's fullest bin on real rows, with plenty to spare.
+/// A bracket is as wide as the error of a sample, which grows with the root of the vocabulary.
 fn list_capacity(vocab: u32) -> u32 {
-    (4096 + vocab / 64).min(vocab).next_multiple_of(4)
+    (1024 + 24 * vocab.isqrt()).min(vocab).next_multiple_of(4)
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Area {
-    /// Only the vocabulary and the offsets are filled in.
+    /// Only the vocabulary and the regions are filled in.
     pub params: Params,
-    /// The area's size, in pairs of words.
-    pub pairs: u32,
-    pub has_counters: bool,
+    pub words: u32,
 }
 
 impl Area {
-    pub fn new(vocab: u32, jobs: &[Job]) -> Self {
-        let (flags, steps) = jobs.iter().fold((0, 0), |(flags, steps), job| (flags | job.flags, steps | job.steps));
-        let patches = jobs.iter().map(Job::patches).max().unwrap_or(0).min(vocab.div_ceil(4));
-        let chunks = vocab.div_ceil(TILE_TOKENS) * TILE_CHUNKS;
-        let has_rounds = steps & !STEP_DRAW != 0;
+    pub fn new(vocab: u32, jobs: &[Planned]) -> Self {
+        let any = |holds: fn(&Planned) -> bool| jobs.iter().any(holds);
+        let switches = jobs.iter().fold(Switches::NONE, |switches, job| switches | job.switches());
+        let weighs = switches.has(Switches::WEIGHS) || switches.has(Switches::ROUNDS);
+        let patches = jobs.iter().map(Planned::patches).max().unwrap_or(0).min(vocab.div_ceil(4));
+        let chunks = vocab.div_ceil(BLOCK_TOKENS) * WEAVE;
         let list_capacity = list_capacity(vocab);
 
-        let mut pairs = chunks;
+        let mut words = 0;
         let mut take = |wanted: bool, size: u32| {
-            let at = pairs;
-            pairs += if wanted { size } else { 0 };
+            let at = words;
+            words += if wanted { size.next_multiple_of(4) } else { 0 };
             at
         };
         let params = Params {
             vocab,
             chunks,
-            sums_at: take(true, chunks),
-            moments_at: take(jobs.iter().any(Job::has_bands), chunks),
-            list_at: take(has_rounds, list_capacity),
+            peaks_at: take(true, chunks),
+            weights_at: take(weighs, chunks),
+            counts_at: take(weighs, chunks),
+            moments_at: take(switches.has(Switches::MOMENTS) || any(|job| job.route.gathers_moments), chunks),
+            band_peaks_at: take(any(|job| job.route.rebases), chunks),
+            raw_peaks_at: take(switches.has(Switches::RAW), chunks),
+            raw_weights_at: take(switches.has(Switches::RAW), chunks),
+            spreads_at: take(any(|job| job.route.rounds.iter().any(|round| round.spreads)), 3 * chunks),
+            residuals_at: take(any(|job| job.job.draft.count > 0), 2 * chunks),
+            list_keys_at: take(switches.has(Switches::CUTS), list_capacity),
+            list_ids_at: take(switches.has(Switches::CUTS), list_capacity),
             list_capacity,
-            overlay_at: take(flags & FLAG_EDITED != 0, 2 * chunks),
-            patches_at: take(true, 2 * patches),
-            patched_quads_at: take(true, patches.div_ceil(2)),
+            overlay_at: take(switches.has(Switches::EDITS), OVERLAY_WORDS * chunks),
+            patches_at: take(true, 4 * patches),
+            tallies_at: take(true, 4 * patches),
+            patched_quads_at: take(true, patches),
             ..Params::default()
         };
-        Self { params, pairs, has_counters: has_rounds }
+        Self { params, words }
     }
 
+    /// With its state and its counter.
     pub fn bytes_per_job(&self) -> u64 {
-        8 * u64::from(self.pairs) + STATE_BYTES + if self.has_counters { COUNTERS_BYTES } else { 0 }
+        4 * u64::from(self.words) + size_of::<State>() as u64 + 4
     }
 }

@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use super::{ALIGNMENT, Range, Resource};
-use crate::error::{at_most, must_fit};
+use crate::api::error::{at_most, must_fit};
 use crate::limits::{MAX_REQUESTS, MAX_SORTED};
-use crate::request::DraftTokens;
-use crate::sequence::Slots;
-use crate::shaders::Loader;
-use crate::validate::Rules;
+use crate::api::DraftTokens;
+use super::sequences::Slots;
+use crate::kernels::Loader;
+use crate::api::validate::Rules;
 use crate::{Error, Layout, Mask, Output, Request};
 
 #[derive(Clone, Copy, Debug)]
@@ -72,6 +72,11 @@ pub struct DeviceLimits {
     pub busy_invocations: u32,
 }
 
+impl DeviceLimits {
+    /// WebGPU's, on a large GPU.
+    pub const DEFAULT: Self = Self { binding_bytes: 128 << 20, workgroups: 65_535, busy_invocations: 1 << 18 };
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Inputs<'a> {
     pub requests: &'a [Request],
@@ -92,6 +97,24 @@ pub struct Inputs<'a> {
     pub limits: DeviceLimits,
 }
 
+fn run_width(requests: &[Request], output: Option<Output>) -> u32 {
+    let drafts = requests.iter().filter(|request| request.draft.is_some()).map(Request::draft_count);
+    match output {
+        Some(Output::SortedTopK(k)) => k,
+        _ => drafts.max().map_or(0, |longest| longest.saturating_add(1)),
+    }
+}
+
+/// The words that a batch writes: its tokens, or its `output`.
+pub fn output_words(requests: &[Request], output: Option<Output>, vocab: u32) -> u64 {
+    let each = match (output, run_width(requests, output)) {
+        (Some(output), _) => output.values_per_request(vocab),
+        (None, 0) => 1,
+        (None, width) => 2 + u64::from(width),
+    };
+    each.saturating_mul(requests.len() as u64)
+}
+
 /// The words that the requests reach in the caller's buffers.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Extents {
@@ -99,7 +122,34 @@ pub struct Extents {
     pub draft_tokens: u64,
 }
 
-impl Inputs<'_> {
+impl<'a> Inputs<'a> {
+    /// A batch that names no buffer but its logits.
+    pub fn new(requests: &'a [Request], logits: Rows, limits: DeviceLimits) -> Self {
+        Self {
+            requests,
+            logits,
+            masks: None,
+            draft_rows: None,
+            draft_rows_are_probabilities: false,
+            draft_tokens: None,
+            sequences: None,
+            output: None,
+            destination: None,
+            destination_holds_logits: false,
+            fallback_token: 0,
+            limits,
+        }
+    }
+
+    /// Tokens in each request's run or sorted list, or 0 if the output has neither.
+    pub fn run_width(&self) -> u32 {
+        run_width(self.requests, self.output)
+    }
+
+    pub fn output_words(&self) -> u64 {
+        output_words(self.requests, self.output, self.logits.layout.vocab)
+    }
+
     pub fn validate(&self) -> Result<Extents, Error> {
         let Layout { vocab, rows, .. } = self.logits.layout;
         self.logits.layout.validate("logits", self.logits.buffer_size)?;

@@ -1,186 +1,135 @@
 //! Turns requests into jobs, and packs the lists that they point to.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use super::Inputs;
-use super::route::{below_one, route};
-use crate::records::*;
-use crate::request::DraftTokens;
-use crate::{Mask, Output, Request};
+use crate::api::{DraftTokens, Mask, Output, Request, Stage};
+use crate::kernels::Switches;
+use crate::kernels::constants::*;
+use crate::kernels::records::{Drafting, HistoryPlace, Job, List, Scale, Step};
+use crate::stages::{Route, below_one, edits};
 
-/// One job for each of the request's positions. Where they lie in a slice is filled in later.
-pub fn push_jobs(inputs: &Inputs<'_>, request: &Request, words: &mut Vec<u32>, jobs: &mut Vec<Job>) {
-    let vocab = inputs.logits.layout.vocab;
-    let request = &*as_needed_for(inputs.output, request);
-    let mut job = route(request, vocab, request.xtc_applies(0));
-    if inputs.output == Some(Output::ScaledLogits) {
-        job = route(&Request::greedy(0), vocab, false);
-        if !request.is_greedy() {
-            job.filter_scale = Scale::of(request.temperature.into());
+/// A job, before it has a place in a slice.
+#[derive(Clone, Debug)]
+pub struct Planned {
+    pub job: Job,
+    pub route: Route,
+    /// Among [`Jobs::steps`].
+    pub steps: Range<usize>,
+}
+
+impl Planned {
+    pub fn has(&self, flags: u32) -> bool {
+        self.job.flags & flags != 0
+    }
+
+    pub fn switches(&self) -> Switches {
+        self.route.switches | Switches::EDITS.when(self.has(FLAG_EDITED)) | Switches::RAW.when(self.has(FLAG_RAW_LOGPROBS))
+    }
+
+    /// The most quads that its edits can touch.
+    pub fn patches(&self) -> u32 {
+        let Job { biases, penalties, history, draft, .. } = self.job;
+        biases.count + penalties.window.min(history.length + draft.count)
+    }
+}
+
+/// The jobs of a batch: one for each position of each request.
+#[derive(Debug, Default)]
+pub struct Jobs {
+    pub planned: Vec<Planned>,
+    pub steps: Vec<Step>,
+    pub words: Vec<u32>,
+}
+
+impl Jobs {
+    pub fn push(&mut self, inputs: &Inputs<'_>, request: &Request) {
+        let shared = self.shared_fields(inputs, request);
+        let request = &*as_needed_for(inputs.output, request);
+        let mut shared_mask = None;
+        for position in 0..=request.draft_count() {
+            let first_step = self.steps.len();
+            let route = Route::push(request, inputs.logits.layout.vocab, position, &mut self.steps);
+            let mut job = Job { scan_scale: route.scan_scale.unwrap_or_default(), ..shared };
+            job.flags |= flag(FLAG_WEIGHS, route.scan_scale.is_some()) | flag(FLAG_MOMENTS, route.switches.has(Switches::MOMENTS));
+            job.draft.position = position;
+            if position < job.draft.count {
+                job.draft.accept_u = below_one(request.accept_uniform(position));
+            }
+            if let Some(mask) = request.mask_at(position) {
+                let is_shared = request.mask.as_ref().is_some_and(|shared| std::ptr::eq(shared, mask));
+                job.mask = shared_mask.filter(|_| is_shared).unwrap_or_else(|| self.place_mask(inputs, mask));
+                shared_mask = is_shared.then_some(job.mask);
+                job.flags |= FLAG_EDITED | flag(FLAG_BUFFER_MASK, matches!(mask, Mask::Row(_)));
+            }
+            let mut planned = Planned { job, route, steps: first_step..self.steps.len() };
+            planned.job.flags |= flag(FLAG_EDITED, planned.patches() > 0 || job.stops.min_tokens > 0);
+            self.planned.push(planned);
         }
     }
-    let lists = Lists::push(inputs, request, words);
 
-    let mut shared_mask = None;
-    for position in 0..=request.draft_count() {
-        if position > 0 {
-            job = route(request, vocab, request.xtc_applies(position));
-        }
-        lists.point(request, &mut job);
-        job.position = position;
-        job.accept_u = below_one(request.accept_uniform(position));
+    /// What all the positions of a request have in common.
+    fn shared_fields(&mut self, inputs: &Inputs<'_>, request: &Request) -> Job {
+        let words = &mut self.words;
+        let mut job = Job {
+            result: NOWHERE,
+            temperature: Scale::of(if request.is_greedy() { 1.0 } else { request.temperature.into() }),
+            mask: List { at: NOWHERE, count: 0 },
+            biases: edits::biases(request, words),
+            penalties: edits::penalties(request),
+            history: edits::history(request, words),
+            stops: edits::stops(request, words),
+            draft: Drafting { count: request.draft_count(), model_job: NOWHERE, ..Drafting::default() },
+            ..Job::default()
+        };
         if let Some(count) = request.top_logprobs.filter(|_| inputs.output.is_none()) {
             job.top_logprobs = count;
-            job.flags |= FLAG_LOGPROBS | if request.final_logprobs { 0 } else { FLAG_RAW_LOGPROBS };
+            job.flags |= FLAG_LOGPROBS | flag(FLAG_RAW_LOGPROBS, !request.final_logprobs);
         }
-        if let Some(mask) = request.mask_at(position) {
-            let is_shared = request.mask.as_ref().is_some_and(|shared| std::ptr::eq(shared, mask));
-            let place = shared_mask.filter(|_| is_shared).unwrap_or_else(|| place_mask(inputs, mask, words));
-            shared_mask = is_shared.then_some(place);
-            (job.mask_at, job.mask_words) = place;
-            job.flags |= FLAG_EDITED | if matches!(mask, Mask::Row(_)) { FLAG_BUFFER_MASK } else { 0 };
+        if let Some(sequence) = request.sequence {
+            let slots = inputs.sequences.expect("validated");
+            job.flags |= FLAG_SEQUENCE;
+            let (at, generation) = (slots.word_of(sequence), sequence.generation);
+            job.history = HistoryPlace { at, generation, length: slots.capacity(), ..job.history };
         }
-        jobs.push(job);
+        match request.draft.as_ref().map(|draft| &draft.tokens) {
+            Some(DraftTokens::Host(tokens)) => job.draft.at = edits::push(words, tokens).at,
+            Some(&DraftTokens::Buffer { first, stride, count: 1.. }) => {
+                job.flags |= FLAG_BUFFER_DRAFTS;
+                job.draft.at = inputs.draft_tokens.expect("validated").first_word() + first;
+                job.draft.stride = stride;
+            }
+            _ => return job,
+        }
+        job.draft.redraw_u = below_one(request.draw_uniform());
+        job
     }
+
+    fn place_mask(&mut self, inputs: &Inputs<'_>, mask: &Mask) -> List {
+        match mask {
+            Mask::Words(mask) => {
+                edits::push(&mut self.words, &mask[..mask.len().min(inputs.logits.layout.vocab.div_ceil(32) as usize)])
+            }
+            Mask::Row(row) => {
+                let (masks, width) = inputs.masks.expect("validated");
+                List { at: masks.first_word() + row * width, count: width }
+            }
+        }
+    }
+}
+
+fn flag(flag: u32, condition: bool) -> u32 {
+    if condition { flag } else { 0 }
 }
 
 /// Some outputs are the final distribution of a plainer request.
 fn as_needed_for(output: Option<Output>, request: &Request) -> Cow<'_, Request> {
-    let unfiltered = || Request {
-        top_n_sigma: 0.0,
-        top_k: 0,
-        keep_ties: false,
-        top_p: 1.0,
-        min_p: 0.0,
-        typical_p: 1.0,
-        epsilon_cutoff: 0.0,
-        eta_cutoff: 0.0,
-        xtc_probability: 0.0,
-        ..request.clone()
-    };
+    let only = |stage: Stage| request.clone().order([stage]).keep_ties(false);
     match output {
-        Some(Output::Softmax) => Cow::Owned(unfiltered()),
-        Some(Output::SortedTopK(k)) => Cow::Owned(unfiltered().temperature(1.0).top_k(k)),
+        Some(Output::ScaledLogits) => Cow::Owned(only(Stage::Temperature).temperature(0.0)),
+        Some(Output::Softmax) => Cow::Owned(only(Stage::Temperature)),
+        Some(Output::SortedTopK(k)) => Cow::Owned(only(Stage::TopK).temperature(1.0).top_k(k)),
         _ => Cow::Borrowed(request),
-    }
-}
-
-fn push(words: &mut Vec<u32>, values: &[u32]) -> u32 {
-    words.extend_from_slice(values);
-    (words.len() - values.len()) as u32
-}
-
-/// The mask's first word and its length.
-fn place_mask(inputs: &Inputs<'_>, mask: &Mask, words: &mut Vec<u32>) -> (u32, u32) {
-    match mask {
-        Mask::Words(mask) => {
-            let used = &mask[..mask.len().min(inputs.logits.layout.vocab.div_ceil(32) as usize)];
-            (push(words, used), used.len() as u32)
-        }
-        Mask::Row(row) => {
-            let (masks, width) = inputs.masks.expect("validated");
-            (masks.first_word() + row * width, width)
-        }
-    }
-}
-
-/// What all the positions of a request share, as the fields of an otherwise empty job.
-struct Lists(Job);
-
-impl Lists {
-    fn push(inputs: &Inputs<'_>, request: &Request, words: &mut Vec<u32>) -> Self {
-        let mut job = Job { bias_at: words.len() as u32, ..Job::default() };
-        words.extend(request.logit_bias.iter().flat_map(|&(token, bias)| [token, bias.to_bits()]));
-        job.stops_at = push(words, &request.stop_tokens);
-
-        job.window = if request.has_penalty() { request.penalty_window.unwrap_or(u32::MAX) } else { 0 };
-        if let Some(sequence) = request.sequence {
-            let slots = inputs.sequences.expect("validated");
-            job.flags |= FLAG_SEQUENCE;
-            (job.history_at, job.generation) = (slots.word_of(sequence), sequence.generation());
-            job.history_length = slots.capacity();
-        } else {
-            let output = last(&request.output, job.window);
-            let prompt = last(&request.prompt, job.window - output.len() as u32);
-            job.history_at = push(words, prompt);
-            push(words, output);
-            job.prompt_length = prompt.len() as u32;
-            job.history_length = job.prompt_length + output.len() as u32;
-        }
-
-        match request.draft.as_ref().map(|draft| &draft.tokens) {
-            Some(DraftTokens::Host(tokens)) => job.drafts_at = push(words, tokens),
-            Some(&DraftTokens::Buffer { first, stride, count: 1.. }) => {
-                job.flags |= FLAG_BUFFER_DRAFTS;
-                job.drafts_at = inputs.draft_tokens.expect("validated").first_word() + first;
-                job.draft_stride = stride;
-            }
-            _ => {}
-        }
-        Self(job)
-    }
-
-    fn point(&self, request: &Request, job: &mut Job) {
-        let Self(lists) = self;
-        *job = Job {
-            flags: job.flags | lists.flags,
-            bias_at: lists.bias_at,
-            bias_count: request.logit_bias.len() as u32,
-            repetition: request.repetition_penalty.max(f32::MIN_POSITIVE),
-            frequency: request.frequency_penalty,
-            presence: request.presence_penalty,
-            window: lists.window,
-            history_at: lists.history_at,
-            generation: lists.generation,
-            history_length: lists.history_length,
-            prompt_length: lists.prompt_length,
-            output_length: request.output.len() as u32,
-            stops_at: lists.stops_at,
-            stop_count: request.stop_tokens.len() as u32,
-            min_tokens: if request.stop_tokens.is_empty() { 0 } else { request.min_tokens },
-            max_tokens: request.max_tokens.unwrap_or(u32::MAX),
-            draft_count: request.draft_count(),
-            drafts_at: lists.drafts_at,
-            draft_stride: lists.draft_stride,
-            ..*job
-        };
-        if job.is_penalized() {
-            job.flags |= FLAG_EDITED;
-        }
-    }
-}
-
-fn last(tokens: &[u32], count: u32) -> &[u32] {
-    &tokens[tokens.len().saturating_sub(count as usize)..]
-}
-
-impl Job {
-    /// The most quads that its biases and penalties can touch.
-    pub fn patches(&self) -> u32 {
-        self.bias_count + self.window.min(self.history_length + self.draft_count)
-    }
-
-    pub fn is_penalized(&self) -> bool {
-        self.patches() > 0 || self.min_tokens > 0
-    }
-
-    pub fn has(&self, flags: u32) -> bool {
-        self.flags & flags != 0
-    }
-
-    pub fn has_bands(&self) -> bool {
-        self.has(FLAG_SIGMA) || self.steps & STEPS_AFTER_MIN_P != 0
-    }
-
-    pub fn rounds(&self) -> u32 {
-        (self.steps & !STEP_DRAW).count_ones()
-    }
-
-    /// A bit for each of its rounds that starts with a histogram.
-    pub fn histogram_rounds(&self) -> u32 {
-        [STEP_TOP_K, STEP_TOP_P, STEP_TYPICAL]
-            .into_iter()
-            .filter(|step| self.steps & step != 0)
-            .fold(0, |rounds, step| rounds | 1 << (self.steps & (step - 1)).count_ones())
     }
 }

@@ -5,15 +5,16 @@ mod area;
 mod inputs;
 mod jobs;
 mod pass;
-mod route;
+mod place;
+pub mod results;
 mod schedule;
+pub mod sequences;
 mod slices;
 
-pub use inputs::{DeviceLimits, Inputs, Rows, Words};
-pub use pass::Pass;
+pub use inputs::{DeviceLimits, Inputs, Rows, Words, output_words};
 pub use schedule::plan;
 
-use crate::shaders::{Binding, Family, Variant};
+use crate::kernels::{Binding, Family, Variant};
 
 /// No device asks for more alignment of a binding's offset.
 pub const ALIGNMENT: u64 = 256;
@@ -23,7 +24,6 @@ pub const ALIGNMENT: u64 = 256;
 pub enum Resource {
     Upload,
     Scratch,
-    Residuals,
     Results,
     Output,
     Logits,
@@ -67,7 +67,6 @@ pub struct Plan {
     pub groups: Vec<Group>,
     pub dispatches: Vec<Dispatch>,
     pub scratch_bytes: u64,
-    pub residual_bytes: u64,
     pub results_bytes: u64,
     pub output_bytes: u64,
     /// From [`DeviceLimits`].

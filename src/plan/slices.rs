@@ -1,7 +1,7 @@
 //! Splits a batch into slices, each within the device's limits on bindings and workgroups.
 
 use super::{Inputs, Range, Resource};
-use crate::error::at_most;
+use crate::api::error::at_most;
 use crate::{Error, Request};
 
 /// The first and last of some rows or requests.
@@ -23,16 +23,14 @@ pub struct Needs {
     pub draft_rows: Option<Span>,
     pub requests: Span,
     pub jobs: u64,
-    pub redraws: u64,
 }
 
 impl Needs {
     fn of(index: u32, request: &Request) -> Self {
         let drafts = request.draft_count();
         let draft_rows = draft_row(request).map(|row| (row, row + drafts - 1));
-        let redraws = u64::from(drafts > 0);
-        let jobs = u64::from(drafts + 1 + draft_rows.map_or(0, |_| drafts)) + redraws;
-        Self { rows: (request.row, request.row + drafts), draft_rows, requests: (index, index), jobs, redraws }
+        let jobs = u64::from(drafts + 1 + draft_rows.map_or(0, |_| drafts));
+        Self { rows: (request.row, request.row + drafts), draft_rows, requests: (index, index), jobs }
     }
 
     fn and(self, other: Self) -> Self {
@@ -41,7 +39,6 @@ impl Needs {
             draft_rows: join(self.draft_rows, other.draft_rows),
             requests: (self.requests.0.min(other.requests.0), self.requests.1.max(other.requests.1)),
             jobs: self.jobs + other.jobs,
-            redraws: self.redraws + other.redraws,
         }
     }
 
@@ -60,21 +57,13 @@ impl Needs {
         Some((at(self.requests.0)?, at(self.requests.1 + 1)?))
     }
 
-    pub fn residual_bytes(&self, inputs: &Inputs<'_>) -> u64 {
-        self.redraws * 4 * u64::from(inputs.logits.layout.vocab.next_multiple_of(4))
-    }
-
     fn check(&self, inputs: &Inputs<'_>, bytes_per_job: u64) -> Result<(), Error> {
         let limit = inputs.limits.binding_bytes;
         let output = self.output_bytes(inputs).map(|(start, end)| Range::covering(Resource::Output, start, end));
         for range in [Some(self.logits(inputs)), self.draft_logits(inputs), output].into_iter().flatten() {
             at_most("bytes that one request's rows span", range.size, limit)?;
         }
-        at_most(
-            "bytes of scratch for one request",
-            (self.jobs * bytes_per_job).max(self.residual_bytes(inputs)),
-            limit,
-        )?;
+        at_most("bytes of scratch for one request", self.jobs * bytes_per_job, limit)?;
         at_most("workgroups for one request", self.jobs, inputs.limits.workgroups.into())
     }
 }

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use super::log_softmax;
-use crate::{Request, Status};
+use crate::{Request, Stage, Status};
 
 /// A value within a relative 1e-6 of a threshold reaches it.
 const REACH: f64 = 1.0 - 1e-6;
@@ -38,61 +38,56 @@ impl<'a> Ranked<'a> {
         self.logits[self.ids[rank] as usize].into()
     }
 
-    /// The ranks that pass every filter.
-    pub fn kept(&self, request: &Request, xtc_applies: bool) -> Range<usize> {
-        if request.is_greedy() {
-            return 0..1;
-        }
-        let temperature = request.filter_temperature();
-        let logprobs = |kept: &Range<usize>| log_softmax(self.logits, &self.ids[kept.clone()], temperature);
-        let reaching =
-            |logprobs: &[f64], threshold: f64| logprobs.partition_point(|&logprob| logprob >= (threshold * REACH).ln());
-
-        let mut kept = 0..self.ids.len();
-        if request.top_n_sigma > 0.0 && self.logit(0).is_finite() {
-            kept.end = self.within_sigmas(request.top_n_sigma.into());
-        }
-        if (1..kept.end).contains(&(request.top_k as usize)) {
-            let kth = request.top_k as usize - 1;
-            let ties = (kth + 1..kept.end).take_while(|&rank| request.keep_ties && self.logit(rank) == self.logit(kth));
-            kept.end = kth + 1 + ties.count();
-        }
-        if request.top_p < 1.0 {
-            kept.end = count_to_reach(logprobs(&kept).into_iter(), request.top_p);
-        }
-        if request.min_p > 0.0 {
-            let logprobs = logprobs(&kept);
-            kept.end = reaching(&logprobs, f64::from(request.min_p) * logprobs[0].exp());
-        }
-        if request.typical_p < 1.0 {
-            kept = typical(&logprobs(&kept), request.typical_p);
-        }
-        if request.epsilon_cutoff > 0.0 {
-            kept.end = kept.start + reaching(&logprobs(&kept), request.epsilon_cutoff.into()).max(1);
-        }
-        if request.eta_cutoff > 0.0 {
-            let (logprobs, eta) = (logprobs(&kept), f64::from(request.eta_cutoff));
-            kept.end = kept.start + reaching(&logprobs, eta.min(eta.sqrt() * (-entropy(&logprobs)).exp())).max(1);
-        }
-        if xtc_applies {
-            kept.start += reaching(&logprobs(&kept), request.xtc_threshold.into()).saturating_sub(1);
-        }
-        kept
+    /// The ranks that pass every stage, at the position after this many drafts.
+    pub fn kept(&self, request: &Request, position: u32) -> Range<usize> {
+        let stages = request.stages(self.logits.len() as u32, position);
+        stages.fold(0..self.ids.len(), |kept, stage| {
+            // One token passes any filter.
+            let Range { start, end } = if kept.len() > 1 { self.survivors(stage, request, &kept) } else { 0..1 };
+            kept.start + start..kept.start + end
+        })
     }
 
-    fn within_sigmas(&self, sigmas: f64) -> usize {
-        let count = self.ids.len() as f64;
-        let gaps = || (0..self.ids.len()).map(|rank| self.logit(0) - self.logit(rank));
-        let mean = gaps().sum::<f64>() / count;
-        let deviation = (gaps().map(|gap| (gap - mean).powi(2)).sum::<f64>() / count).sqrt();
-        gaps().take_while(|gap| gap * REACH <= sigmas * deviation).count()
+    /// Which of the `kept` ranks pass one stage, counted from the first of them.
+    fn survivors(&self, stage: Stage, request: &Request, kept: &Range<usize>) -> Range<usize> {
+        let ids = &self.ids[kept.clone()];
+        let logit = |place: usize| self.logit(kept.start + place);
+        let logprobs = || log_softmax(self.logits, ids, request.temperature_at(stage));
+        let reaching = |threshold: f64| logprobs().partition_point(|&logprob| logprob >= (threshold * REACH).ln());
+        let with_ties = |count: usize| {
+            count + (count..ids.len()).take_while(|&place| request.keep_ties && logit(place) == logit(count - 1)).count()
+        };
+        let setting = f64::from(stage.setting(request).value);
+        match stage {
+            Stage::Temperature => 0..if request.is_greedy() { 1 } else { ids.len() },
+            Stage::TopNSigma if logit(0).is_infinite() => 0..ids.len(),
+            Stage::TopNSigma => 0..within_sigmas((0..ids.len()).map(|place| logit(0) - logit(place)), setting),
+            Stage::TopK => 0..with_ties(ids.len().min(request.top_k as usize)),
+            Stage::TopP => 0..count_to_reach(logprobs().into_iter(), request.top_p),
+            Stage::MinP => 0..reaching(setting * logprobs()[0].exp()),
+            Stage::TypicalP => typical(&logprobs(), request.typical_p),
+            Stage::EpsilonCutoff => 0..with_ties(reaching(setting).max(1)),
+            Stage::EtaCutoff => 0..with_ties(reaching(setting.min(setting.sqrt() * (-entropy(&logprobs())).exp())).max(1)),
+            Stage::Xtc => reaching(request.xtc_threshold.into()).saturating_sub(1)..ids.len(),
+        }
     }
 }
 
 impl Request {
-    pub(super) fn filter_temperature(&self) -> f32 {
-        if self.temperature_last { 1.0 } else { self.temperature }
+    /// The temperature that a filter sees.
+    pub(super) fn temperature_at(&self, stage: Stage) -> f32 {
+        let mut earlier = self.order.iter().flatten().take_while(|&&listed| listed != stage);
+        let heated = if self.order.is_some() { earlier.any(|&listed| listed == Stage::Temperature) } else { !self.temperature_last };
+        if heated { self.temperature } else { 1.0 }
     }
+}
+
+/// `gaps` are from the top, and rise.
+fn within_sigmas(gaps: impl ExactSizeIterator<Item = f64> + Clone, sigmas: f64) -> usize {
+    let count = gaps.len() as f64;
+    let mean = gaps.clone().sum::<f64>() / count;
+    let deviation = (gaps.clone().map(|gap| (gap - mean).powi(2)).sum::<f64>() / count).sqrt();
+    gaps.take_while(|gap| gap * REACH <= sigmas * deviation).count()
 }
 
 /// How many tokens it takes for their probabilities to reach `p`: at least one, at most all.

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use super::edits::edited;
 use super::filters::Ranked;
 use super::{Distribution, finish_after, validate};
-use crate::{Logprobs, Request, Sample, Status};
+use crate::{Logprobs, Request, Sample, Stage, Status};
 
 /// On `u`, `top_p` and `typical_p`, and relatively on the thresholds.
 const TOLERANCE: f32 = 1e-5;
@@ -49,7 +49,7 @@ pub fn judge(logits: &[f32], request: &Request, sample: &Sample) -> Result<(), M
     let finish = finish_after(request, &[token]);
     require!(sample.finish == finish, "expected finish {finish:?}, got {:?}", sample.finish);
 
-    let (starts, ends) = allowed_bands(&ranked, request);
+    let (starts, ends) = allowed_bands(&ranked, request, logits.len() as u32);
     let mut verdict = Err(Mismatch(format!(
         "kept {} tokens, but the band starts at rank {starts:?} and ends at {ends:?}",
         sample.kept
@@ -66,40 +66,31 @@ pub fn judge(logits: &[f32], request: &Request, sample: &Sample) -> Result<(), M
 }
 
 /// Where the kept ranks may start and end, as each parameter moves within its tolerance.
-fn allowed_bands(ranked: &Ranked<'_>, request: &Request) -> (RangeInclusive<usize>, RangeInclusive<usize>) {
-    type Field = fn(&mut Request) -> &mut f32;
-    let xtc = request.xtc_applies(0);
-    let relative = |value: f32| value * TOLERANCE;
-    let absolute = |value: f32| if value < 1.0 { TOLERANCE } else { 0.0 };
-    let parameters: [(Field, f32, f32); 7] = [
-        (|request| &mut request.top_n_sigma, relative(request.top_n_sigma), f32::MAX),
-        (|request| &mut request.top_p, absolute(request.top_p), 1.0),
-        (|request| &mut request.min_p, relative(request.min_p), 1.0),
-        (|request| &mut request.typical_p, absolute(request.typical_p), 1.0),
-        (|request| &mut request.epsilon_cutoff, relative(request.epsilon_cutoff), 1.0),
-        (|request| &mut request.eta_cutoff, relative(request.eta_cutoff), 1.0),
-        (|request| &mut request.xtc_threshold, if xtc { relative(request.xtc_threshold) } else { 0.0 }, 1.0),
-    ];
+fn allowed_bands(ranked: &Ranked<'_>, request: &Request, vocab: u32) -> (RangeInclusive<usize>, RangeInclusive<usize>) {
     let mut variations = vec![request.clone()];
-    for (field, tolerance, most) in parameters.into_iter().filter(|&(_, tolerance, _)| tolerance > 0.0) {
-        let moved = |mut varied: Request, by: f32| {
-            *field(&mut varied) = (*field(&mut varied) + by).clamp(0.0, most);
+    for stage in request.stages(vocab, 0) {
+        let moved = |varied: &Request, by: f32| {
+            let (mut varied, setting) = (varied.clone(), stage.setting(request));
+            match stage {
+                Stage::Xtc => varied.xtc_threshold = (request.xtc_threshold * (1.0 + by)).min(1.0),
+                Stage::TopP | Stage::TypicalP => stage.set(&mut varied, (setting.value + by).clamp(0.0, 1.0)),
+                _ => stage.set(&mut varied, (setting.value * (1.0 + by)).min(setting.most)),
+            }
             varied
         };
-        variations = variations
-            .into_iter()
-            .flat_map(|varied| [moved(varied.clone(), -tolerance), moved(varied, tolerance)])
-            .collect();
+        if !matches!(stage, Stage::Temperature | Stage::TopK) {
+            variations = variations.iter().flat_map(|varied| [moved(varied, -TOLERANCE), moved(varied, TOLERANCE)]).collect();
+        }
     }
 
-    let bands: Vec<_> = variations.iter().map(|varied| ranked.kept(varied, xtc)).collect();
+    let bands: Vec<_> = variations.iter().map(|varied| ranked.kept(varied, 0)).collect();
     let span = |mut edges: Vec<usize>| {
         edges.sort_unstable();
         let (mut low, mut high) = (edges[0], edges[edges.len() - 1]);
-        if request.typical_p < 1.0 && !request.is_greedy() {
+        if request.typical_p < 1.0 && request.temperature_at(Stage::TypicalP) > 0.0 {
             // An edge may cross tokens that are nearly equal, but never splits equal ones.
             let nats =
-                |a: usize, b: usize| (ranked.logit(a) - ranked.logit(b)) / f64::from(request.filter_temperature());
+                |a: usize, b: usize| (ranked.logit(a) - ranked.logit(b)) / f64::from(request.temperature_at(Stage::TypicalP));
             let nearly_equal =
                 |a: usize, b: usize| b < ranked.ids.len() && nats(a, b) > 0.0 && nats(a, b) < TYPICAL_TOLERANCE;
             let (lowest, highest) = (low, high);

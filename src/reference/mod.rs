@@ -21,8 +21,8 @@ mod speculation;
 pub use judge::{Mismatch, judge};
 pub use speculation::{DraftRows, verify};
 
-use crate::layout::validate_vocab;
-use crate::validate::Rules;
+use crate::api::layout::validate_vocab;
+use crate::api::validate::Rules;
 use crate::{Error, Finish, Logprobs, Mask, Request, Sample, Status};
 use filters::Ranked;
 
@@ -64,7 +64,7 @@ fn validate(logits: &[f32], request: &Request, draws: bool) -> Result<(), Error>
 fn distribution_at(logits: &[f32], request: &Request, drafts: &[u32]) -> Distribution {
     let logits = edits::edited(logits, request, drafts);
     let (status, kept) = match Ranked::new(&logits) {
-        Ok(ranked) => (Status::Ok, ranked.ids[ranked.kept(request, request.xtc_applies(drafts.len() as u32))].to_vec()),
+        Ok(ranked) => (Status::Ok, ranked.ids[ranked.kept(request, drafts.len() as u32)].to_vec()),
         Err(status) => (status, Vec::new()),
     };
     Distribution::over(status, logits, kept, request)

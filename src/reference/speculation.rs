@@ -1,8 +1,8 @@
 //! A request from start to end: its drafts, if it has any, and then its draw.
 
 use super::{distribution_at, draw, finish_after, validate};
-use crate::request::DraftTokens;
-use crate::validate::Rules;
+use crate::api::DraftTokens;
+use crate::api::validate::Rules;
 use crate::{Error, Request, Sample, Status};
 
 /// The draft model's n rows for one request.

@@ -1,0 +1,35 @@
+// Starts a job's overlay: regroups its allowed-token mask by chunk, with no quad patched yet.
+// import edits/overlay
+
+fn mask_word(job: Job, ix: u32) -> u32 {
+    if ix >= job.mask.count {
+        return select(0u, 0xffffffffu, job.mask.at == NOWHERE);
+    }
+    if has(job.flags, FLAG_BUFFER_MASK) {
+        return masks[job.mask.at + ix];
+    }
+    return words[job.mask.at + ix];
+}
+
+fn nibbles(word: u32) -> vec4u {
+    return (vec4(word) >> vec4(0u, 4u, 8u, 12u)) & vec4(15u);
+}
+
+// A mask word holds one quad of each of a block's eight chunks. A lane takes half a block: eight
+// such words, which give each chunk one of its own two.
+fn lay_mask(lane: u32, job: Job) {
+    for (var half = lane; half < params.chunks / 4u; half += LANES) {
+        var front = vec4(0u);
+        var back = vec4(0u);
+        for (var nth = 0u; nth < 8u; nth++) { // unrolled
+            let word = mask_word(job, 8u * half + nth);
+            front |= nibbles(word) << vec4(4u * nth);
+            back |= nibbles(word >> 16u) << vec4(4u * nth);
+        }
+        for (var chunk = 0u; chunk < 8u; chunk++) { // unrolled
+            let overlay = overlay_at(job, half / 2u * WEAVE + chunk);
+            atomicStore(&cells[overlay + OVERLAY_ALLOWED + half % 2u], select(front, back, chunk >= 4u)[chunk % 4u]);
+            atomicStore(&cells[overlay + OVERLAY_PATCHED + half % 2u], 0u);
+        }
+    }
+}

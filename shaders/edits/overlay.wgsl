@@ -1,0 +1,96 @@
+// A job's overlay, as the kernel that builds it sees it. `source/row` reads it.
+//
+// Every quad that an edit touches gets a patch of four replacement keys, so the work grows with
+// the history and not with the vocabulary.
+// import loader
+// import shared/ranks
+
+// The scratch areas.
+@group(0) @binding(4) var<storage, read_write> cells: array<atomic<u32>>;
+
+// A chunk's words.
+const OVERLAY_ALLOWED = 0u;
+const OVERLAY_PATCHED = 2u;
+const OVERLAY_FIRST_PATCH = 3u;
+
+var<workgroup> sh_quads: atomic<u32>;
+var<workgroup> sh_patches: atomic<u32>;
+
+fn overlay_at(job: Job, chunk: u32) -> u32 {
+    return job.area + params.overlay_at + OVERLAY_WORDS * chunk;
+}
+
+fn allowed_word_at(job: Job, quad: u32) -> u32 {
+    return overlay_at(job, chunk_of_quad(quad)) + OVERLAY_ALLOWED + nth_in_chunk(quad) / 8u;
+}
+
+fn first_bit_of(quad: u32) -> u32 {
+    return 4u * (nth_in_chunk(quad) % 8u);
+}
+
+fn patched_quad(job: Job, ix: u32) -> u32 {
+    return atomicLoad(&cells[job.area + params.patched_quads_at + ix]);
+}
+
+// The token's place among the patches' keys, and among their tallies.
+fn cell_of(job: Job, token: u32) -> u32 {
+    let overlay = overlay_at(job, chunk_of_quad(token / 4u));
+    let before = atomicLoad(&cells[overlay + OVERLAY_PATCHED]) & ((1u << nth_in_chunk(token / 4u)) - 1u);
+    return job.area + 4u * (atomicLoad(&cells[overlay + OVERLAY_FIRST_PATCH]) + countOneBits(before)) + token % 4u;
+}
+
+// Bans and marks come before `lay_patches`.
+fn ban(job: Job, token: u32) {
+    if token < params.vocab {
+        atomicAnd(&cells[allowed_word_at(job, token / 4u)], ~(1u << (first_bit_of(token / 4u) + token % 4u)));
+    }
+}
+
+fn mark(job: Job, token: u32) {
+    let quad = token / 4u;
+    let bit = 1u << nth_in_chunk(quad);
+    if token < params.vocab && !has(atomicOr(&cells[overlay_at(job, chunk_of_quad(quad)) + OVERLAY_PATCHED], bit), bit) {
+        atomicStore(&cells[job.area + params.patched_quads_at + atomicAdd(&sh_quads, 1u)], quad);
+    }
+}
+
+// Gives each marked quad a patch that holds its allowed keys, and tallies of zero.
+fn lay_patches(lane: u32, job: Job) {
+    storageBarrier();
+    workgroupBarrier();
+    // A chunk's patches lie together. Its first patched quad claims the room.
+    let quads = atomicLoad(&sh_quads);
+    for (var i = lane; i < quads; i += LANES) {
+        let quad = patched_quad(job, i);
+        let overlay = overlay_at(job, chunk_of_quad(quad));
+        let patched = atomicLoad(&cells[overlay + OVERLAY_PATCHED]);
+        if firstTrailingBit(patched) == nth_in_chunk(quad) {
+            atomicStore(&cells[overlay + OVERLAY_FIRST_PATCH], atomicAdd(&sh_patches, countOneBits(patched)));
+        }
+    }
+    storageBarrier();
+    for (var i = lane; i < quads; i += LANES) {
+        let quad = patched_quad(job, i);
+        let allowed = atomicAnd(&cells[allowed_word_at(job, quad)], ~(15u << first_bit_of(quad))) >> first_bit_of(quad);
+        let usable = ((vec4(allowed) & vec4(1u, 2u, 4u, 8u)) != vec4(0u)) & (ids_of_quad(quad) < vec4(params.vocab));
+        let source = Source(job.start, job.dtype, false);
+        let keys = select(vec4(KEY_NONE), keys_of_bits(load_quad(source, quad)), usable);
+        let cell = cell_of(job, 4u * quad);
+        for (var place = 0u; place < 4u; place++) { // unrolled
+            atomicStore(&cells[params.patches_at + cell + place], keys[place]);
+            atomicStore(&cells[params.tallies_at + cell + place], 0u);
+        }
+    }
+    storageBarrier();
+}
+
+fn patched_key(cell: u32) -> u32 {
+    return atomicLoad(&cells[params.patches_at + cell]);
+}
+
+// Only a finite logit is changed.
+fn replace_logit(cell: u32, old_key: u32, bits: u32) {
+    if old_key != KEY_NONE && old_key < KEY_INF {
+        atomicStore(&cells[params.patches_at + cell], key_of_bits(bits));
+    }
+}

@@ -1,0 +1,55 @@
+// The repetition, frequency and presence penalties.
+// import edits/overlay
+// import edits/past
+// import shared/arithmetic
+
+// A token's tally is its count in the output, and this flag.
+const IN_PROMPT = 1u << 31u;
+
+fn first_penalized(job: Job, history: History) -> u32 {
+    return past_length(job, history) - min(past_length(job, history), job.penalties.window);
+}
+
+fn mark_penalized(lane: u32, job: Job, history: History) {
+    for (var position = first_penalized(job, history) + lane; position < past_length(job, history); position += LANES) {
+        mark(job, past_token(job, history, position));
+    }
+}
+
+fn count_penalized(lane: u32, job: Job, history: History) {
+    for (var position = first_penalized(job, history) + lane; position < past_length(job, history); position += LANES) {
+        let token = past_token(job, history, position);
+        if token < params.vocab {
+            let tally = &cells[params.tallies_at + cell_of(job, token)];
+            if position < history.prompt_length {
+                atomicOr(tally, IN_PROMPT);
+            } else {
+                atomicAdd(tally, 1u);
+            }
+        }
+    }
+}
+
+fn penalized(penalties: Penalties, bits: u32, count: u32) -> u32 {
+    var logit = bits;
+    if penalties.repetition != 1.0 {
+        let repetition = bitcast<u32>(penalties.repetition);
+        logit = select(over(logit, repetition), times(logit, repetition), has(logit, SIGN_BIT));
+    }
+    if count != 0u {
+        logit = plus(logit, times(bitcast<u32>(-penalties.frequency), bitcast<u32>(f32(count))));
+        logit = plus(logit, bitcast<u32>(-penalties.presence));
+    }
+    return logit;
+}
+
+fn apply_penalties(lane: u32, job: Job) {
+    for (var i = lane; i < 4u * atomicLoad(&sh_quads); i += LANES) {
+        let cell = job.area + i;
+        let tally = atomicLoad(&cells[params.tallies_at + cell]);
+        if tally != 0u {
+            let key = patched_key(cell);
+            replace_logit(cell, key, penalized(job.penalties, bits_of_key(key), tally & ~IN_PROMPT));
+        }
+    }
+}

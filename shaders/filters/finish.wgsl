@@ -1,0 +1,162 @@
+// One workgroup a job. Ends a pass over the row: finds the step's exact cutoff, if it has one,
+// and adds up what is kept. If the draw comes next, it draws.
+// import filters/cut
+// import filters/draw
+// import filters/verdict
+
+var<workgroup> sh_step: atomic<u32>;
+var<workgroup> sh_known_top: atomic<u32>;
+var<workgroup> sh_pending: atomic<u32>;
+
+struct Urn {
+    row: Row,
+    band: Band,
+    f: Falloff,
+}
+
+fn urn_weights(urn: Urn, quad: u32) -> vec4f {
+    var keys = vec4(KEY_NONE);
+    if 4u * quad < params.vocab {
+        keys = within(quad_tokens(urn.row, quad), urn.band).keys;
+    }
+    return weights(urn.f, keys);
+}
+
+// The band that a cut leaves.
+fn band_after(state: State, step: Step, order: Order, cut: Cut) -> Band {
+    var band = state.band;
+    if cut.is_empty {
+        return band;
+    }
+    if step.kind == STEP_TYPICAL_P {
+        band = overlap(band, band_around(order.f, order.centre, bitcast<f32>(~cut.last.key) + TYPICAL_TIE));
+    } else if step.kind == STEP_XTC {
+        band.first = cut.last;
+    } else {
+        band.last = earlier(band.last, rank_if(has(step.flags, STEP_KEEPS_TIES), all_at(cut.last.key), cut.last));
+    }
+    return band;
+}
+
+fn goal_of(state: State, step: Step, sure: Wide, is_bounded: bool) -> Goal {
+    let wanted = wide_of(select(step.value - 1.0, step.value * state.totals.mass, cuts_by_mass(step)));
+    if step.kind == STEP_XTC {
+        return Goal(WIDE_MAX, false, true);
+    }
+    return Goal(wide_sub(wanted, sure), wide_less(wanted, sure), is_bounded);
+}
+
+struct Narrowed {
+    band: Band,
+    // What this lane's run keeps.
+    run: Weighed,
+}
+
+// `sure` is this lane's run of sure tokens.
+fn narrow(lane: u32, row: Row, state: State, step: Step, f: Falloff, sure: Weighed) -> Narrowed {
+    let order = Order(f, cuts_by_mass(step), step.kind == STEP_TYPICAL_P, state.totals.mean);
+    let count = workgroupUniformLoad(&sh_pending);
+    // If the list overflowed or the bracket missed, the row is searched with nothing taken as sure.
+    var listed = count <= params.list_capacity;
+    var whole = state.band;
+    if step.kind == STEP_XTC {
+        whole = state.maybe;
+    }
+    let ends = places_of(order, vec2(min(state.sure.last.key, state.top), state.maybe.last.key).xyxy);
+    let likely = Span(min(ends.x, ends.y), max(ends.x, ends.y));
+    let reaches_ends = !precedes(state.maybe.last, state.band.last) && !precedes(state.band.first, state.maybe.first);
+    let sure_amount = running_sum(lane, wide_if(order.by_mass, sure.mass, wide_of(f32(sure.count)))).total;
+    var cut: Cut;
+    loop {
+        let goal = goal_of(state, step, wide_if(listed, sure_amount, WIDE_ZERO), reaches_ends || !listed);
+        cut = find_cut(lane, Pending(row, listed, count, whole), order, likely, goal);
+        if workgroupUniformLoad(&sh_missed) != CUT_MISSED {
+            break;
+        }
+        listed = false;
+    }
+
+    var narrowed = Narrowed(band_after(state, step, order, cut), Weighed());
+    if !drops_top(step) {
+        let pending = Pending(row, listed, count, narrowed.band);
+        clear_slots(lane);
+        for (var quad = lane; quad < pending_quads(pending); quad += LANES) {
+            let tokens = within(pending_tokens(pending, quad), narrowed.band);
+            let kept = tokens.keys != vec4(KEY_NONE);
+            let d = distances(f, tokens.keys);
+            add_to_slots(select(vec4(NOWHERE), tokens.ids >> vec4(run_shift()), kept), wide4_of(exp2(-d)));
+            narrowed.run.count += sum_of(vec4u(kept));
+            narrowed.run.moment = wide_add(narrowed.run.moment, wide_sum(exp2(-d) * d));
+        }
+        narrowed.run.mass = slot_total(lane);
+        if listed {
+            let run = narrowed.run;
+            narrowed.run = Weighed(wide_add(run.mass, sure.mass), wide_add(run.moment, sure.moment), run.count + sure.count);
+        }
+    }
+    return narrowed;
+}
+
+fn end_pass(lane: u32, job_ix: u32, from_state: State, ix: u32, known_top: u32) -> Verdict {
+    let job = jobs[job_ix];
+    let step = steps[ix];
+    var state = from_state;
+    let peaks = band_peaks(job, state);
+    var top = known_top;
+    if top == KEY_NONE {
+        top = top_of(best_peaks(lane, peaks, ABOVE_NAN));
+    }
+    if has_failed(top) {
+        return failure(lane, top);
+    }
+    state.top = top;
+    state.band.last = earlier(state.band.last, all_at(lowest_key_beside(top)));
+
+    let scale = scale_of(step, state);
+    let f = falloff(top, scale);
+    let with_moments = CUTS && has(step.flags, STEP_WITH_MOMENTS);
+    var run = weigh_run(lane, Summaries(job.area, peaks, job.area + params.weights_at, true, with_moments), f);
+    if CUTS && cuts(step) {
+        let narrowed = narrow(lane, row_of(job), state, step, f, run);
+        state.band = narrowed.band;
+        run = narrowed.run;
+    }
+    add_to_totals(run);
+    let runs = running_sum(lane, run.mass);
+    state.totals = totals_under(top);
+
+    let next = ix + u32(step.kind != STEP_DRAW);
+    if steps[next].kind == STEP_DRAW {
+        let drawn = draw(lane, Urn(row_of(job), state.band, f), runs, steps[next].value);
+        let outcome = Outcome(STATUS_OK, drawn.token, drawn.weight / state.totals.mass, state.totals.count);
+        return Verdict(drawn.held, outcome, Kept(state.band, top, scale, state.totals.mass));
+    }
+    if lane == 0u {
+        states[job_ix].step = next;
+        states[job_ix].band = state.band;
+        states[job_ix].totals = state.totals;
+        states[job_ix].top = select(top, KEY_NONE, drops_top(step));
+        states[job_ix].rebased = state.rebased | u32(drops_top(step));
+    }
+    return Verdict();
+}
+
+@compute @workgroup_size(LANES)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
+    let job_ix = params.first_job + group.y;
+    let state = states[job_ix];
+    // Barriers follow, so what steers them must be known to be the same in every lane.
+    if lane == 0u {
+        atomicStore(&sh_step, state.step);
+        atomicStore(&sh_known_top, state.top);
+        if CUTS {
+            atomicStore(&sh_pending, atomicLoad(&counters[job_ix]));
+        }
+        clear_survey();
+    }
+    storageBarrier();
+    let ix = workgroupUniformLoad(&sh_step);
+    if ix != NO_STEP {
+        conclude(job_ix, jobs[job_ix], end_pass(lane, job_ix, state, ix, workgroupUniformLoad(&sh_known_top)));
+    }
+}

@@ -1,0 +1,109 @@
+// Reads the row once, and leaves each chunk's peak. If the job asks it also leaves the chunks'
+// sums, and the peaks and weights of the raw logits for its logprobs.
+// An invocation takes whole chunks, with no barrier and no atomic.
+// import source/registers
+
+struct Summary {
+    peak: u32,
+    sums: Sums,
+}
+
+// What is wanted of one view of the row.
+struct Wanted {
+    weights: bool,
+    moments: bool,
+    scale: Scale,
+}
+
+fn quick_sums(quads: Quads, split: Split, slope: Slope, with_moment: bool) -> Sums {
+    var sums: Sums;
+    for (var nth = 0u; nth < 16u; nth++) { // unrolled
+        let d = quick_distances(slope, quick_values(quads[nth]));
+        // The last quad takes back what its copies added.
+        let times = select(1u, split.whole - 15u, nth == 15u);
+        sums.weight += times * weight_units(d);
+        if with_moment {
+            sums.moment += times * moment_units(d);
+        }
+    }
+    return sums;
+}
+
+// `deepest` is that of the unmasked quads, so that it shows the row's own -inf.
+fn summarize(row: Row, chunk: Chunk, split: Split, quads: Quads, deepest: u32, wanted: Wanted) -> Summary {
+    var summary = Summary(peak_of(quads), Sums(0u, 0u, countOneBits(split.quick.x) + countOneBits(split.quick.y)));
+    let odd = (split.whole == 0u) | (summary.peak > KEY_INF) | (deepest > RAW_NEG_INF);
+    var left = split.careful;
+    if odd | (wanted.weights & !row.raw & (deepest == RAW_NEG_INF)) {
+        summary = Summary();
+        left = select(ALL_QUADS, 1u, split.whole == 0u);
+    }
+    for (; left != 0u; left &= left - 1u) {
+        let keys = chunk_tokens(row, chunk, firstTrailingBit(left)).keys;
+        summary.peak = max(summary.peak, max_of(keys));
+        summary.sums.count += sum_of(min(keys, vec4(1u)));
+    }
+
+    if wanted.weights && summary.peak != KEY_NONE {
+        let slope = slope_of(summary.peak, wanted.scale);
+        left = select(ALL_QUADS, 1u, split.whole == 0u);
+        if slope.usable & !odd {
+            let quick = quick_sums(quads, split, slope, wanted.moments);
+            summary.sums = Sums(quick.weight, quick.moment, summary.sums.count);
+            left = split.careful;
+        }
+        for (; left != 0u; left &= left - 1u) {
+            let keys = chunk_tokens(row, chunk, firstTrailingBit(left)).keys;
+            let d = distances(falloff(summary.peak, wanted.scale), keys);
+            summary.sums.weight += weight_units(d);
+            if wanted.moments {
+                summary.sums.moment += moment_units(d);
+            }
+        }
+    }
+    return summary;
+}
+
+fn scan_chunk(job: Job, wanted: Wanted, ix: u32) {
+    let row = row_of(job);
+    let chunk = open_chunk(row, ix);
+    let split = split_of(chunk);
+    let quads = load_chunk(row, ix, split);
+    let deepest = deepest_of(quads);
+
+    if RAW && has(job.flags, FLAG_RAW_LOGPROBS) {
+        let plain = open_chunk(raw_row_of(job), ix);
+        let raw = summarize(raw_row_of(job), plain, split_of(plain), quads, deepest, Wanted(true, false, Scale(0, LOG2_E)));
+        scratch[job.area + params.raw_peaks_at + ix] = raw.peak;
+        scratch[job.area + params.raw_weights_at + ix] = raw.sums.weight;
+    }
+    let summary = summarize(row, chunk, split, masked(quads, split.quick), deepest, wanted);
+    scratch[job.area + params.peaks_at + ix] = summary.peak;
+    if wanted.weights {
+        store_sums(job.area, ix, summary.sums, wanted.moments);
+    }
+}
+
+@compute @workgroup_size(PASS_LANES)
+fn main(@builtin(global_invocation_id) id: vec3u) {
+    let job_ix = params.first_job + id.y;
+    let job = jobs[job_ix];
+    if id.x == 0u {
+        states[job_ix].step = job.first_step;
+        states[job_ix].band = WHOLE_ROW;
+        states[job_ix].top = KEY_NONE;
+        states[job_ix].rebased = 0u;
+    }
+    let wanted = Wanted(WEIGHS && has(job.flags, FLAG_WEIGHS), MOMENTS && has(job.flags, FLAG_MOMENTS), job.scan_scale);
+    let share = share_of(id.x);
+    var ix = share.first;
+    if ix < share.end {
+        loop {
+            scan_chunk(job, wanted, ix);
+            continuing {
+                ix += WEAVE;
+                break if ix >= share.end;
+            }
+        }
+    }
+}

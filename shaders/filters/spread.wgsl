@@ -1,0 +1,106 @@
+// For top-n-sigma: each chunk's mean gap from its peak, and its sum of squared deviations. Both
+// are in units of the chunk's own span, so that no logit can overflow them.
+// import source/registers
+
+struct Spread {
+    // The scale whose unit is the span has this exponent.
+    exponent: i32,
+    count: u32,
+    // In CHUNK_ONE units.
+    gaps: u32,
+    squares: u32,
+}
+
+fn mean_of(spread: Spread) -> f32 {
+    return f32(spread.gaps) / CHUNK_ONE / f32(max(spread.count, 1u));
+}
+
+// The lowest logit, if no NaN is among them.
+fn bottom_of(quads: Quads) -> u32 {
+    var lowest = bitcast<vec4i>(quads[0]);
+    for (var nth = 1u; nth < 16u; nth++) { // unrolled
+        lowest = min(lowest, bitcast<vec4i>(quads[nth]));
+    }
+    let positive = min(min(lowest.x, lowest.y), min(lowest.z, lowest.w));
+    return key_of_raw(select(deepest_of(quads), bitcast<u32>(positive), positive >= 0));
+}
+
+fn quick_spread(quads: Quads, slope: Slope, exponent: i32) -> Spread {
+    var spread = Spread(exponent, 4u * CHUNK_QUADS, 0u, 0u);
+    for (var nth = 0u; nth < 16u; nth++) { // unrolled
+        // Adding one leaves a gap's 23 leading bits in the mantissa.
+        spread.gaps += sum_of(bitcast<vec4u>(quick_distances(slope, quick_values(quads[nth])) + 1.0));
+    }
+    spread.gaps = (spread.gaps - ((0x3f800000u & 0x03ffffffu) << 6u)) << 2u;
+    let mean = mean_of(spread);
+    for (var nth = 0u; nth < 16u; nth++) { // unrolled
+        let apart = quick_distances(slope, quick_values(quads[nth])) - mean;
+        spread.squares += units_of(apart * apart);
+    }
+    return spread;
+}
+
+// Goes over the chunk three times: for its span, its mean and its squares.
+fn careful_spread(row: Row, chunk: Chunk, band: Band, peak: u32, turns: u32) -> Spread {
+    var spread: Spread;
+    var bottom = peak;
+    for (var turn = 0u; turn < turns; turn++) {
+        let keys = within(chunk_tokens(row, chunk, turn % CHUNK_QUADS), band).keys;
+        let counts = keys >= vec4(lowest_key_beside(peak));
+        if turn < CHUNK_QUADS {
+            bottom = min(bottom, min_of(select(vec4(peak), keys, counts)));
+            spread.count += sum_of(vec4u(counts));
+            spread.exponent = span_scale(peak, bottom).exponent;
+        } else {
+            let squaring = turn >= 2u * CHUNK_QUADS;
+            let gaps = distances(falloff(peak, Scale(spread.exponent, 1.0)), keys);
+            let apart = select(vec4(0.0), gaps - select(0.0, mean_of(spread), squaring), counts);
+            let units = units_of(select(apart, apart * apart, squaring));
+            spread.gaps += select(units, 0u, squaring);
+            spread.squares += select(0u, units, squaring);
+        }
+    }
+    return spread;
+}
+
+fn spread_chunk(job: Job, state: State, ix: u32) {
+    let row = row_of(job);
+    let chunk = open_chunk(row, ix);
+    let split = split_of(chunk);
+    let quads = load_chunk(row, ix, split);
+    let row_peak = scratch[job.area + params.peaks_at + ix];
+    let peak = scratch[band_peaks(job, state) + ix];
+    let bottom = bottom_of(quads);
+    let exponent = span_scale(peak, bottom).exponent;
+    let slope = slope_of(peak, Scale(select(exponent, 0, bottom == peak), 1.0));
+
+    let untouched = all(split.quick == vec2(0xffffffffu));
+    let in_band = !precedes(best_rank_of(row_peak, ix), state.band.first) & !precedes(state.band.last, worst_rank_of(bottom, ix));
+    let quick = untouched & in_band & slope.usable & (bottom > key_of_raw(RAW_QUICK_FLOOR)) & (bottom <= peak);
+    let in_reach = may_reach(peak, ix, state.band.last);
+    var spread = careful_spread(row, chunk, state.band, peak, select(0u, 3u * CHUNK_QUADS, in_reach & !quick));
+    if quick {
+        spread = quick_spread(quads, slope, exponent);
+    }
+    let at = job.area + params.spreads_at + ix;
+    scratch[at] = bitcast<u32>(spread.exponent << 8u) | spread.count;
+    scratch[at + params.chunks] = bitcast<u32>(mean_of(spread));
+    scratch[at + 2u * params.chunks] = bitcast<u32>(f32(spread.squares) / CHUNK_ONE);
+}
+
+@compute @workgroup_size(PASS_LANES)
+fn main(@builtin(global_invocation_id) id: vec3u) {
+    let job_ix = params.first_job + id.y;
+    let state = states[job_ix];
+    let share = share_of(id.x);
+    var ix = share.first;
+    if steps[state.step].kind == STEP_TOP_N_SIGMA && ix < share.end {
+        loop {
+            spread_chunk(jobs[job_ix], state, ix);
+            continuing {
+                ix += WEAVE;
+                break if ix >= share.end;
+            }
+        }
+    }
+}

@@ -1,0 +1,42 @@
+// Writes one f32 for every token of a finished job: its scaled logit, masked logit or probability.
+// import report/probability
+// import shared/arithmetic
+
+const BITS_NAN = 0x7fc00000u;
+
+fn scaled_bits(temperature: Scale, key: u32) -> u32 {
+    let logit = bits_of_key(key);
+    let quotient = over((logit & MANTISSA) | BITS_ONE, bitcast<u32>(temperature.mantissa));
+    let scaled = shifted(quotient | (logit & SIGN_BIT), exponent_of(logit) - 127 - temperature.exponent);
+    let finite = key != KEY_NONE && key < KEY_INF;
+    return select(select(logit, scaled, finite && exponent_of(logit) != 0), BITS_NAN, key > KEY_INF);
+}
+
+fn write_quad(job: Job, state: State, tokens: Tokens) {
+    var bits = bits_of_keys(kept_keys(state, tokens));
+    if params.output_kind == OUTPUT_PROBABILITIES {
+        bits = bitcast<vec4u>(probabilities(job, state, tokens));
+    }
+    for (var place = 0u; place < 4u; place++) { // unrolled
+        if params.output_kind == OUTPUT_SCALED {
+            bits[place] = scaled_bits(job.temperature, tokens.keys[place]);
+        }
+        if tokens.ids[place] < params.vocab {
+            output[params.output_at + job.slot * params.vocab + tokens.ids[place]] = bits[place];
+        }
+    }
+}
+
+@compute @workgroup_size(PASS_LANES)
+fn main(@builtin(global_invocation_id) id: vec3u) {
+    let job_ix = params.first_job + id.y;
+    let job = jobs[job_ix];
+    let state = states[job_ix];
+    let share = share_of(id.x);
+    for (var ix = share.first; ix < share.end; ix += WEAVE) {
+        let chunk = open_chunk(row_of(job), ix);
+        for (var nth = 0u; nth < CHUNK_QUADS; nth++) {
+            write_quad(job, state, chunk_tokens(row_of(job), chunk, nth));
+        }
+    }
+}

@@ -1,0 +1,65 @@
+// Logprobs and ranks, under the raw logits or under a job's final distribution.
+// import filters/survey
+// import source/row
+
+struct View {
+    row: Row,
+    band: Band,
+    peaks: u32,
+}
+
+fn raw_view(job: Job) -> View {
+    return View(raw_row_of(job), WHOLE_ROW, job.area + params.raw_peaks_at);
+}
+
+// Unlike a weight, a logprob is wanted however far from the top it lies.
+struct Logs {
+    nats: Falloff,
+    log_mass: f32,
+}
+
+fn logs_of(top: u32, nats_scale: Scale, mass: f32) -> Logs {
+    return Logs(falloff_up_to(top, nats_scale, 126), log(mass));
+}
+
+fn raw_logs(lane: u32, job: Job, top: u32) -> Logs {
+    let summaries = Summaries(job.area, job.area + params.raw_peaks_at, job.area + params.raw_weights_at, false, false);
+    add_to_totals(weigh_run(lane, summaries, falloff(top, Scale(0, LOG2_E))));
+    workgroupBarrier();
+    return logs_of(top, UNIT_SCALE, totals_under(top).mass);
+}
+
+fn logprob_bits(logs: Logs, key: u32) -> u32 {
+    let logprob = 0.0 - distance_of(logs.nats, key) - logs.log_mass;
+    return select(bitcast<u32>(logprob), BITS_NEG_INF, key < logs.nats.lowest_key);
+}
+
+var<workgroup> sh_before: atomic<u32>;
+
+// How many tokens rank before `token`, among one part of the chunks. The host adds the parts up,
+// so that a token far down a long row need not wait for one workgroup. `sh_before` must be zero.
+fn count_before(lane: u32, view: View, token: Rank, part: u32) -> u32 {
+    let stride = LANES * params.rank_parts;
+    var count = 0u;
+    for (var start = part * LANES + lane; start < params.chunks; start += 32u * stride) {
+        var hot = 0u;
+        for (var nth = 0u; nth < 32u && start + nth * stride < params.chunks; nth++) {
+            let chunk = start + nth * stride;
+            hot |= u32(may_reach(scratch[view.peaks + chunk], chunk, token)) << nth;
+        }
+        for (; hot != 0u; hot &= hot - 1u) {
+            let chunk = open_chunk(view.row, start + firstTrailingBit(hot) * stride);
+            for (var nth = 0u; nth < CHUNK_QUADS; nth += 2u) {
+                for (var more = 0u; more < 2u; more++) { // unrolled
+                    let tokens = chunk_tokens(view.row, chunk, nth + more);
+                    count += sum_of(vec4u(each_precedes(tokens, token) & !each_precedes(tokens, view.band.first)));
+                }
+            }
+        }
+    }
+    if count != 0u {
+        atomicAdd(&sh_before, count);
+    }
+    workgroupBarrier();
+    return atomicLoad(&sh_before);
+}

@@ -1,0 +1,22 @@
+// A finished job's final distribution.
+// import shared/weights
+// import source/row
+
+// A failed job keeps no token.
+fn kept_keys(state: State, tokens: Tokens) -> vec4u {
+    return only(tokens, each_in(tokens, state.band) & vec4(state.status == STATUS_OK)).keys;
+}
+
+fn probabilities(job: Job, state: State, tokens: Tokens) -> vec4f {
+    if has(job.flags, FLAG_PROBABILITIES) {
+        // The row is a distribution already. NaN and negative values count as zero.
+        let values = values_of(clamp(tokens.keys, vec4(KEY_ZERO), vec4(KEY_INF - 1u)));
+        return select(vec4(0.0), values, tokens.keys <= vec4(KEY_INF));
+    }
+    return weights(falloff(state.top, state.scale), kept_keys(state, tokens)) / max(state.totals.mass, 1.0);
+}
+
+fn probability_of(job: Job, state: State, id: u32) -> f32 {
+    let key = select(KEY_NONE, key_of(row_of(job), min(id, params.vocab - 1u)), id < params.vocab);
+    return probabilities(job, state, Tokens(vec4(key), vec4(id))).x;
+}

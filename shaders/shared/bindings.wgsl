@@ -1,0 +1,19 @@
+// What a kernel can bind. The records and the upper-case constants come from `src/kernels/`.
+
+@group(0) @binding(0) var<uniform> params: Params;
+@group(0) @binding(1) var<storage> jobs: array<Job>;
+// 2 holds the logits and 4 the scratch areas. Their types depend on the kernel.
+@group(0) @binding(3) var<storage, read_write> states: array<State>;
+// For each job, how many undecided tokens `gather` found.
+@group(0) @binding(5) var<storage, read_write> counters: array<atomic<u32>>;
+@group(0) @binding(6) var<storage, read_write> results: array<u32>;
+@group(0) @binding(7) var<storage, read_write> output: array<u32>;
+@group(0) @binding(8) var<storage> words: array<u32>;
+@group(0) @binding(9) var<storage> masks: array<u32>;
+@group(0) @binding(10) var<storage> drafts: array<u32>;
+@group(0) @binding(11) var<storage, read_write> sequences: array<u32>;
+@group(0) @binding(12) var<storage> steps: array<Step>;
+
+fn has(bits: u32, wanted: u32) -> bool {
+    return (bits & wanted) != 0u;
+}

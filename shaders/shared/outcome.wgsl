@@ -1,0 +1,34 @@
+// A job's record in `results`, which `src/plan/results.rs` reads.
+// import shared/bindings
+
+fn result_at(job: Job) -> u32 {
+    return job.result * RESULT_WORDS;
+}
+
+fn logprobs_at(job: Job) -> u32 {
+    return params.logprobs_at + job.result * params.logprobs_stride;
+}
+
+// The stamp tells this encode's records from zeros and from an earlier encode's.
+fn stamped(status: u32, finish: u32) -> u32 {
+    return (params.stamp << 8u) | (finish << 4u) | status;
+}
+
+struct Outcome {
+    status: u32,
+    token: u32,
+    prob: f32,
+    kept: u32,
+}
+
+fn without_token(status: u32) -> Outcome {
+    return Outcome(status, params.fallback_token, 0.0, 0u);
+}
+
+fn store_result(job: Job, outcome: Outcome) {
+    let at = result_at(job);
+    results[at + RESULT_TOKEN] = outcome.token;
+    results[at + RESULT_STATUS] = stamped(outcome.status, FINISH_NONE);
+    results[at + RESULT_PROB] = bitcast<u32>(outcome.prob);
+    results[at + RESULT_KEPT] = outcome.kept;
+}

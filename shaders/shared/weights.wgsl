@@ -1,0 +1,117 @@
+// A token's distance is (top - logit) * scale, and its weight is 2^-distance. This is the careful
+// form, for any logits at any temperature. Integer steps stand around the subtraction, so that
+// nothing overflows and a compiler has nothing to fuse or reorder.
+// import shared/keys
+// import shared/wide
+
+const LOG2_E = 1.442695041;
+const LN_2 = 0.693147181;
+const UNIT_SCALE = Scale(0, 1.0);
+// Distances stop growing at 2^8 times the scale's mantissa, long after weights reach zero.
+const DISTANCE_BITS = 8;
+const FAR = 512.0;
+// A chunk's 64 weights, measured from its own peak, add up within one word.
+const CHUNK_ONE = 0x1p25f;
+
+// A scale, fitted to one top key. Logits are multiplied by 2^shift before they are subtracted,
+// and the scale is divided by as much. Both then stay so far inside the range of f32 that no
+// reordering of a product can overflow.
+struct Falloff {
+    top: f32,
+    shift: i32,
+    // Keys are clamped to these two, and those under `lowest_key` weigh nothing.
+    floor_key: u32,
+    ceiling_key: u32,
+    lowest_key: u32,
+    widest_gap: i32,
+    scale: f32,
+}
+
+fn power_of_two(exponent: i32) -> f32 {
+    return bitcast<f32>((127 + exponent) << 23u);
+}
+
+// The keys' values times 2^shift. Whatever is or becomes subnormal is zero.
+fn shifted_values(keys: vec4u, shift: i32) -> vec4f {
+    let offset = bitcast<vec4i>(keys - KEY_ZERO);
+    let normal = abs(offset) >= vec4(max(1, 1 - shift) << 23u);
+    let magnitude = select(vec4(0), abs(offset) + (shift << 23u), normal);
+    return bitcast<vec4f>(bitcast<vec4u>(magnitude) | (bitcast<vec4u>(offset) & vec4(SIGN_BIT)));
+}
+
+fn falloff_up_to(top: u32, scale: Scale, distance_bits: i32) -> Falloff {
+    let shrinks = (top > KEY_ZERO + (227u << 23u)) | (scale.exponent < -40);
+    // Only near zero can a gap be small enough to matter at such a low temperature.
+    let grows = (scale.exponent > 60) & (top - (KEY_ZERO - (87u << 23u)) < (174u << 23u));
+    let shift = select(select(0, 60, grows), -48, shrinks);
+    let exponent = min(scale.exponent - shift, 100);
+    let ceiling_key = clamp(top, KEY_LOWEST, KEY_INF - 1u);
+    return Falloff(
+        shifted_values(vec4(ceiling_key), shift).x,
+        shift,
+        select(KEY_LOWEST, KEY_MINUS_ONE, grows),
+        ceiling_key,
+        lowest_key_beside(top),
+        min(127 + distance_bits - exponent, 255) << 23u,
+        scale.mantissa * power_of_two(exponent),
+    );
+}
+
+fn falloff(top: u32, scale: Scale) -> Falloff {
+    return falloff_up_to(top, scale, DISTANCE_BITS);
+}
+
+fn gap_bits(f: Falloff, keys: vec4u) -> vec4i {
+    return bitcast<vec4i>(f.top - shifted_values(clamp(keys, vec4(f.floor_key), vec4(f.ceiling_key)), f.shift));
+}
+
+fn distances(f: Falloff, keys: vec4u) -> vec4f {
+    let gaps = bitcast<vec4f>(clamp(gap_bits(f, keys), vec4(0), vec4(f.widest_gap)));
+    return select(gaps * f.scale, vec4(FAR), keys < vec4(f.lowest_key));
+}
+
+fn distance_of(f: Falloff, key: u32) -> f32 {
+    return distances(f, vec4(key)).x;
+}
+
+fn weights(f: Falloff, keys: vec4u) -> vec4f {
+    return exp2(-distances(f, keys));
+}
+
+fn weight_of(f: Falloff, key: u32) -> f32 {
+    return weights(f, vec4(key)).x;
+}
+
+// The lowest key at no more than this distance. If that is negative, a key above the top.
+fn lowest_key_within(f: Falloff, limit: f32) -> u32 {
+    let edge = bitcast<u32>(f.top - clamp(limit, 0.0, 250.0) / f.scale);
+    let exponent = i32((edge >> 23u) & 0xffu) - f.shift;
+    let unshifted = select(edge - u32(f.shift << 23u), (edge & SIGN_BIT) | 0x7f7fffffu, exponent > 254);
+    let nearest = min(key_of_bits(select(unshifted, 0u, exponent < 1 || (edge << 1u) == 0u)), f.ceiling_key);
+    // The subtraction may have rounded outwards.
+    let key = max(min(nearest + u32(distance_of(f, nearest) > limit), f.ceiling_key), f.lowest_key);
+    return select(select(key, f.lowest_key, limit >= FAR), max(f.ceiling_key, f.lowest_key) + 1u, limit < 0.0);
+}
+
+// The scale that brings the gap from top to bottom into [0.5, 1).
+fn span_scale(top: u32, bottom: u32) -> Scale {
+    let f = falloff(top, UNIT_SCALE);
+    return Scale(126 - (max(gap_bits(f, vec4(bottom)).x, 0) >> 23u) + f.shift, 1.0);
+}
+
+// A quad's weight in CHUNK_ONE units. Floats are added only in pairs, which have no order.
+fn weight_units(d: vec4f) -> u32 {
+    let w = exp2(-d);
+    let pairs = vec2i((w.xy + w.zw) * CHUNK_ONE + 0.5);
+    return u32(pairs.x + pairs.y);
+}
+
+// The sum of four values in CHUNK_ONE units.
+fn units_of(values: vec4f) -> u32 {
+    return sum_of(vec4u(vec4i(values * CHUNK_ONE + 0.5)));
+}
+
+// A quad's sum of weight * distance, from which the entropy comes.
+fn moment_units(d: vec4f) -> u32 {
+    return units_of(exp2(-d) * d);
+}

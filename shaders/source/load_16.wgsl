@@ -1,0 +1,25 @@
+// 16-bit rows that start in either half of a word.
+// import source/formats
+
+@group(0) @binding(2) var<storage> logits: array<u32>;
+
+fn halves_from(start: u32, loaded: vec3u) -> vec4u {
+    let odd = (start & 1u) == 1u;
+    let shifted = select(loaded.xy, loaded.yz, odd) << vec2(16u);
+    return select(vec4(shifted.x, loaded.x, shifted.y, loaded.y), vec4(loaded.x, shifted.x, loaded.y, shifted.y), odd);
+}
+
+fn load_whole_quad(start: u32, quad: u32) -> vec4u {
+    let at = start / 2u + 2u * quad;
+    return halves_from(start, vec3(logits[at], logits[at + 1u], logits[at + 1u + (start & 1u)]));
+}
+
+fn load_quad(source: Source, quad: u32) -> vec4u {
+    let at = (source.start + min(4u * quad + vec3(0u, 2u, 3u), vec3(params.vocab - 1u))) / 2u;
+    return widen(DTYPE, halves_from(source.start, vec3(logits[at.x], logits[at.y], logits[at.z])));
+}
+
+fn load_token(source: Source, id: u32) -> u32 {
+    let at = source.start + id;
+    return widen(DTYPE, vec4(logits[at / 2u] << (16u * (~at & 1u)))).x;
+}

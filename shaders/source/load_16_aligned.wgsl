@@ -1,0 +1,16 @@
+// 16-bit rows that start on a multiple of 8 bytes: one load a quad.
+// import source/formats
+
+@group(0) @binding(2) var<storage> logits: array<vec2u>;
+
+fn load_whole_quad(start: u32, quad: u32) -> vec4u {
+    return spread_halves(logits[start / 4u + quad]);
+}
+
+fn load_quad(source: Source, quad: u32) -> vec4u {
+    return widen(DTYPE, load_whole_quad(source.start, min(quad, (params.vocab - 1u) / 4u)));
+}
+
+fn load_token(source: Source, id: u32) -> u32 {
+    return widen(DTYPE, vec4(logits[(source.start + id) / 4u][id / 2u % 2u] << (16u * (~id & 1u)))).x;
+}

@@ -1,0 +1,18 @@
+// f32 rows that start on any word.
+// import source/formats
+
+@group(0) @binding(2) var<storage> logits: array<u32>;
+
+fn load_whole_quad(start: u32, quad: u32) -> vec4u {
+    let at = start + 4u * quad;
+    return vec4(logits[at], logits[at + 1u], logits[at + 2u], logits[at + 3u]);
+}
+
+fn load_quad(source: Source, quad: u32) -> vec4u {
+    let at = source.start + min(4u * quad + vec4(0u, 1u, 2u, 3u), vec4(params.vocab - 1u));
+    return vec4(logits[at.x], logits[at.y], logits[at.z], logits[at.w]);
+}
+
+fn load_token(source: Source, id: u32) -> u32 {
+    return logits[source.start + id];
+}

@@ -1,0 +1,27 @@
+// Adds up the residual by chunk. A chunk in which the target keeps nothing is not read.
+// import speculation/urn
+
+@compute @workgroup_size(PASS_LANES)
+fn main(@builtin(global_invocation_id) id: vec3u) {
+    let lead = leads[id.y];
+    let acceptance = states[lead].acceptance;
+    let urn = urn_at(lead + acceptance.accepted);
+    let share = share_of(id.x);
+    // A bit for each of the invocation's chunks that must be read.
+    var in_reach = 0u;
+    for (var ix = select(share.end, share.first, acceptance.redraws != 0u); ix < share.end; ix += WEAVE) {
+        let reaches = may_reach(scratch[urn.job.area + params.peaks_at + ix], ix, urn.state.band.last);
+        in_reach |= u32(reaches) << ((ix - share.first) / WEAVE);
+        scratch[residual_at(lead, ix)] = 0u;
+        scratch[residual_at(lead, ix) + 1u] = 0u;
+    }
+    for (; in_reach != 0u; in_reach &= in_reach - 1u) {
+        let ix = share.first + WEAVE * firstTrailingBit(in_reach);
+        var sum = WIDE_ZERO;
+        for (var nth = 0u; nth < CHUNK_QUADS; nth++) {
+            sum = wide_add(sum, wide_sum(urn_weights(urn, quad_of_chunk(ix, nth))));
+        }
+        scratch[residual_at(lead, ix)] = sum.low;
+        scratch[residual_at(lead, ix) + 1u] = sum.high;
+    }
+}

@@ -1,0 +1,46 @@
+use super::Mask;
+
+/// Draft tokens for speculative decoding.
+///
+/// A draft is accepted while u × d < t, where t and d are its final probabilities under the target
+/// and the draft model. The first that fails is replaced by a draw from max(target − draft, 0);
+/// if none fails, the last row gives one more token.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Draft {
+    pub(crate) tokens: DraftTokens,
+    /// The first of this draft's n rows among the batch's draft logits or probabilities.
+    /// Without rows each draft token has probability 1, as from a greedy or n-gram draft.
+    pub row: Option<u32>,
+    /// The n uniforms that accept the drafts. They go before the seed's.
+    pub uniforms: Vec<f64>,
+    /// A mask for each of the n + 1 positions, in place of the request's.
+    pub masks: Vec<Mask>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum DraftTokens {
+    Host(Vec<u32>),
+    Buffer { first: u32, stride: u32, count: u32 },
+}
+
+impl Draft {
+    /// Tokens that are on the host.
+    pub fn new(tokens: impl Into<Vec<u32>>) -> Self {
+        Self::of(DraftTokens::Host(tokens.into()))
+    }
+
+    /// `count` tokens of the batch's draft token buffer, at indices `first`, `first + stride` and
+    /// so on. One that is outside the vocabulary is rejected.
+    pub fn in_buffer(first: u32, stride: u32, count: u32) -> Self {
+        Self::of(DraftTokens::Buffer { first, stride, count })
+    }
+
+    fn of(tokens: DraftTokens) -> Self {
+        Self { tokens, row: None, uniforms: Vec::new(), masks: Vec::new() }
+    }
+
+    setters!(optional row: u32);
+    setters!(lists uniforms: f64, masks: Mask);
+}
+

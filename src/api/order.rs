@@ -1,0 +1,156 @@
+use std::fmt;
+use std::str::FromStr;
+
+use super::{Error, Request};
+
+/// Declares each stage with its name, the field that turns it on, the value of that field at
+/// which it does nothing, and the field's greatest value. They stand in the default order.
+macro_rules! stages {
+    ($($stage:ident: $name:literal, $field:ident, off at $off:literal, up to $most:expr;)*) => {
+        /// A filter or the temperature, as an entry of [`Request::order`](Request#structfield.order).
+        ///
+        /// Each works on the renormalised survivors of those before it. The stages before
+        /// [`Temperature`](Self::Temperature) see a temperature of 1.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum Stage {
+            $(#[doc = concat!("`", $name, "`: see [`", stringify!($field), "`](Request#structfield.", stringify!($field), ").")] $stage),*
+        }
+
+        impl Stage {
+            /// Every stage, in the default order.
+            pub const ALL: &[Self] = &[$(Self::$stage),*];
+
+            /// What a request file calls it.
+            pub const fn name(self) -> &'static str {
+                match self { $(Self::$stage => $name),* }
+            }
+
+            pub(crate) fn setting(self, request: &Request) -> Setting {
+                match self {
+                    $(Self::$stage => Setting { field: stringify!($field), value: request.$field as f32, off: $off, most: $most }),*
+                }
+            }
+
+            pub(crate) fn set(self, request: &mut Request, value: f32) {
+                match self { $(Self::$stage => request.$field = value as _),* }
+            }
+        }
+    };
+}
+
+stages! {
+    Temperature: "temperature", temperature, off at 1.0, up to f32::MAX;
+    TopNSigma: "top_n_sigma", top_n_sigma, off at 0.0, up to f32::MAX;
+    TopK: "top_k", top_k, off at 0.0, up to f32::MAX;
+    TopP: "top_p", top_p, off at 1.0, up to 1.0;
+    MinP: "min_p", min_p, off at 0.0, up to 1.0;
+    TypicalP: "typical_p", typical_p, off at 1.0, up to 1.0;
+    EpsilonCutoff: "epsilon_cutoff", epsilon_cutoff, off at 0.0, up to 1.0;
+    EtaCutoff: "eta_cutoff", eta_cutoff, off at 0.0, up to 1.0;
+    Xtc: "xtc", xtc_probability, off at 0.0, up to 1.0;
+}
+
+/// The field of a request that turns a stage on. Its least value is zero.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Setting {
+    pub field: &'static str,
+    pub value: f32,
+    pub off: f32,
+    pub most: f32,
+}
+
+impl Stage {
+    pub(crate) fn is_on(self, request: &Request, vocab: u32) -> bool {
+        let Setting { value, off, .. } = self.setting(request);
+        value != off && (self != Self::TopK || request.top_k < vocab)
+    }
+}
+
+/// An engine whose sampling [`Request::like`] can match.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Engine {
+    /// `transformers`: Hugging Face's `generate`.
+    Transformers,
+    /// `llama.cpp`: its default chain of samplers.
+    LlamaCpp,
+    /// `vllm`.
+    Vllm,
+}
+
+impl Engine {
+    /// Every engine.
+    pub const ALL: &[Self] = &[Self::Transformers, Self::LlamaCpp, Self::Vllm];
+
+    /// What a request file calls it.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Transformers => "transformers",
+            Self::LlamaCpp => "llama.cpp",
+            Self::Vllm => "vllm",
+        }
+    }
+
+    /// The order of its stages.
+    pub const fn order(self) -> &'static [Stage] {
+        use Stage::*;
+        match self {
+            Self::Transformers => Stage::ALL,
+            Self::LlamaCpp => &[TopNSigma, TopK, TypicalP, TopP, MinP, Xtc, Temperature],
+            Self::Vllm => &[Temperature, MinP, TopK, TopP],
+        }
+    }
+}
+
+macro_rules! named {
+    ($($type:ty: $what:literal),*) => {$(
+        impl fmt::Display for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(self.name())
+            }
+        }
+
+        impl FromStr for $type {
+            type Err = Error;
+
+            fn from_str(name: &str) -> Result<Self, Error> {
+                Self::ALL.iter().copied().find(|known| known.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
+                    let names: Vec<_> = Self::ALL.iter().map(|known| known.name()).collect();
+                    Error::argument($what, format!("{name:?}"), format!("one of {}", names.join(", ")))
+                })
+            }
+        }
+    )*};
+}
+
+named!(Stage: "a stage of the order", Engine: "the engine");
+
+impl Request {
+    /// Takes that engine's order and its way with ties, so that its settings give its distribution.
+    ///
+    /// ```
+    /// use logit_sampler::{Engine, Request};
+    ///
+    /// let request = Request::new(0).like(Engine::LlamaCpp).top_k(40).min_p(0.05).temperature(0.8).seed(1);
+    /// # assert_eq!(request.validate(100), Ok(()));
+    /// ```
+    #[must_use]
+    pub fn like(self, engine: Engine) -> Self {
+        self.order(engine.order().iter().copied()).keep_ties(engine != Engine::LlamaCpp)
+    }
+
+    /// Sets [`order`](#structfield.order).
+    #[must_use]
+    pub fn order(self, order: impl IntoIterator<Item = Stage>) -> Self {
+        Self { order: Some(Vec::from_iter(order)), ..self }
+    }
+
+    /// The stages that are on, in their order, for the position after this many drafts.
+    pub(crate) fn stages(&self, vocab: u32, position: u32) -> impl Iterator<Item = Stage> + Clone {
+        let listed = self.order.as_deref().unwrap_or(Stage::ALL);
+        let (late, early) = listed.split_at(usize::from(self.temperature_last && self.order.is_none()));
+        let is_on = move |stage: &Stage| stage.is_on(self, vocab) && (*stage != Stage::Xtc || self.xtc_applies(position));
+        early.iter().chain(late).copied().filter(is_on)
+    }
+}

@@ -1,0 +1,149 @@
+//! The rules that a request must meet, whatever then runs it.
+
+use std::fmt::Display;
+
+use crate::limits::{MAX_DRAFTS, MAX_HISTORY, MAX_STOP_TOKENS, MAX_TOP_LOGPROBS};
+use crate::api::DraftTokens;
+use super::order::Setting;
+use super::{Error, Request, Stage};
+
+/// Checks values on behalf of the request with this index.
+#[derive(Clone, Copy)]
+pub(crate) struct Rules(pub usize);
+
+impl Rules {
+    pub fn require(
+        self,
+        holds: bool,
+        field: &'static str,
+        value: impl Display,
+        expected: impl Display,
+    ) -> Result<(), Error> {
+        if holds {
+            return Ok(());
+        }
+        let (value, expected) = (value.to_string(), expected.to_string());
+        Err(Error::InvalidRequest { request: self.0, field, value, expected })
+    }
+
+    /// `count` rows from `first` on must lie among `rows`.
+    pub fn rows(self, field: &'static str, first: u32, count: u32, rows: u32) -> Result<(), Error> {
+        let last = u64::from(first) + u64::from(count) - 1;
+        self.require(last < rows.into(), field, last, format_args!("below {rows}, the number of rows"))
+    }
+
+    fn count(self, field: &'static str, count: usize, limit: u32) -> Result<(), Error> {
+        self.require(count <= limit as usize, field, count, format_args!("at most {limit}"))
+    }
+
+    fn tokens(self, field: &'static str, tokens: impl Iterator<Item = u32>, vocab: u32) -> Result<(), Error> {
+        let highest = tokens.max().unwrap_or(0);
+        self.require(highest < vocab, field, highest, format_args!("below the vocabulary, {vocab}"))
+    }
+
+    fn uniforms(self, field: &'static str, listed: &[f64], count: u32, unseeded: bool) -> Result<(), Error> {
+        self.require(!(listed.is_empty() && unseeded && count > 0), field, "missing", "given when there is no seed")?;
+        let complete = listed.is_empty() || listed.len() == count as usize;
+        self.require(complete, field, format_args!("{} long", listed.len()), format_args!("{count} long"))?;
+        listed.iter().try_for_each(|u| self.require((0.0..1.0).contains(u), field, u, "at least 0 and below 1"))
+    }
+
+    /// `draws` is false when only the distribution is wanted, which needs no draw's uniform.
+    pub fn request(self, request: &Request, vocab: u32, draws: bool) -> Result<(), Error> {
+        self.parameters(request)?;
+        self.order(request, vocab)?;
+        self.edits(request, vocab)?;
+
+        let drafts = request.draft_count();
+        let unseeded = request.seed.is_none() && !request.is_greedy();
+        self.count("the number of drafts", drafts as usize, MAX_DRAFTS)?;
+        self.uniforms("uniform", request.uniform.as_slice(), 1, unseeded && draws)?;
+        let tosses = request.xtc_probability > 0.0 && request.xtc_probability < 1.0;
+        let xtc_first = request.order.iter().flatten().take_while(|&&stage| stage != Stage::Temperature).any(|&stage| stage == Stage::Xtc);
+        let needs_coin = tosses && (unseeded || (xtc_first && request.seed.is_none()));
+        self.uniforms("xtc_uniforms", &request.xtc_uniforms, drafts + 1, needs_coin)?;
+        if let Some(draft) = &request.draft {
+            self.require(draws, "draft", "given", "absent when only a distribution is asked for")?;
+            self.uniforms("the draft's uniforms", &draft.uniforms, drafts, unseeded)?;
+            let masks = draft.masks.len();
+            let complete = masks == 0 || masks == drafts as usize + 1;
+            self.require(complete, "the number of draft masks", masks, drafts + 1)?;
+            if let DraftTokens::Host(tokens) = &draft.tokens {
+                self.tokens("a draft token", tokens.iter().copied(), vocab)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn parameters(self, request: &Request) -> Result<(), Error> {
+        for stage in Stage::ALL {
+            let Setting { field, value, most, .. } = stage.setting(request);
+            self.require((0.0..=most).contains(&value), field, value, if most == 1.0 { "from 0 to 1" } else { "finite and at least 0" })?;
+        }
+        self.require((0.0..=1.0).contains(&request.xtc_threshold), "xtc_threshold", request.xtc_threshold, "from 0 to 1")?;
+        let repetition = request.repetition_penalty;
+        self.require(
+            repetition.is_finite() && repetition > 0.0,
+            "repetition_penalty",
+            repetition,
+            "finite and above 0",
+        )?;
+        for (field, value) in
+            [("frequency_penalty", request.frequency_penalty), ("presence_penalty", request.presence_penalty)]
+        {
+            self.require(value.is_finite(), field, value, "finite")?;
+        }
+        self.count("top_logprobs", request.top_logprobs.unwrap_or(0) as usize, MAX_TOP_LOGPROBS)
+    }
+
+    fn order(self, request: &Request, vocab: u32) -> Result<(), Error> {
+        let Some(order) = &request.order else { return Ok(()) };
+        self.require(!request.temperature_last, "temperature_last", "set", "unset beside an order")?;
+        for stage in Stage::ALL {
+            let times = order.iter().filter(|&listed| listed == stage).count();
+            self.require(times <= 1, "order", format_args!("listing {stage} {times} times"), "listing it once")?;
+            let left_out = times == 0 && stage.is_on(request, vocab);
+            self.require(!left_out, "order", format_args!("without {stage}"), "listing each stage that is on")?;
+        }
+        Ok(())
+    }
+
+    fn edits(self, request: &Request, vocab: u32) -> Result<(), Error> {
+        let history = request.prompt.len() + request.output.len();
+        self.count("the length of prompt and output", history, MAX_HISTORY)?;
+        let one_history = history == 0 || request.sequence.is_none();
+        self.require(one_history, "the length of prompt and output", history, "0 beside a sequence")?;
+        self.count("the number of stop tokens", request.stop_tokens.len(), MAX_STOP_TOKENS)?;
+        self.tokens("a prompt token", request.prompt.iter().copied(), vocab)?;
+        self.tokens("an output token", request.output.iter().copied(), vocab)?;
+        self.tokens("a stop token", request.stop_tokens.iter().copied(), vocab)?;
+
+        self.tokens("a logit_bias token", request.logit_bias.iter().map(|&(token, _)| token), vocab)?;
+        for (token, bias) in &request.logit_bias {
+            self.require(
+                *bias < f32::INFINITY,
+                "logit_bias",
+                format_args!("{bias} for token {token}"),
+                "finite or -inf",
+            )?;
+        }
+        let mut biased: Vec<u32> = request.logit_bias.iter().map(|&(token, _)| token).collect();
+        biased.sort_unstable();
+        biased.windows(2).try_for_each(|pair| {
+            self.require(
+                pair[0] != pair[1],
+                "logit_bias",
+                format_args!("given twice for token {}", pair[0]),
+                "given once",
+            )
+        })
+    }
+}
+
+impl Request {
+    /// Checks the request against a vocabulary without a GPU, as a server would on admitting it.
+    /// The error calls it request 0.
+    pub fn validate(&self, vocab: u32) -> Result<(), Error> {
+        Rules(0).request(self, crate::api::layout::validate_vocab(vocab as usize)?, true)
+    }
+}

@@ -1,0 +1,64 @@
+use super::Random;
+use crate::kernels::constants::{LANES, WEAVE};
+
+const INF: f32 = f32::INFINITY;
+
+/// A bell of unlikely tokens at any height, under a few likely ones at low ids.
+pub fn model_like(random: &mut Random, vocab: u32) -> Vec<f32> {
+    let (base, lead) = (random.pick(&[-110.0, -3.0, 0.0, 12.0]), random.pick(&[4.0, 12.0, 20.0]));
+    let mut row: Vec<f32> = (0..vocab).map(|_| base + 2.0 * random.bell()).collect();
+    for _ in 0..vocab.min(40) {
+        row[random.skewed(vocab) as usize] = base + lead * random.unit();
+    }
+    row
+}
+
+/// Rows that between them take every route through the kernels.
+pub fn every_shape(random: &mut Random, vocab: u32) -> Vec<Vec<f32>> {
+    let model = model_like(random, vocab);
+    let mut rows = vec![model.clone(), model_like(random, vocab)];
+    let mut add = |logit: &dyn Fn(&mut Random, usize) -> f32| {
+        rows.push((0..vocab as usize).map(|id| logit(random, id)).collect())
+    };
+    // Ties: a few wide levels, then only one.
+    add(&|random, _| random.bell().round());
+    add(&|_, _| -7.25);
+    // The best tokens side by side, at either end.
+    add(&|_, id| -(id as f32 + 1.0).ln());
+    add(&|_, id| id as f32 * 1e-3);
+    // Different keys that all fall into one bin of a histogram.
+    add(&|random, id| if id == 0 { -50.0 } else { 1.0 + 1e-3 * random.unit() });
+    // Masked by an engine, in both of the usual ways.
+    add(&|random, id| if id == vocab as usize / 2 || random.one_in(50) { model[id] } else { -INF });
+    add(&|random, id| if random.one_in(3) { f32::MIN } else { model[id] });
+    rows
+}
+
+/// Rows with NaNs, infinities and signed zeros at `places`, beside one that has none.
+pub fn odd_rows(random: &mut Random, vocab: u32, places: [usize; 3]) -> Vec<Vec<f32>> {
+    let model = model_like(random, vocab);
+    let (nothing, low) = (vec![-INF; model.len()], vec![-1.0; model.len()]);
+    let with = |row: &[f32], values: &[f32]| {
+        let mut row = row.to_vec();
+        places.iter().zip(values).for_each(|(&place, &value)| row[place] = value);
+        row
+    };
+    vec![
+        with(&model, &[f32::NAN]),
+        with(&model, &[INF, -INF, -f32::NAN]),
+        with(&model, &[INF, f32::MAX, INF]),
+        with(&model, &[-INF, -INF, -INF]),
+        with(&nothing, &[]),
+        with(&nothing, &[-INF, -INF, -3.0]),
+        with(&low, &[-0.0, 0.0, -0.0]),
+        vec![INF; model.len()],
+        model,
+    ]
+}
+
+/// All the high logits lie in the chunks of just half the invocations of `select`, and rise with
+/// the id, so that its list overflows again and again.
+pub fn unlucky_for_the_shortlist(vocab: u32) -> Vec<f32> {
+    let lane = |id: u32| (id / (64 * WEAVE) * WEAVE + id / 4 % WEAVE) % LANES;
+    (0..vocab).map(|id| if lane(id) < LANES / 2 - 1 { id as f32 / vocab as f32 } else { -5.0 }).collect()
+}

@@ -1,0 +1,94 @@
+//! The conformance suite: seeded cases that hold a GPU and its driver to the CPU reference.
+//!
+//! `logit-sampler check`, the test suite and the web page all run these.
+
+/// Ends a case with a [`Failure`] unless the condition holds.
+macro_rules! expect {
+    ($holds:expr, $($message:tt)*) => {
+        match $holds {
+            true => {}
+            false => return Err(Failure(format!($($message)*))),
+        }
+    };
+}
+
+mod batches;
+mod decoding;
+mod harness;
+mod inputs;
+mod outputs;
+mod rows;
+mod speculation;
+#[cfg(test)]
+mod tests;
+
+use super::{Sampler, wgpu};
+use crate::Dtype;
+
+/// What a case found, with the request and the row that showed it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Failure(String);
+
+impl From<crate::Error> for Failure {
+    fn from(error: crate::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+type Outcome<T = ()> = Result<T, Failure>;
+
+/// Runs cases on one device. They share a sampler, so each kernel is compiled once.
+#[derive(Debug)]
+pub struct Suite {
+    device: wgpu::Device,
+    queue: wgpu::Queue,
+    sampler: Sampler,
+}
+
+impl Suite {
+    /// A suite for a device with at least the default limits.
+    pub fn new(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
+        Self { device: device.clone(), queue: queue.clone(), sampler: Sampler::new(device, queue) }
+    }
+}
+
+macro_rules! cases {
+    ($($name:literal => $case:ident($($argument:expr),*),)*) => {
+        /// The names of the cases.
+        pub fn cases() -> impl Iterator<Item = &'static str> {
+            [$($name),*].into_iter()
+        }
+
+        impl Suite {
+            /// Runs one of the [`cases`]. Outside a browser it blocks, for up to a minute a step.
+            pub async fn run(&mut self, case: &str) -> Result<(), Failure> {
+                match case {
+                    $($name => self.$case($($argument),*).await,)*
+                    _ => Err(Failure(format!("there is no case {case:?}"))),
+                }
+            }
+        }
+    };
+}
+
+cases! {
+    "paper-examples" => paper_examples(),
+    "routes-f32" => routes(Dtype::F32),
+    "routes-f16" => routes(Dtype::F16),
+    "routes-bf16" => routes(Dtype::Bf16),
+    "odd-rows" => odd_rows(),
+    "extreme-values" => extreme_values(),
+    "tile-edges" => tile_edges(Dtype::F32, &[1, 2, 3, 5, 255, 257, 4095, 4096, 4097, 8193, 16_383, 16_385], false),
+    "largest-vocabulary" => largest_vocabulary(),
+    "other-filters" => other_filters(),
+    "masks-and-penalties" => masks_and_penalties(),
+    "logprobs" => logprobs(),
+    "step-outputs" => step_outputs(),
+    "sequences" => sequences(),
+    "speculation" => speculation(Dtype::F32),
+    "past-the-binding-limit" => past_the_binding_limit(),
+    "repeatability" => repeatability(),
+    "draw-statistics" => draw_statistics(),
+    "speculation-statistics" => speculation_statistics(),
+}

@@ -1,0 +1,90 @@
+//! The case about the intermediate steps.
+
+use super::super::Batch;
+use super::harness::{aligned, brief, for_each_row};
+use super::{Failure, Outcome, Suite};
+use super::inputs::*;
+use crate::reference::distribution;
+use crate::table::Table;
+use crate::{Dtype, Output, Request};
+
+const VOCAB: u32 = 5003;
+const FALLBACK: u32 = 11;
+const UNTOUCHED: u32 = 0xdead_beef;
+
+/// What the reference makes of `output`, as bits.
+fn expected(output: Output, logits: &[f32], request: &Request) -> Outcome<Vec<u32>> {
+    let own = distribution(logits, request)?;
+    let unfiltered = distribution(&own.logits, &Request::new(0).temperature(request.temperature))?;
+    let values: Vec<f32> = match output {
+        Output::ScaledLogits if request.is_greedy() => own.logits,
+        Output::ScaledLogits => {
+            let scaled = |&logit: &f32| {
+                if logit.is_finite() { (logit / request.temperature).clamp(f32::MIN, f32::MAX) } else { logit }
+            };
+            own.logits.iter().map(scaled).collect()
+        }
+        Output::Softmax => unfiltered.probabilities.iter().map(|&p| p as f32).collect(),
+        Output::Probabilities => own.probabilities.iter().map(|&p| p as f32).collect(),
+        Output::MaskedLogits => {
+            let mut masked = vec![f32::NEG_INFINITY; logits.len()];
+            own.kept.iter().for_each(|&id| masked[id as usize] = own.logits[id as usize]);
+            masked
+        }
+        Output::SortedTopK(k) => {
+            let ranked = distribution(&own.logits, &Request::new(0))?.kept;
+            let ids = || (0..k as usize).map(|rank| ranked.get(rank).copied());
+            let values = ids().map(|id| id.map_or(f32::NEG_INFINITY, |id| own.logits[id as usize] + 0.0).to_bits());
+            return Ok(values.chain(ids().map(|id| id.unwrap_or(FALLBACK))).collect());
+        }
+    };
+    Ok(bytemuck::cast_vec(values))
+}
+
+fn agree(output: Output, expected: u32, got: u32) -> bool {
+    let (a, b) = (f32::from_bits(expected), f32::from_bits(got));
+    match output {
+        Output::Softmax | Output::Probabilities => (a - b).abs() <= a * 1e-3 + 1e-9,
+        Output::SortedTopK(_) => expected == got,
+        _ => a == b || (a.is_nan() && b.is_nan()),
+    }
+}
+
+impl Suite {
+    pub(super) async fn step_outputs(&mut self) -> Outcome {
+        let random = &mut Random::new(9);
+        let table =
+            Table::new(Dtype::F32, [every_shape(random, VOCAB), odd_rows(random, VOCAB, [3, 4100, 5002])].concat());
+        let (layout, logits) = (aligned(&table), self.buffer(&table.bytes(aligned(&table))));
+        // Only top-k has no tolerance, and so just one right mask.
+        let requests = for_each_row(&table, |row| {
+            let edited = with_edits(random, Request::new(row).temperature(1.3).top_k(700), VOCAB);
+            vec![Request::greedy(row), Request::new(row).temperature(0.7).top_k(5), edited]
+        });
+
+        use Output::*;
+        for output in [ScaledLogits, Softmax, MaskedLogits, Probabilities, SortedTopK(3), SortedTopK(1024)] {
+            let each = output.values_per_request(VOCAB) as usize;
+            let buffer = self.buffer(bytemuck::cast_slice(&vec![UNTOUCHED; each * requests.len() + 2]));
+            self.run_batch(&Batch::new(&logits, layout, &requests).fallback_token(FALLBACK).output(output, &buffer, 4))
+                .await?;
+            let words = self.download(&buffer).await?;
+            expect!(words[0] == UNTOUCHED && words[words.len() - 1] == UNTOUCHED, "{output:?} wrote outside its place");
+            for (request, got) in requests.iter().zip(words[1..].chunks_exact(each)) {
+                for (index, (&want, &got)) in
+                    expected(output, &table.rows[request.row as usize], request)?.iter().zip(got).enumerate()
+                {
+                    let shown = |bits: u32| format!("{:e} ({bits:#x})", f32::from_bits(bits));
+                    expect!(
+                        agree(output, want, got),
+                        "{output:?}, {} value {index} is {}, not {}",
+                        brief(request),
+                        shown(got),
+                        shown(want)
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,108 @@
+//! The numbers that the host and the kernels share.
+
+use crate::api::{Dtype, Finish, Stage, Status, limits};
+
+/// Declares constants here and, through `CONSTANTS`, in every shader.
+macro_rules! shared_constants {
+    ($($(#[$doc:meta])* $name:ident = $value:expr;)*) => {
+        $($(#[$doc])* pub const $name: u32 = $value;)*
+        pub(super) const CONSTANTS: &[(&str, u32)] = &[$((stringify!($name), $name)),*];
+    };
+}
+
+shared_constants! {
+    /// Invocations of a kernel that gives each job one workgroup.
+    LANES = 128;
+    /// Invocations in a workgroup of a kernel that has no barrier.
+    PASS_LANES = 64;
+    /// Chunks in a block.
+    WEAVE = 8;
+    BLOCK_TOKENS = 512;
+    OVERLAY_WORDS = 4;
+    MAX_SORTED = limits::MAX_SORTED;
+    MAX_DRAFTS = limits::MAX_DRAFTS;
+    NOWHERE = u32::MAX;
+
+    DTYPE_F32 = Dtype::F32 as u32;
+    DTYPE_F16 = Dtype::F16 as u32;
+
+    /// `scan` leaves the chunks' weights and counts, not only their peaks.
+    FLAG_WEIGHS = 1 << 0;
+    FLAG_MOMENTS = 1 << 1;
+    FLAG_EDITED = 1 << 2;
+    FLAG_BUFFER_MASK = 1 << 3;
+    FLAG_SEQUENCE = 1 << 4;
+    FLAG_LOGPROBS = 1 << 5;
+    FLAG_RAW_LOGPROBS = 1 << 6;
+    FLAG_BUFFER_DRAFTS = 1 << 7;
+    FLAG_DRAFT_MODEL = 1 << 8;
+    /// The row holds probabilities, not logits.
+    FLAG_PROBABILITIES = 1 << 9;
+    /// No `commit` follows, so the kernel that draws the token also stores it.
+    FLAG_WRITES_TOKEN = 1 << 10;
+
+    /// The index of the step that a job rests on once it has ended.
+    NO_STEP = 0;
+    /// Every stage may need a `STEP_MEASURE`, and the draw too.
+    MAX_STEPS = 2 * Stage::ALL.len() as u32 + 2;
+
+    /// Weighs the band. The kinds after `STEP_DRAW` are the stages: see [`step_kind`].
+    STEP_MEASURE = 1;
+    /// Keeps the band's first token: a temperature of zero.
+    STEP_FIRST = 2;
+    STEP_DRAW = 3;
+
+    /// It needs no pass over the row, only the totals.
+    STEP_IS_THRESHOLD = 1 << 0;
+    /// A top-k whose tokens fit a shortlist.
+    STEP_IS_LISTED = 1 << 1;
+    /// Some step after it cannot run on the shortlist.
+    STEP_LEAVES_LIST = 1 << 2;
+    STEP_KEEPS_TIES = 1 << 3;
+    /// Its pass also finds the mean distance.
+    STEP_WITH_MOMENTS = 1 << 4;
+
+    STATUS_OK = Status::Ok as u32;
+    STATUS_NAN = Status::Nan as u32;
+    STATUS_EMPTY = Status::Empty as u32;
+    STATUS_FINISHED = Status::Finished as u32;
+    STATUS_STALE = Status::Stale as u32;
+    /// A position past the end of a speculative run.
+    STATUS_UNUSED = 15;
+    FINISH_NONE = 0;
+    FINISH_STOP = Finish::Stop as u32;
+    FINISH_LENGTH = Finish::Length as u32;
+    FINISH_FULL = Finish::Full as u32;
+    FINISH_NAN = Finish::Nan as u32;
+    FINISH_EMPTY = Finish::Empty as u32;
+
+    RESULT_TOKEN = 0;
+    RESULT_STATUS = 1;
+    RESULT_PROB = 2;
+    RESULT_KEPT = 3;
+    RESULT_WORDS = 4;
+
+    LOGPROBS_OWN = 0;
+    LOGPROBS_LISTED = 1;
+    /// The parts of the rank start here, and (token, logprob) pairs follow them.
+    LOGPROBS_RANK = 2;
+
+    SEQUENCE_HEADER = 4;
+    READ_HEADER = 3;
+    NO_LOGPROB = u32::MAX;
+
+    OUTPUT_SCALED = 0;
+    OUTPUT_MASKED = 1;
+    OUTPUT_PROBABILITIES = 2;
+
+    OPERATION_CREATE = 0;
+    OPERATION_APPEND = 1;
+    OPERATION_TRUNCATE = 2;
+    OPERATION_FORK = 3;
+    OPERATION_READ = 4;
+}
+
+/// The shaders know it as `STEP_` and the stage's name in capitals.
+pub const fn step_kind(stage: Stage) -> u32 {
+    STEP_DRAW + 1 + stage as u32
+}

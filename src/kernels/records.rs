@@ -1,0 +1,223 @@
+//! The records that the host and the kernels share. The WGSL structs are made from these.
+//!
+//! Every field is a 32-bit scalar or another record, so both languages lay them out alike.
+
+#![allow(dead_code, reason = "many fields are read by the kernels alone")]
+
+use bytemuck::{Pod, Zeroable};
+
+macro_rules! records {
+    ($($(#[$doc:meta])* struct $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ident,)* })*) => {
+        $(
+            $(#[$doc])*
+            #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+            #[repr(C)]
+            pub struct $name { $($(#[$field_doc])* pub $field: $type,)* }
+        )*
+
+        pub(super) const WGSL: &str = concat!($(
+            "struct ", stringify!($name), " {\n", $("    ", stringify!($field), ": ", stringify!($type), ",\n",)* "}\n",
+        )*);
+
+        #[cfg(test)]
+        pub(super) const SIZES: &[(&str, usize)] = &[$((stringify!($name), size_of::<$name>())),*];
+    };
+}
+
+records! {
+    /// What all the jobs of one dispatch have in common.
+    struct Params {
+        vocab: u32,
+        chunks: u32,
+        /// For each invocation of a pass over the row. At most 32.
+        chunks_each: u32,
+        first_job: u32,
+        job_count: u32,
+
+        // Where each region starts in a job's scratch area: see `plan/area.rs`.
+        peaks_at: u32,
+        weights_at: u32,
+        counts_at: u32,
+        moments_at: u32,
+        band_peaks_at: u32,
+        raw_peaks_at: u32,
+        raw_weights_at: u32,
+        spreads_at: u32,
+        residuals_at: u32,
+        list_keys_at: u32,
+        list_ids_at: u32,
+        list_capacity: u32,
+        overlay_at: u32,
+        patches_at: u32,
+        tallies_at: u32,
+        patched_quads_at: u32,
+
+        stamp: u32,
+        fallback_token: u32,
+        logprobs_at: u32,
+        logprobs_stride: u32,
+        rank_parts: u32,
+        output_at: u32,
+        output_kind: u32,
+        sequence_capacity: u32,
+        request_count: u32,
+        /// Tokens that `output` has room for in each request's run or sorted list.
+        run_width: u32,
+    }
+
+    /// mantissa * 2^exponent, which no temperature can overflow.
+    struct Scale {
+        exponent: i32,
+        mantissa: f32,
+    }
+
+    /// Some entries of `words`.
+    struct List {
+        at: u32,
+        count: u32,
+    }
+
+    /// One thing to do to a job's band.
+    struct Step {
+        kind: u32,
+        flags: u32,
+        /// The stage's setting, or the draw's uniform.
+        value: f32,
+        /// log2(e) / T, at which it weighs tokens.
+        scale: Scale,
+    }
+
+    struct Penalties {
+        repetition: f32,
+        frequency: f32,
+        presence: f32,
+        window: u32,
+    }
+
+    /// In `sequences` under `FLAG_SEQUENCE`. Otherwise in `words`, with these lengths.
+    struct HistoryPlace {
+        at: u32,
+        generation: u32,
+        length: u32,
+        prompt_length: u32,
+        output_length: u32,
+    }
+
+    struct Stops {
+        tokens: List,
+        min_tokens: u32,
+        max_tokens: u32,
+    }
+
+    /// A job's place among its request's drafts.
+    struct Drafting {
+        position: u32,
+        count: u32,
+        at: u32,
+        stride: u32,
+        accept_u: f32,
+        redraw_u: f32,
+        /// The job on the draft model's row for this position, or `NOWHERE`.
+        model_job: u32,
+    }
+
+    /// One row under one request. A request with n drafts has n + 1 jobs.
+    struct Job {
+        /// The row's first element in its binding.
+        start: u32,
+        dtype: u32,
+        area: u32,
+        result: u32,
+        /// The request's place in `output`.
+        slot: u32,
+        flags: u32,
+        first_step: u32,
+        scan_scale: Scale,
+        /// For `OUTPUT_SCALED`.
+        temperature: Scale,
+        top_logprobs: u32,
+        /// In `masks` under `FLAG_BUFFER_MASK`, and at `NOWHERE` if all is allowed.
+        mask: List,
+        biases: List,
+        penalties: Penalties,
+        history: HistoryPlace,
+        stops: Stops,
+        draft: Drafting,
+    }
+
+    /// A place in rank order.
+    struct Rank {
+        key: u32,
+        id: u32,
+    }
+
+    /// A run of rank order, both ends included.
+    struct Band {
+        first: Rank,
+        last: Rank,
+    }
+
+    /// Of a band, measured from its top.
+    struct Totals {
+        mass: f32,
+        /// The expected distance from the top.
+        mean: f32,
+        count: u32,
+    }
+
+    /// A draft token, and the target's probability of it.
+    struct Proposal {
+        token: u32,
+        prob: f32,
+    }
+
+    struct Acceptance {
+        accepted: u32,
+        /// Whether the next token must come from the residual.
+        redraws: u32,
+    }
+
+    /// What one dispatch leaves about a job for the next.
+    struct State {
+        /// The next step.
+        step: u32,
+        band: Band,
+        /// The band's highest key, or `KEY_NONE` if that is yet to be found.
+        top: u32,
+        /// Whether a filter has dropped the row's own top.
+        rebased: u32,
+        totals: Totals,
+        /// The final distribution's.
+        scale: Scale,
+        /// What the step is certain to keep, and what it may keep.
+        sure: Band,
+        maybe: Band,
+        status: u32,
+        token: u32,
+        proposal: Proposal,
+        /// Only in a request's first job.
+        acceptance: Acceptance,
+    }
+
+    /// A change to a sequence, or a read of it.
+    struct Operation {
+        kind: u32,
+        sequence: u32,
+        generation: u32,
+        /// For a fork the parent, and otherwise the sequence again.
+        source: u32,
+        source_generation: u32,
+        /// The tokens to add. For a read, the most to take and their place in `results`.
+        tokens: List,
+        /// Where a new prompt ends, a truncation cuts or a read starts.
+        position: u32,
+    }
+}
+
+impl Scale {
+    /// `value` must be a positive, normal f64.
+    pub fn of(value: f64) -> Self {
+        let exponent = (value.to_bits() >> 52) as i32 - 1023;
+        Self { exponent, mantissa: f64::from_bits((value.to_bits() << 12 >> 12) | 1f64.to_bits()) as f32 }
+    }
+}

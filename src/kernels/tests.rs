@@ -1,0 +1,131 @@
+use naga::valid::{Capabilities, ValidationFlags, Validator};
+
+use super::*;
+
+fn parse(variant: Variant) -> naga::Module {
+    let source = variant.source();
+    naga::front::wgsl::parse_str(&source)
+        .unwrap_or_else(|error| panic!("{}: {}", variant.name(), error.emit_to_string(&source)))
+}
+
+#[test]
+fn every_variant_is_valid_with_no_capability_and_fits_its_bind_group() {
+    for variant in Variant::all() {
+        let (name, module) = (variant.name(), parse(variant));
+        let info = Validator::new(ValidationFlags::all(), Capabilities::empty())
+            .validate(&module)
+            .unwrap_or_else(|error| panic!("{name}: {}", error.emit_to_string(&variant.source())));
+
+        let mut workgroup_bytes = 0;
+        for (handle, global) in module.global_variables.iter() {
+            if info.get_entry_point(0)[handle].is_empty() {
+                continue;
+            }
+            if let Some(slot) = &global.binding {
+                let binding = variant.kernel.family().bindings().iter().find(|&&binding| binding as u32 == slot.binding);
+                let binding = binding.unwrap_or_else(|| panic!("{name} uses {:?}", global.name));
+                assert_eq!(
+                    global.name.as_deref().unwrap().replace("cells", "scratch").replace('_', ""),
+                    format!("{binding:?}").to_lowercase()
+                );
+                assert_eq!(global.space.access().contains(naga::StorageAccess::STORE), binding.is_written(), "{name}");
+            } else {
+                workgroup_bytes += module.types[global.ty].inner.size(module.to_ctx());
+            }
+        }
+        assert!(workgroup_bytes <= 16_352, "{name} takes {workgroup_bytes} bytes of workgroup memory");
+    }
+}
+
+#[test]
+fn records_are_as_large_in_wgsl_as_in_rust() {
+    let module = parse(Variant::new(Kernel::Sequence, None, Switches::NONE));
+    for &(name, size) in records::SIZES {
+        let (_, found) = module.types.iter().find(|(_, ty)| ty.name.as_deref() == Some(name)).unwrap();
+        assert_eq!(found.inner.size(module.to_ctx()) as usize, size, "{name}");
+    }
+}
+
+#[test]
+fn variants_are_few() {
+    assert!(Variant::all().len() <= 100, "{}", Variant::all().len());
+}
+
+/// The first workgroup variable through which one lane could pass a plain value to the others.
+/// Apple's compiler may move the load of such a value above the barrier.
+fn plain_broadcast(module: &naga::Module) -> Option<String> {
+    use naga::{Expression, TypeInner};
+
+    fn is_atomic(module: &naga::Module, ty: naga::Handle<naga::Type>) -> bool {
+        match &module.types[ty].inner {
+            TypeInner::Array { base, .. } => is_atomic(module, *base),
+            TypeInner::Struct { members, .. } => members.iter().all(|member| is_atomic(module, member.ty)),
+            inner => matches!(inner, TypeInner::Atomic(_)),
+        }
+    }
+    let functions = || module.functions.iter().map(|(_, function)| function).chain([&module.entry_points[0].function]);
+    let has_fixed_index = |global| {
+        functions().any(|function| {
+            let is_global = |base| function.expressions[base] == Expression::GlobalVariable(global);
+            function.expressions.iter().any(|(_, expression)| match *expression {
+                Expression::AccessIndex { base, .. } | Expression::Load { pointer: base } => is_global(base),
+                _ => false,
+            })
+        })
+    };
+    let (_, found) = module.global_variables.iter().find(|&(handle, global)| {
+        let is_array = matches!(module.types[global.ty].inner, TypeInner::Array { .. });
+        global.space == naga::AddressSpace::WorkGroup && !is_atomic(module, global.ty) && (!is_array || has_fixed_index(handle))
+    })?;
+    found.name.clone()
+}
+
+#[test]
+fn workgroups_broadcast_only_through_atomics() {
+    for (ty, place) in [("u32", "shared_value"), ("array<u32, 4>", "shared_value[0]")] {
+        let source = format!(
+            "var<workgroup> shared_value: {ty};
+            @compute @workgroup_size(64) fn main(@builtin(local_invocation_index) lane: u32) {{
+                if lane == 0u {{ {place} = 1u; }}
+                _ = workgroupUniformLoad(&{place});
+            }}"
+        );
+        assert!(plain_broadcast(&naga::front::wgsl::parse_str(&source).unwrap()).is_some(), "{ty}");
+    }
+    for variant in Variant::all() {
+        assert_eq!(plain_broadcast(&parse(variant)), None, "{}", variant.name());
+    }
+}
+
+/// Writes each variant as WGSL, SPIR-V, MSL and HLSL, for other tools to check.
+#[test]
+#[ignore = "slow: set LOGIT_SAMPLER_SHADERS to a folder"]
+fn every_variant_translates() {
+    use naga::back::{hlsl, msl, spv};
+
+    let folder = std::path::PathBuf::from(std::env::var_os("LOGIT_SAMPLER_SHADERS").expect("LOGIT_SAMPLER_SHADERS"));
+    std::fs::create_dir_all(&folder).unwrap();
+    for variant in Variant::all() {
+        let write = |extension: &str, bytes: &[u8]| {
+            std::fs::write(folder.join(variant.name()).with_extension(extension), bytes).unwrap()
+        };
+        let mut module = parse(variant);
+        Validator::new(ValidationFlags::all(), Capabilities::empty()).validate(&module).unwrap();
+        // As wgpu does, drop whatever the entry point does not reach.
+        naga::compact::compact(&mut module, naga::compact::KeepUnused::No);
+        let info = Validator::new(ValidationFlags::all(), Capabilities::empty()).validate(&module).unwrap();
+        write("wgsl", variant.source().as_bytes());
+        write("spv", bytemuck::cast_slice(&spv::write_vec(&module, &info, &Default::default(), None).unwrap()));
+
+        let options = msl::Options { lang_version: (2, 0), ..Default::default() };
+        let (metal, translated) = msl::write_string(&module, &info, &options, &Default::default()).unwrap();
+        assert!(translated.entry_point_names.iter().all(Result::is_ok), "{}", variant.name());
+        write("metal", metal.as_bytes());
+
+        let mut text = String::new();
+        let translated =
+            hlsl::Writer::new(&mut text, &Default::default(), &Default::default()).write(&module, &info, None).unwrap();
+        assert!(translated.entry_point_names.iter().all(Result::is_ok), "{}", variant.name());
+        write("hlsl", text.as_bytes());
+    }
+}

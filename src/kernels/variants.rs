@@ -1,0 +1,173 @@
+//! The kernels, and the forms in which each is compiled.
+
+use std::ops::BitOr;
+
+use super::Family;
+use crate::api::Dtype;
+
+/// How a pass over the row loads its logits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Loader {
+    pub dtype: Dtype,
+    pub aligned: bool,
+}
+
+/// Code that is compiled only when a job needs it. No switch changes what another job gets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Switches(u16);
+
+impl Switches {
+    pub const NONE: Self = Self(0);
+    pub const EDITS: Self = Self(1 << 0);
+    pub const WEIGHS: Self = Self(1 << 1);
+    pub const MOMENTS: Self = Self(1 << 2);
+    /// Summaries of the raw logits, for logprobs.
+    pub const RAW: Self = Self(1 << 3);
+    pub const LISTS: Self = Self(1 << 4);
+    /// Steps that need the row's totals or another pass.
+    pub const ROUNDS: Self = Self(1 << 5);
+    pub const BRACKETS: Self = Self(1 << 6);
+    pub const CUTS: Self = Self(1 << 7);
+
+    /// In the order of their bits.
+    const NAMES: [&str; 8] = ["EDITS", "WEIGHS", "MOMENTS", "RAW", "LISTS", "ROUNDS", "BRACKETS", "CUTS"];
+    const ALL: Self = Self((1 << Self::NAMES.len()) - 1);
+
+    pub fn when(self, condition: bool) -> Self {
+        if condition { self } else { Self::NONE }
+    }
+
+    pub fn has(self, all: Self) -> bool {
+        self.0 & all.0 == all.0
+    }
+
+    pub(super) fn named(self) -> impl Iterator<Item = (&'static str, bool)> {
+        (0..).zip(Self::NAMES).map(move |(bit, name)| (name, self.has(Self(1 << bit))))
+    }
+
+    /// Rare mixtures share the fullest form of a kernel, which keeps the variants few.
+    fn completed(self, kernel: Kernel) -> Self {
+        let more = match kernel {
+            Kernel::Scan if self.has(Self::WEIGHS | Self::RAW) || self.has(Self::MOMENTS | Self::EDITS) => Self::ALL,
+            Kernel::Scan if self.has(Self::MOMENTS | Self::RAW) => Self::ALL,
+            Kernel::Scan => Self::WEIGHS.when(self.has(Self::MOMENTS)),
+            Kernel::Select if self.has(Self::BRACKETS) => Self::ROUNDS,
+            Kernel::Select => Self::BRACKETS.when(self.has(Self::LISTS | Self::ROUNDS)),
+            Kernel::Spread | Kernel::Dense | Kernel::Sorted => Self::EDITS,
+            _ => Self::NONE,
+        };
+        self | more
+    }
+}
+
+impl BitOr for Switches {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+/// Which logits a kernel reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Reads {
+    Nothing,
+    /// So many that each [`Loader`] is worth a variant.
+    Rows,
+    Few,
+    TwoModels,
+}
+
+macro_rules! kernels {
+    ($($kernel:ident: $file:literal, $family:ident, $reads:ident, [$($switch:ident),*];)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Kernel { $($kernel),* }
+
+        impl Kernel {
+            #[cfg(test)]
+            pub const ALL: &[Self] = &[$(Self::$kernel),*];
+
+            pub(super) fn file(self) -> &'static str {
+                match self { $(Self::$kernel => $file),* }
+            }
+
+            pub fn family(self) -> Family {
+                match self { $(Self::$kernel => Family::$family),* }
+            }
+
+            pub(super) fn reads(self) -> Reads {
+                match self { $(Self::$kernel => Reads::$reads),* }
+            }
+
+            fn switches(self) -> Switches {
+                match self { $(Self::$kernel => Switches::NONE $(| Switches::$switch)*),* }
+            }
+        }
+    };
+}
+
+kernels! {
+    Edit: "edits/edit", Edits, Few, [];
+    Scan: "filters/scan", Filters, Rows, [EDITS, WEIGHS, MOMENTS, RAW];
+    Spread: "filters/spread", Filters, Rows, [EDITS];
+    Sigma: "filters/sigma", Filters, Nothing, [];
+    Select: "filters/select", Filters, Few, [EDITS, LISTS, ROUNDS, BRACKETS];
+    Gather: "filters/gather", Filters, Rows, [EDITS];
+    Finish: "filters/finish", Filters, Few, [EDITS, CUTS];
+    Accept: "speculation/accept", Accept, TwoModels, [EDITS];
+    Residual: "speculation/residual", Redraw, TwoModels, [EDITS];
+    Settle: "speculation/settle", Redraw, TwoModels, [EDITS];
+    Report: "report/report", Filters, Few, [EDITS];
+    Dense: "report/dense", Filters, Few, [EDITS];
+    Sorted: "report/sorted", Filters, Few, [EDITS];
+    Commit: "history/commit", Commit, Nothing, [];
+    Sequence: "history/sequence", Sequence, Nothing, [];
+}
+
+/// One compiled form of a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Variant {
+    pub kernel: Kernel,
+    pub(super) loader: Option<Loader>,
+    pub(super) switches: Switches,
+}
+
+impl Variant {
+    /// Forgets whatever the kernel does not depend on, so that equal code is compiled once.
+    pub fn new(kernel: Kernel, loader: Option<Loader>, switches: Switches) -> Self {
+        let own = |switches: Switches| Switches(switches.0 & kernel.switches().0);
+        let loader = loader.filter(|_| kernel.reads() == Reads::Rows);
+        Self { kernel, loader, switches: own(own(switches).completed(kernel)) }
+    }
+
+    #[cfg(test)]
+    pub fn all() -> Vec<Self> {
+        let mut all = Vec::new();
+        for &kernel in Kernel::ALL {
+            for dtype in [Dtype::F32, Dtype::F16, Dtype::Bf16] {
+                for aligned in [true, false] {
+                    all.extend(Self::new(kernel, Some(Loader { dtype, aligned }), Switches::ALL).and_plainer());
+                }
+            }
+        }
+        all.sort_by_cached_key(|variant| variant.name());
+        all.dedup();
+        all
+    }
+
+    /// This variant, and each that a batch with only some of the same requests could use.
+    pub fn and_plainer(self) -> impl Iterator<Item = Self> {
+        (0..=Switches::ALL.0).map(move |subset| Self::new(self.kernel, self.loader, Switches(subset & self.switches.0)))
+    }
+
+    pub fn name(self) -> String {
+        let mut name = format!("{:?}", self.kernel);
+        if let Some(Loader { dtype, aligned }) = self.loader {
+            name += &format!("-{dtype}{}", if aligned { "" } else { "-unaligned" });
+        }
+        for (switch, _) in self.switches.named().filter(|&(_, on)| on) {
+            name += &format!("-{switch}");
+        }
+        name.to_lowercase()
+    }
+}

@@ -1,0 +1,155 @@
+//! The host's half of the sequences that live on the GPU: slots and plans.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::pass::{Demands, Pass};
+use super::results::decode_status;
+use super::{DeviceLimits, Plan, Range, Resource};
+use crate::api::error::at_most;
+use crate::api::limits::MAX_HISTORY;
+use crate::api::{Error, Sequence, SequenceUpdate, Status};
+use crate::kernels::constants::*;
+use crate::kernels::records::{List, Operation, Params};
+use crate::kernels::{Binding, Kernel};
+
+/// Which slots of a pool are taken. The GPU keeps each slot's generation as well, so that work
+/// which runs out of order finds a stale sequence and never another's tokens.
+#[derive(Debug)]
+pub struct Slots {
+    pool: u64,
+    capacity: u32,
+    limits: DeviceLimits,
+    /// Odd while the slot is taken.
+    generations: Vec<u32>,
+    free: Vec<u32>,
+}
+
+impl Slots {
+    pub fn new(count: u32, capacity: u32, limits: DeviceLimits) -> Result<Self, Error> {
+        static POOLS: AtomicU64 = AtomicU64::new(0);
+        if count == 0 || capacity == 0 {
+            return Err(Error::argument(
+                "a pool's size",
+                format!("{count} sequences of {capacity} tokens"),
+                "at least 1 of 1",
+            ));
+        }
+        at_most("a sequence's capacity", capacity.into(), MAX_HISTORY.into())?;
+        at_most(
+            "bytes of sequences",
+            4 * u64::from(count) * u64::from(SEQUENCE_HEADER + 2 * capacity),
+            limits.binding_bytes,
+        )?;
+        let pool = POOLS.fetch_add(1, Ordering::Relaxed);
+        Ok(Self { pool, capacity, limits, generations: vec![0; count as usize], free: (0..count).rev().collect() })
+    }
+
+    pub fn capacity(&self) -> u32 {
+        self.capacity
+    }
+
+    fn slot_words(&self) -> u32 {
+        SEQUENCE_HEADER + 2 * self.capacity
+    }
+
+    pub fn bytes(&self) -> u64 {
+        4 * self.generations.len() as u64 * u64::from(self.slot_words())
+    }
+
+    pub fn word_of(&self, sequence: Sequence) -> u32 {
+        sequence.slot * self.slot_words()
+    }
+
+    pub fn validate(&self, sequence: Sequence) -> Result<(), Error> {
+        let live = sequence.pool == self.pool && self.generations[sequence.slot as usize] == sequence.generation;
+        if live { Ok(()) } else { Err(Error::StaleSequence) }
+    }
+
+    pub fn take(&mut self) -> Result<Sequence, Error> {
+        let slot = self.free.pop().ok_or(Error::NoFreeSequence { slots: self.generations.len() as u32 })?;
+        Ok(Sequence { pool: self.pool, slot, generation: self.advance(slot) })
+    }
+
+    pub fn release(&mut self, sequence: Sequence) -> Result<(), Error> {
+        self.validate(sequence)?;
+        self.advance(sequence.slot);
+        self.free.push(sequence.slot);
+        Ok(())
+    }
+
+    fn advance(&mut self, slot: u32) -> u32 {
+        let generation = &mut self.generations[slot as usize];
+        *generation = generation.wrapping_add(1);
+        *generation
+    }
+
+    fn operation(&self, kind: u32, sequence: Sequence) -> Result<Operation, Error> {
+        self.validate(sequence)?;
+        let (at, generation) = (self.word_of(sequence), sequence.generation);
+        Ok(Operation { kind, sequence: at, generation, source: at, source_generation: generation, ..Operation::default() })
+    }
+
+    /// `parts` follow one another in the sequence.
+    fn plan_with_tokens(&self, kind: u32, sequence: Sequence, parts: [&[u32]; 2]) -> Result<Plan, Error> {
+        let length = parts[0].len() + parts[1].len();
+        at_most("tokens for a sequence", length as u64, self.capacity.into())?;
+        let tokens = List { at: 0, count: length as u32 };
+        let operation = Operation { tokens, position: parts[0].len() as u32, ..self.operation(kind, sequence)? };
+        Ok(self.plan(&[operation], &parts.concat(), 0, 0))
+    }
+
+    pub fn plan_create(&self, sequence: Sequence, prompt: &[u32], output: &[u32]) -> Result<Plan, Error> {
+        self.plan_with_tokens(OPERATION_CREATE, sequence, [prompt, output])
+    }
+
+    pub fn plan_append(&self, sequence: Sequence, tokens: &[u32]) -> Result<Plan, Error> {
+        self.plan_with_tokens(OPERATION_APPEND, sequence, [&[], tokens])
+    }
+
+    pub fn plan_truncate(&self, sequence: Sequence, length: u32) -> Result<Plan, Error> {
+        Ok(self.plan(&[Operation { position: length, ..self.operation(OPERATION_TRUNCATE, sequence)? }], &[], 0, 0))
+    }
+
+    pub fn plan_fork(&self, child: Sequence, parent: Sequence) -> Result<Plan, Error> {
+        let (source, source_generation) = (self.word_of(parent), parent.generation);
+        Ok(self.plan(&[Operation { source, source_generation, ..self.operation(OPERATION_FORK, child)? }], &[], 0, 0))
+    }
+
+    /// Also returns the words that each read takes in the results.
+    pub fn plan_read(&self, reads: &[(Sequence, u32)], most_tokens: u32, stamp: u32) -> Result<(Plan, usize), Error> {
+        let most_tokens = most_tokens.min(self.capacity);
+        let stride = READ_HEADER + 2 * most_tokens;
+        let bytes = 4 * reads.len() as u64 * u64::from(stride);
+        at_most("sequences in one read", reads.len() as u64, self.limits.workgroups.into())?;
+        at_most("bytes of one read", bytes, self.limits.binding_bytes)?;
+        let operations = (0..).zip(reads).map(|(index, &(sequence, from))| {
+            let tokens = List { at: index * stride, count: most_tokens };
+            Ok(Operation { tokens, position: from, ..self.operation(OPERATION_READ, sequence)? })
+        });
+        Ok((self.plan(&operations.collect::<Result<Vec<_>, Error>>()?, &[], bytes, stamp), stride as usize))
+    }
+
+    fn plan(&self, operations: &[Operation], tokens: &[u32], results_bytes: u64, stamp: u32) -> Plan {
+        let mut plan = Plan { results_bytes, ..Plan::default() };
+        let mut ranges = [plan.push(tokens); Binding::COUNT];
+        ranges[Binding::Operations as usize] = plan.push(bytemuck::cast_slice(operations));
+        ranges[Binding::Results as usize] = Range::covering(Resource::Results, 0, results_bytes.max(4));
+        ranges[Binding::Sequences as usize] = Range::covering(Resource::Sequences, 0, self.bytes());
+        let params = Params { stamp, sequence_capacity: self.capacity, ..Params::default() };
+        Pass::new(&mut plan, Demands::default(), params, ranges, None).dispatch(
+            &mut plan,
+            Kernel::Sequence,
+            [operations.len() as u32, 1],
+        );
+        plan
+    }
+}
+
+pub fn decode_read(words: &[u32], stamp: u32) -> Result<SequenceUpdate, Error> {
+    let (header, entries) = words.split_at(READ_HEADER as usize);
+    let (status, finish) = decode_status(header[0], stamp)?.ok_or(Error::NeverRan)?;
+    let entries = entries.chunks_exact(2).take(header[2] as usize);
+    let (tokens, logprobs) =
+        entries.map(|entry| (entry[0], (entry[1] != NO_LOGPROB).then(|| f32::from_bits(entry[1])))).unzip();
+    Ok(SequenceUpdate { tokens, logprobs, length: header[1], finish: finish.filter(|_| status == Status::Ok), status })
+}

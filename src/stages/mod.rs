@@ -1,0 +1,10 @@
+//! Turns a request into what the kernels run: its edits into a job's fields, and its filters into
+//! a list of steps. A job's steps depend on its own request alone, so that its neighbours cannot
+//! change its result.
+
+pub mod edits;
+mod filters;
+mod route;
+
+pub use filters::below_one;
+pub use route::{Round, Route};
