@@ -14,7 +14,9 @@ const BINS = LANES * LANE_BINS;
 const DROPPED_UNITS = 0x1p24f;
 const MOST_UNITS = 50000017.0;
 // The bracket's half-width, in standard deviations.
-const SIGMAS = 4.0;
+const SIGMAS = 3.5;
+// Typical-p may drop the heaviest tokens, which a sample sees badly. So many come from a shortlist.
+const EXACT_HEAD = 64u;
 
 var<workgroup> sh_bins: array<atomic<u32>, BINS>;
 var<workgroup> sh_widest: atomic<u32>;
@@ -110,7 +112,7 @@ fn fill_bins(lane: u32, row: Row, band: Band, ruler: Ruler, exact: u32) {
 
 // How far the estimate may be out where tokens add `token` units and it should come to `goal`.
 // No token beyond there is heavier, which bounds the variance.
-fn margin(token: f32, goal: f32, other_variance: f32) -> f32 {
+fn margin(token: vec4f, goal: f32, other_variance: vec4f) -> vec4f {
     let variance = f32(SAMPLED_ONE_IN - 1u) * token * goal + other_variance;
     let wanted = SIGMAS * (sqrt(variance) + f32(SAMPLED_ONE_IN) * token);
     // A wider bracket would be sure to overflow the list.
@@ -121,22 +123,29 @@ fn margin(token: f32, goal: f32, other_variance: f32) -> f32 {
 fn find_edges(lane: u32, step: Step, ruler: Ruler, lightest_exact: f32) {
     let end = BINS - lane * LANE_BINS;
     var own = 0u;
-    for (var bin = end - LANE_BINS; bin < end; bin++) {
-        own += min(atomicLoad(&sh_bins[bin]), 1u << 28u);
+    var amounts: array<u32, LANE_BINS>;
+    for (var nth = 0u; nth < 8u; nth++) { // unrolled
+        amounts[nth] = min(atomicLoad(&sh_bins[end - 1u - nth]), 1u << 28u);
+        own += amounts[nth];
     }
     let running = running_sum(lane, Wide(own, 0u));
     let by_count = ruler.units == 0.0;
     let dropped = select(DROPPED_UNITS, f32(running.total.low) - step.value, by_count);
-    var tail = f32(running.before.low) + f32(running.before.high) * 0x1p32f;
+    let goal = select(dropped, step.value, by_count);
+    let heavy = units_at(ruler, vec4(lightest_exact)).x;
+    var beyond = f32(running.before.low) + f32(running.before.high) * 0x1p32f;
     var edges = vec2(0u);
-    for (var edge = end - 1u; edge + LANE_BINS + 1u != end; edge--) {
-        tail += f32(min(atomicLoad(&sh_bins[edge]), 1u << 28u));
-        let radius = select(tied_deviation(ruler), f32(edge) / ruler.zoom, ruler.tied_key == KEY_NONE);
-        // Typical-p may also drop heavy tokens that the shortlist does not hold.
-        let heavy = units_at(ruler, vec4(lightest_exact)).x;
-        let head_variance = select(0.0, f32(SAMPLED_ONE_IN * LANES) * heavy * heavy, ruler.centre - radius > lightest_exact);
-        let slack = margin(units_at(ruler, vec4(ruler.centre + radius)).x, select(dropped, step.value, by_count), head_variance);
-        edges = max(edges, select(vec2(0u), vec2(edge, BINS - max(edge, 1u)), vec2(tail - slack >= dropped, tail + slack <= dropped)));
+    for (var first = 0u; first < 2u; first++) { // unrolled
+        let edge = end - 1u - ids_of_quad(first);
+        let a = vec4f(vec4(amounts[4u * first], amounts[4u * first + 1u], amounts[4u * first + 2u], amounts[4u * first + 3u]));
+        let tail = beyond + vec4(a.x, a.x + a.y, a.x + a.y + a.z, a.x + a.y + a.z + a.w);
+        let radius = select(vec4(tied_deviation(ruler)), vec4f(edge) / ruler.zoom, ruler.tied_key == KEY_NONE);
+        let drops_sampled_head = ruler.centre - radius > vec4(lightest_exact);
+        let head_variance = select(vec4(0.0), vec4(f32(SAMPLED_ONE_IN * EXACT_HEAD) * heavy * heavy), drops_sampled_head);
+        let slack = margin(units_at(ruler, ruler.centre + radius), goal, head_variance);
+        edges.x = max(edges.x, max_of(select(vec4(0u), edge, tail - slack >= vec4(dropped))));
+        edges.y = max(edges.y, max_of(select(vec4(0u), BINS - max(edge, vec4(1u)), tail + slack <= vec4(dropped))));
+        beyond = tail.w;
     }
     atomicMax(&sh_edges[0], edges.x);
     atomicMax(&sh_edges[1], edges.y);
@@ -183,15 +192,17 @@ fn bracket_of(lane: u32, row: Row, state: State, step: Step, exact: u32) -> Brac
     // A quad for each lane shows how far the row reaches, and where it has many ties.
     let glimpse = sampled_tokens(row, state.band, lane * params.chunks / LANES);
     let deviations = abs(distances(ruler.f, glimpse.keys) - ruler.centre);
-    atomicMax(&sh_widest, max_of(select(bitcast<vec4u>(deviations), vec4(0u), glimpse.keys == vec4(KEY_NONE))));
-    workgroupBarrier();
-    let widest = bitcast<f32>(atomicLoad(&sh_widest));
+    atomicMax(&sh_widest, max_of(select(bitcast<vec4u>(deviations), vec4(1u), glimpse.keys == vec4(KEY_NONE))));
+    let widest_bits = workgroupUniformLoad(&sh_widest);
+    let widest = bitcast<f32>(widest_bits);
     ruler.zoom = f32(BINS - 1u) / select(min(reach, widest), reach, widest < 1e-20);
-    let lightest_exact = select(FAR, distance_of(ruler.f, listed_at(LANES - 1u).key), exact == LANES);
+    let lightest_exact = select(FAR, distance_of(ruler.f, listed_at(EXACT_HEAD - 1u).key), exact == EXACT_HEAD);
 
     var bracket = Bracket(Band(state.band.first, BEFORE_ALL), state.band);
     var crowded = vec2(KEY_NONE);
-    var tied_key = KEY_NONE;
+    // A glimpse of nothing but ties goes straight to parting them.
+    var parts_ties = widest_bits == 0u;
+    ruler.tied_key = select(KEY_NONE, state.top, parts_ties);
     loop {
         for (var bin = lane; bin < BINS; bin += LANES) {
             atomicStore(&sh_bins[bin], 0u);
@@ -200,7 +211,6 @@ fn bracket_of(lane: u32, row: Row, state: State, step: Step, exact: u32) -> Brac
         if lane < 2u {
             atomicStore(&sh_edges[lane], 0u);
         }
-        ruler.tied_key = tied_key;
         fill_bins(lane, row, state.band, ruler, exact);
         workgroupBarrier();
         find_edges(lane, step, ruler, lightest_exact);
@@ -214,14 +224,16 @@ fn bracket_of(lane: u32, row: Row, state: State, step: Step, exact: u32) -> Brac
         if edges.y != BINS && !precedes(bracket.maybe.last, maybe.last) {
             bracket.maybe = maybe;
         }
-        if tied_key == KEY_NONE {
+        if !parts_ties {
             crowded = crowded_keys(ruler, glimpse, vec2(edges.x, edges.y - 1u));
         }
-        crowded = select(crowded, vec2(KEY_NONE), crowded == vec2(tied_key));
-        tied_key = max(crowded.x, crowded.y);
+        let tied_key = max(crowded.x, crowded.y);
         if tied_key == KEY_NONE {
             break;
         }
+        crowded = select(crowded, vec2(KEY_NONE), crowded == vec2(tied_key));
+        ruler.tied_key = tied_key;
+        parts_ties = true;
     }
     bracket.sure = overlap(bracket.sure, bracket.maybe);
     return bracket;

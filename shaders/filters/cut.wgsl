@@ -21,7 +21,7 @@ fn pending_quads(pending: Pending) -> u32 {
 
 fn pending_tokens(pending: Pending, quad: u32) -> Tokens {
     if pending.listed {
-        let at = pending.row.area + 4u * quad;
+        let at = pending.row.area + min(4u * quad, params.list_capacity - 4u);
         let tokens = Tokens(four_words(at + params.list_keys_at), four_words(at + params.list_ids_at));
         return only(tokens, ids_of_quad(quad) < vec4(pending.count));
     }
@@ -115,9 +115,14 @@ fn slot_total(lane: u32) -> Wide {
 
 fn tally(lane: u32, pending: Pending, order: Order, window: Window) -> Running {
     clear_slots(lane);
-    for (var quad = lane; quad < pending_quads(pending); quad += LANES) {
+    var quad = lane;
+    loop {
         let tokens = pending_tokens(pending, quad);
         add_to_slots(slots_of(window, places_of(order, tokens.keys), tokens), amounts_of(order, tokens.keys));
+        continuing {
+            quad += LANES;
+            break if quad >= pending_quads(pending);
+        }
     }
     if lane < 4u {
         atomicStore(&sh_extents[lane], 0u);
@@ -129,7 +134,8 @@ fn tally(lane: u32, pending: Pending, order: Order, window: Window) -> Running {
 // Puts a slot's tokens into `sh_few`, if they fit, and their extents into `sh_extents`.
 fn collect(lane: u32, pending: Pending, order: Order, window: Window, slot: u32) {
     var extents = vec4(0u);
-    for (var quad = lane; quad < pending_quads(pending); quad += LANES) {
+    var quad = lane;
+    loop {
         let tokens = pending_tokens(pending, quad);
         let places = places_of(order, tokens.keys);
         for (var left = bits_of(slots_of(window, places, tokens) == vec4(slot)); left != 0u; left &= left - 1u) {
@@ -140,6 +146,10 @@ fn collect(lane: u32, pending: Pending, order: Order, window: Window, slot: u32)
             if at < LANES {
                 sh_few[at] = vec4(token, tokens.keys[i], 0u);
             }
+        }
+        continuing {
+            quad += LANES;
+            break if quad >= pending_quads(pending);
         }
     }
     if any(extents != vec4(0u)) {
@@ -192,9 +202,19 @@ const CUT_FOUND = 0u;
 const CUT_MISSED = 1u;
 const CUT_EMPTY = 2u;
 
-// Most of the tokens' places should lie in `likely`.
-fn find_cut(lane: u32, pending: Pending, order: Order, likely: Span, goal: Goal) -> Cut {
-    var window = Window(Span(0u, 0xffffffffu), Span(0u, LAST_ID), false, likely.highest, slot_shift(likely));
+// The first window takes every token, and spreads those between the two ranks.
+fn window_between(order: Order, first: Rank, last: Rank) -> Window {
+    const ANY = Span(0u, 0xffffffffu);
+    if first.key == last.key && first.id < last.id && !order.by_deviation {
+        return Window(ANY, ANY, true, first.id, slot_shift(Span(first.id, min(last.id, params.vocab))));
+    }
+    let ends = places_of(order, vec2(first.key, last.key).xyxy);
+    let likely = Span(min(ends.x, ends.y), max(ends.x, ends.y));
+    return Window(ANY, ANY, false, likely.highest, slot_shift(likely));
+}
+
+fn find_cut(lane: u32, pending: Pending, order: Order, first_window: Window, goal: Goal) -> Cut {
+    var window = first_window;
     var rest = goal.amount;
     var is_first = true;
     var outcome = CUT_FOUND;

@@ -3,6 +3,7 @@
 // import filters/cut
 // import filters/draw
 // import filters/verdict
+// import shared/scratch_quads
 
 var<workgroup> sh_step: atomic<u32>;
 var<workgroup> sh_known_top: atomic<u32>;
@@ -62,14 +63,14 @@ fn narrow(lane: u32, row: Row, state: State, step: Step, f: Falloff, sure: Weigh
     if step.kind == STEP_XTC {
         whole = state.maybe;
     }
-    let ends = places_of(order, vec2(min(state.sure.last.key, state.top), state.maybe.last.key).xyxy);
-    let likely = Span(min(ends.x, ends.y), max(ends.x, ends.y));
     let reaches_ends = !precedes(state.maybe.last, state.band.last) && !precedes(state.band.first, state.maybe.first);
     let sure_amount = running_sum(lane, wide_if(order.by_mass, sure.mass, wide_of(f32(sure.count)))).total;
     var cut: Cut;
     loop {
         let goal = goal_of(state, step, wide_if(listed, sure_amount, WIDE_ZERO), reaches_ends || !listed);
-        cut = find_cut(lane, Pending(row, listed, count, whole), order, likely, goal);
+        let first = rank_if(listed, later(state.sure.last, Rank(state.top, 0u)), Rank(state.top, 0u));
+        let window = window_between(order, first, rank_if(listed, state.maybe.last, whole.last));
+        cut = find_cut(lane, Pending(row, listed, count, whole), order, window, goal);
         if workgroupUniformLoad(&sh_missed) != CUT_MISSED {
             break;
         }
@@ -80,13 +81,18 @@ fn narrow(lane: u32, row: Row, state: State, step: Step, f: Falloff, sure: Weigh
     if !drops_top(step) {
         let pending = Pending(row, listed, count, narrowed.band);
         clear_slots(lane);
-        for (var quad = lane; quad < pending_quads(pending); quad += LANES) {
+        var quad = lane;
+        loop {
             let tokens = within(pending_tokens(pending, quad), narrowed.band);
             let kept = tokens.keys != vec4(KEY_NONE);
             let d = distances(f, tokens.keys);
             add_to_slots(select(vec4(NOWHERE), tokens.ids >> vec4(run_shift()), kept), wide4_of(exp2(-d)));
             narrowed.run.count += sum_of(vec4u(kept));
             narrowed.run.moment = wide_add(narrowed.run.moment, wide_sum(exp2(-d) * d));
+            continuing {
+                quad += LANES;
+                break if quad >= pending_quads(pending);
+            }
         }
         narrowed.run.mass = slot_total(lane);
         if listed {
@@ -97,9 +103,7 @@ fn narrow(lane: u32, row: Row, state: State, step: Step, f: Falloff, sure: Weigh
     return narrowed;
 }
 
-fn end_pass(lane: u32, job_ix: u32, from_state: State, ix: u32, known_top: u32) -> Verdict {
-    let job = jobs[job_ix];
-    let step = steps[ix];
+fn end_pass(lane: u32, job_ix: u32, job: Job, from_state: State, ix: u32, step: Step, known_top: u32) -> Verdict {
     var state = from_state;
     let peaks = band_peaks(job, state);
     var top = known_top;
@@ -144,6 +148,7 @@ fn end_pass(lane: u32, job_ix: u32, from_state: State, ix: u32, known_top: u32) 
 @compute @workgroup_size(LANES)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let job_ix = params.first_job + group.y;
+    let job = jobs[job_ix];
     let state = states[job_ix];
     // Barriers follow, so what steers them must be known to be the same in every lane.
     if lane == 0u {
@@ -156,7 +161,9 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
     }
     storageBarrier();
     let ix = workgroupUniformLoad(&sh_step);
+    let known_top = workgroupUniformLoad(&sh_known_top);
+    let step = steps[ix];
     if ix != NO_STEP {
-        conclude(job_ix, jobs[job_ix], end_pass(lane, job_ix, state, ix, workgroupUniformLoad(&sh_known_top)));
+        conclude(job_ix, job, end_pass(lane, job_ix, job, state, ix, step, known_top));
     }
 }

@@ -9,48 +9,68 @@ struct Sorting {
     undecided: vec2u,
 }
 
-// A band's end as the quick way sees it, in one chunk.
+// A band's end as the quick way sees it: the lowest logit that is kept.
 struct Limit {
-    // The lowest logit that is kept.
-    value: f32,
-    // The end does not part equal logits of this chunk, and comparing floats with it is exact.
+    // In the blocks before `parted_block`, which keep the last key's ties, and in those after it.
+    before: f32,
+    after: f32,
+    parted_block: u32,
+    // Whether the end lies inside that block, and not at its start.
+    parts_ties: bool,
+    // Comparing floats with it is exact, even where subnormals are flushed.
     usable: bool,
+    // The band reaches under QUICK_FLOOR, where the quick way cannot tell a logit from -inf.
+    bottomless: bool,
 }
 
-fn limit_of(last: Rank, ix: u32, deepest: u32) -> Limit {
-    let keeps_all_ties = worst_rank_of(0u, ix).id <= last.id;
-    let keeps_no_ties = best_rank_of(0u, ix).id > last.id;
-    let key = min(last.key + u32(!keeps_all_ties), KEY_INF - 1u);
+fn limit_of(last: Rank) -> Limit {
     const SMALLEST = 2u << 23u;
-    let near_zero = key - (KEY_ZERO - SMALLEST) <= 2u * SMALLEST;
-    let value = value_of(key);
-    let clear_of_floor = (value > QUICK_FLOOR) | (deepest < RAW_QUICK_FLOOR);
-    // The floor itself stays out, since masked tokens stand on it.
-    let above_floor = max(value, QUICK_FLOOR * (1.0 - 0x1p-20f));
-    return Limit(above_floor, (keeps_all_ties | keeps_no_ties) & !near_zero & clear_of_floor);
+    let values = values_of(min(vec2(last.key, last.key + 1u).xyxy, vec4(KEY_INF - 1u)));
+    let above_floor = max(values, vec4(QUICK_FLOOR * (1.0 - 0x1p-20f)));
+    let kept_ids = min(last.id, LAST_ID - BLOCK_TOKENS) + 1u;
+    let usable = last.key - (KEY_ZERO - SMALLEST) > 2u * SMALLEST;
+    let parts_ties = kept_ids % BLOCK_TOKENS != 0u;
+    return Limit(above_floor.x, above_floor.y, kept_ids / BLOCK_TOKENS, parts_ties, usable, values.x < above_floor.x);
 }
 
-fn sort_quickly(quads: Quads, split: Split, slope: Slope, sure: f32, maybe: f32) -> Sorting {
+// What holds for all of a job's chunks.
+struct Task {
+    scale: Scale,
+    slope: Slope,
+    sure: Limit,
+    maybe: Limit,
+    with_moment: bool,
+    keeps_sums: bool,
+}
+
+fn lowest_kept(limit: Limit, ix: u32) -> f32 {
+    return select(limit.after, limit.before, ix / WEAVE < limit.parted_block);
+}
+
+fn is_quick_in(limit: Limit, ix: u32) -> bool {
+    return ix / WEAVE != select(NOWHERE, limit.parted_block, limit.parts_ties);
+}
+
+fn sort_quickly(quads: Quads, split: Split, slope: Slope, peak: u32, sure: f32, maybe: f32) -> Sorting {
     var weight = 0u;
-    var sure_bits = vec2(0u);
-    var maybe_bits = vec2(0u);
+    // Each word has four quads: their undecided tokens in its lower half, and their sure ones above.
+    var marks = vec4(0u);
     for (var nth = 0u; nth < 16u; nth++) { // unrolled
         let values = quick_values(quads[nth]);
         let is_sure = values >= vec4(sure);
-        let d = quick_distances(slope, select(vec4(QUICK_FLOOR), values, is_sure));
+        let d = quick_distances(slope, peak, select(vec4(QUICK_FLOOR), values, is_sure));
         // The last quad takes back what its copies added.
         weight += select(1u, split.whole - 15u, nth == 15u) * weight_units(d);
-        let places = vec4(1u, 2u, 4u, 8u) << vec4(4u * (nth % 8u));
-        sure_bits[nth / 8u] += sum_of(select(vec4(0u), places, is_sure));
-        maybe_bits[nth / 8u] += sum_of(select(vec4(0u), places, values >= vec4(maybe)));
+        let places = vec4(1u, 2u, 4u, 8u) << vec4(4u * (nth % 4u));
+        let own = select(select(vec4(0u), places, values >= vec4(maybe)), places << vec4(16u), is_sure);
+        marks[nth / 4u] = marks[nth / 4u] | own.x | own.y | own.z | own.w;
     }
-    let counts = countOneBits(sure_bits & split.quick);
-    return Sorting(Sums(weight, 0u, counts.x + counts.y), maybe_bits & ~sure_bits & split.quick);
+    let counts = countOneBits(((marks.xz >> vec2(16u)) | (marks.yw & vec2(0xffff0000u))) & split.quick);
+    return Sorting(Sums(weight, 0u, counts.x + counts.y), ((marks.xz & vec2(0xffffu)) | (marks.yw << vec2(16u))) & split.quick);
 }
 
 // Weights are measured from the band's own peak, so that they cannot underflow.
-fn peak_in_band(row: Row, chunk: Chunk, band: Band, row_peak: u32) -> u32 {
-    let headed = precedes(best_rank_of(row_peak, chunk.ix), band.first);
+fn peak_in_band(row: Row, chunk: Chunk, band: Band, row_peak: u32, headed: bool) -> u32 {
     var peak = select(row_peak, KEY_NONE, headed);
     for (var nth = select(CHUNK_QUADS, 0u, headed); nth < CHUNK_QUADS; nth++) {
         peak = max(peak, max_of(within(chunk_tokens(row, chunk, nth), band).keys));
@@ -61,43 +81,52 @@ fn peak_in_band(row: Row, chunk: Chunk, band: Band, row_peak: u32) -> u32 {
 // The tokens are listed only if there is room for them all, but always counted.
 fn list_undecided(job_ix: u32, row: Row, chunk: Chunk, undecided: vec2u) {
     let count = countOneBits(undecided.x) + countOneBits(undecided.y);
-    var at = atomicAdd(&counters[job_ix], count);
-    var left = select(vec2(0u), undecided, at + count <= params.list_capacity);
-    for (; any(left != vec2(0u)); at++) {
+    var left = undecided;
+    var at = NOWHERE;
+    loop {
+        if at == NOWHERE {
+            at = atomicAdd(&counters[job_ix], count);
+            if at + count > params.list_capacity {
+                break;
+            }
+        }
         let place = select(firstTrailingBit(left.x), 32u + firstTrailingBit(left.y), left.x == 0u);
         let id = 4u * quad_of_chunk(chunk.ix, place / 4u) + place % 4u;
         scratch[row.area + params.list_keys_at + at] = key_in_chunk(row, chunk, id);
         scratch[row.area + params.list_ids_at + at] = id;
-        left &= select(vec2(left.x - 1u, left.y), vec2(0u, left.y - 1u), left.x == 0u);
+        continuing {
+            left &= select(vec2(left.x - 1u, left.y), vec2(0u, left.y - 1u), left.x == 0u);
+            at++;
+            break if all(left == vec2(0u));
+        }
     }
 }
 
-fn gather_chunk(job_ix: u32, job: Job, state: State, step: Step, ix: u32) {
+fn gather_chunk(job_ix: u32, job: Job, state: State, task: Task, ix: u32) {
     let row = row_of(job);
     let chunk = open_chunk(row, ix);
     let split = split_of(chunk);
-    let quads = load_chunk(row, ix, split);
-    let row_peak = scratch[job.area + params.peaks_at + ix];
-    let peak = peak_in_band(row, chunk, state.band, row_peak);
-    let scale = scale_of(step, state);
-    let with_moment = has(step.flags, STEP_WITH_MOMENTS);
+    let quads = masked(load_chunk(row, ix, split), split.quick);
+    var peak = scratch[job.area + params.peaks_at + ix];
+    // The quick way knows only lower ends.
+    let headed = precedes(best_rank_of(peak, ix), state.sure.first);
+    peak = peak_in_band(row, chunk, state.band, peak, headed);
 
-    let slope = slope_of(peak, scale);
-    let deepest = deepest_of(quads);
-    let sure = limit_of(state.sure.last, ix, deepest);
-    let maybe = limit_of(state.maybe.last, ix, deepest);
-    let one_sided = !precedes(best_rank_of(row_peak, ix), state.sure.first);
     var sorting: Sorting;
-    var left = select(ALL_QUADS, 1u, split.whole == 0u);
-    if slope.usable & sure.usable & maybe.usable & one_sided & !with_moment & (split.whole != 0u) {
-        sorting = sort_quickly(masked(quads, split.quick), split, slope, sure.value, maybe.value);
-        left = split.careful;
+    var left = quads_in_row(split);
+    if suits(task.slope, peak) & is_quick_in(task.sure, ix) & is_quick_in(task.maybe, ix) & !headed & (split.whole != 0u) {
+        let quick = sort_quickly(quads, split, task.slope, peak, lowest_kept(task.sure, ix), lowest_kept(task.maybe, ix));
+        let unmarked = countOneBits(split.quick & ~quick.undecided);
+        if !task.maybe.bottomless | (quick.sums.count == unmarked.x + unmarked.y) {
+            sorting = quick;
+            left = split.careful;
+        }
     }
     for (; left != 0u; left &= left - 1u) {
         let nth = firstTrailingBit(left);
         let tokens = chunk_tokens(row, chunk, nth);
         let is_sure = each_in(tokens, state.sure);
-        let d = distances(falloff(peak, scale), only(tokens, is_sure).keys);
+        let d = distances(falloff(peak, task.scale), only(tokens, is_sure).keys);
         sorting.sums.weight += weight_units(d);
         sorting.sums.moment += moment_units(d);
         sorting.sums.count += sum_of(vec4u(is_sure));
@@ -105,13 +134,35 @@ fn gather_chunk(job_ix: u32, job: Job, state: State, step: Step, ix: u32) {
         sorting.undecided |= select(vec2(undecided, 0u), vec2(0u, undecided), nth >= 8u);
     }
 
-    store_sums(job.area, ix, sorting.sums, with_moment);
+    if !task.keeps_sums {
+        store_sums(job.area, ix, sorting.sums, task.with_moment);
+    }
     if state.rebased != 0u {
         scratch[job.area + params.band_peaks_at + ix] = peak;
     }
     if any(sorting.undecided != vec2(0u)) {
         list_undecided(job_ix, row, chunk, sorting.undecided);
     }
+}
+
+// A bit for each of the invocation's chunks that must be read. It leaves the others' summaries.
+fn chunks_to_read(job: Job, state: State, step: Step, share: Share) -> u32 {
+    var to_read = 0u;
+    for (var ix = select(share.end, share.first, gathers(step)); ix < share.end; ix += WEAVE) {
+        let peak = scratch[job.area + params.peaks_at + ix];
+        let headed = precedes(best_rank_of(peak, ix), state.band.first);
+        if select(may_reach(peak, ix, state.maybe.last), headed, has(step.flags, STEP_MENDS_SUMS)) {
+            to_read |= 1u << ((ix - share.first) / WEAVE);
+            continue;
+        }
+        if step.kind != STEP_XTC && !has(step.flags, STEP_MENDS_SUMS) {
+            store_sums(job.area, ix, Sums(), has(step.flags, STEP_WITH_MOMENTS));
+        }
+        if state.rebased != 0u {
+            scratch[job.area + params.band_peaks_at + ix] = peak;
+        }
+    }
+    return to_read;
 }
 
 @compute @workgroup_size(PASS_LANES)
@@ -124,27 +175,21 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
         state.sure = state.band;
         state.maybe = state.band;
     }
-
-    // A bit for each of the invocation's chunks that must be read.
-    var in_reach = 0u;
-    let share = share_of(id.x);
-    for (var ix = select(share.end, share.first, gathers(step)); ix < share.end; ix += WEAVE) {
-        let peak = scratch[job.area + params.peaks_at + ix];
-        if may_reach(peak, ix, state.maybe.last) {
-            in_reach |= 1u << ((ix - share.first) / WEAVE);
-        } else {
-            store_sums(job.area, ix, Sums(), has(step.flags, STEP_WITH_MOMENTS));
-            if state.rebased != 0u {
-                scratch[job.area + params.band_peaks_at + ix] = peak;
-            }
-        }
+    let scale = scale_of(step, state);
+    let with_moment = has(step.flags, STEP_WITH_MOMENTS);
+    var task = Task(scale, slope_of(scale), limit_of(state.sure.last), limit_of(state.maybe.last), with_moment, step.kind == STEP_XTC);
+    if with_moment | !task.sure.usable | !task.maybe.usable {
+        task.slope.highest_peak = KEY_NONE;
     }
-    if in_reach != 0u {
+
+    let share = share_of(id.x);
+    var to_read = chunks_to_read(job, state, step, share);
+    if to_read != 0u {
         loop {
-            gather_chunk(job_ix, job, state, step, share.first + WEAVE * firstTrailingBit(in_reach));
+            gather_chunk(job_ix, job, state, task, share.first + WEAVE * firstTrailingBit(to_read));
             continuing {
-                in_reach &= in_reach - 1u;
-                break if in_reach == 0u;
+                to_read &= to_read - 1u;
+                break if to_read == 0u;
             }
         }
     }

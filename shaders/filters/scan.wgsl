@@ -13,18 +13,21 @@ struct Wanted {
     weights: bool,
     moments: bool,
     scale: Scale,
+    slope: Slope,
 }
 
-fn quick_sums(quads: Quads, split: Split, slope: Slope, with_moment: bool) -> Sums {
+fn wanted_at(scale: Scale, weights: bool, moments: bool) -> Wanted {
+    return Wanted(weights, moments, scale, slope_of(scale));
+}
+
+fn quick_sums(quads: Quads, split: Split, slope: Slope, peak: u32) -> Sums {
     var sums: Sums;
     for (var nth = 0u; nth < 16u; nth++) { // unrolled
-        let d = quick_distances(slope, quick_values(quads[nth]));
+        let d = quick_distances(slope, peak, quick_values(quads[nth]));
         // The last quad takes back what its copies added.
         let times = select(1u, split.whole - 15u, nth == 15u);
         sums.weight += times * weight_units(d);
-        if with_moment {
-            sums.moment += times * moment_units(d);
-        }
+        sums.moment += times * moment_units(d);
     }
     return sums;
 }
@@ -36,7 +39,7 @@ fn summarize(row: Row, chunk: Chunk, split: Split, quads: Quads, deepest: u32, w
     var left = split.careful;
     if odd | (wanted.weights & !row.raw & (deepest == RAW_NEG_INF)) {
         summary = Summary();
-        left = select(ALL_QUADS, 1u, split.whole == 0u);
+        left = quads_in_row(split);
     }
     for (; left != 0u; left &= left - 1u) {
         let keys = chunk_tokens(row, chunk, firstTrailingBit(left)).keys;
@@ -45,10 +48,9 @@ fn summarize(row: Row, chunk: Chunk, split: Split, quads: Quads, deepest: u32, w
     }
 
     if wanted.weights && summary.peak != KEY_NONE {
-        let slope = slope_of(summary.peak, wanted.scale);
-        left = select(ALL_QUADS, 1u, split.whole == 0u);
-        if slope.usable & !odd {
-            let quick = quick_sums(quads, split, slope, wanted.moments);
+        left = quads_in_row(split);
+        if suits(wanted.slope, summary.peak) & !odd {
+            let quick = quick_sums(quads, split, wanted.slope, summary.peak);
             summary.sums = Sums(quick.weight, quick.moment, summary.sums.count);
             left = split.careful;
         }
@@ -56,9 +58,7 @@ fn summarize(row: Row, chunk: Chunk, split: Split, quads: Quads, deepest: u32, w
             let keys = chunk_tokens(row, chunk, firstTrailingBit(left)).keys;
             let d = distances(falloff(summary.peak, wanted.scale), keys);
             summary.sums.weight += weight_units(d);
-            if wanted.moments {
-                summary.sums.moment += moment_units(d);
-            }
+            summary.sums.moment += moment_units(d);
         }
     }
     return summary;
@@ -73,7 +73,7 @@ fn scan_chunk(job: Job, wanted: Wanted, ix: u32) {
 
     if RAW && has(job.flags, FLAG_RAW_LOGPROBS) {
         let plain = open_chunk(raw_row_of(job), ix);
-        let raw = summarize(raw_row_of(job), plain, split_of(plain), quads, deepest, Wanted(true, false, Scale(0, LOG2_E)));
+        let raw = summarize(raw_row_of(job), plain, split_of(plain), quads, deepest, wanted_at(Scale(0, LOG2_E), true, false));
         scratch[job.area + params.raw_peaks_at + ix] = raw.peak;
         scratch[job.area + params.raw_weights_at + ix] = raw.sums.weight;
     }
@@ -94,7 +94,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
         states[job_ix].top = KEY_NONE;
         states[job_ix].rebased = 0u;
     }
-    let wanted = Wanted(WEIGHS && has(job.flags, FLAG_WEIGHS), MOMENTS && has(job.flags, FLAG_MOMENTS), job.scan_scale);
+    let wanted = wanted_at(job.scan_scale, WEIGHS && has(job.flags, FLAG_WEIGHS), MOMENTS && has(job.flags, FLAG_MOMENTS));
     let share = share_of(id.x);
     var ix = share.first;
     if ix < share.end {

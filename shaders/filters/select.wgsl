@@ -3,6 +3,7 @@
 // import filters/bracket
 // import filters/listed
 // import filters/survey
+// import shared/scratch_quads
 
 var<workgroup> sh_step: atomic<u32>;
 var<workgroup> sh_only_first: atomic<u32>;
@@ -50,11 +51,10 @@ fn shortlist_depth(step: Step) -> u32 {
     // Beyond the k-th token, to see where its ties end.
     const TIE_ALLOWANCE = 32u;
     let allowance = select(0u, TIE_ALLOWANCE, has(step.flags, STEP_KEEPS_TIES));
-    return select(min(u32(step.value) + allowance, LANES), LANES, step.kind == STEP_TYPICAL_P);
+    return select(min(u32(step.value) + allowance, LANES), EXACT_HEAD, step.kind == STEP_TYPICAL_P);
 }
 
-fn advance(lane: u32, job_ix: u32, from_state: State, first_step: u32) -> Verdict {
-    let job = jobs[job_ix];
+fn advance(lane: u32, job_ix: u32, job: Job, from_state: State, first_step: u32) -> Verdict {
     let row = row_of(job);
     var state = from_state;
     let peaks = band_peaks(job, state);
@@ -133,6 +133,7 @@ fn advance(lane: u32, job_ix: u32, from_state: State, first_step: u32) -> Verdic
 @compute @workgroup_size(LANES)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let job_ix = params.first_job + group.y;
+    let job = jobs[job_ix];
     let state = states[job_ix];
     if lane == 0u {
         atomicStore(&sh_step, state.step);
@@ -152,6 +153,6 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
     let first_step = workgroupUniformLoad(&sh_step);
     let kind = steps[first_step].kind;
     if first_step != NO_STEP && kind != STEP_DRAW && kind != STEP_MEASURE {
-        conclude(job_ix, jobs[job_ix], advance(lane, job_ix, state, first_step));
+        conclude(job_ix, job, advance(lane, job_ix, job, state, first_step));
     }
 }

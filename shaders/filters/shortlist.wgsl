@@ -53,7 +53,7 @@ fn find_hot_chunks(lane: u32, peaks: u32, bound: Rank) {
         for (var nth = 0u; nth < min(16u, (params.chunks - start + LANES - 1u) / LANES); nth += 4u) {
             for (var more = 0u; more < 4u; more++) { // unrolled
                 let chunk = start + (nth + more) * LANES;
-                let reaches = may_reach(scratch[peaks + min(chunk, params.chunks - 1u)], chunk, bound);
+                let reaches = may_reach(scratch_word(peaks + min(chunk, params.chunks - 1u)), chunk, bound);
                 hot |= u32(reaches & (chunk < params.chunks)) << (nth + more);
             }
         }

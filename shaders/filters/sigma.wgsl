@@ -1,6 +1,8 @@
 // One workgroup a job. Merges what `spread` left into the band's standard deviation, and applies
 // top-n-sigma.
+// import filters/steps
 // import filters/survey
+// import shared/scratch_quads
 
 var<workgroup> sh_step: atomic<u32>;
 // The band's widest gap is under 2^(this - EXPONENT_BIAS).
@@ -9,10 +11,10 @@ const EXPONENT_BIAS = 512;
 
 // A chunk's count, mean gap from the band's top and squared deviations, in the band's units.
 fn chunk_moments(at: u32, peak: u32, f: Falloff, exponent: i32) -> vec3f {
-    let packed = bitcast<i32>(scratch[at]);
+    let packed = bitcast<i32>(scratch_word(at));
     let unit = power_of_two(clamp(exponent - (packed >> 8u), -60, 0));
-    let mean = distance_of(f, peak) + bitcast<f32>(scratch[at + params.chunks]) * unit;
-    let moments = vec3(f32(packed & 255), mean, bitcast<f32>(scratch[at + 2u * params.chunks]) * unit * unit);
+    let mean = distance_of(f, peak) + bitcast<f32>(scratch_word(at + params.chunks)) * unit;
+    let moments = vec3(f32(packed & 255), mean, bitcast<f32>(scratch_word(at + 2u * params.chunks)) * unit * unit);
     return select(moments, vec3(0.0), (packed & 255) == 0);
 }
 
@@ -24,8 +26,8 @@ fn apply_sigmas(lane: u32, job_ix: u32, state: State, ix: u32) {
 
     var narrowest = EXPONENT_BIAS;
     for (var chunk = lane; chunk < params.chunks; chunk += LANES) {
-        let packed = bitcast<i32>(scratch[spreads + chunk]);
-        let exponent = min(packed >> 8u, span_scale(top, scratch[peaks + chunk]).exponent);
+        let packed = bitcast<i32>(scratch_word(spreads + chunk));
+        let exponent = min(packed >> 8u, span_scale(top, scratch_word(peaks + chunk)).exponent);
         narrowest = select(min(narrowest, exponent), narrowest, (packed & 255) == 0);
     }
     atomicMax(&sh_span, u32(EXPONENT_BIAS - narrowest));
@@ -41,7 +43,7 @@ fn apply_sigmas(lane: u32, job_ix: u32, state: State, ix: u32) {
         var sum = WIDE_ZERO;
         var tokens = 0u;
         for (var chunk = lane; chunk < params.chunks; chunk += LANES) {
-            let moments = chunk_moments(spreads + chunk, scratch[peaks + chunk], f, exponent);
+            let moments = chunk_moments(spreads + chunk, scratch_word(peaks + chunk), f, exponent);
             let apart = moments.y - mean;
             sum = wide_add(sum, wide_of(select(moments.x * apart * apart + moments.z, moments.x * apart, turn == 0u)));
             tokens += u32(moments.x);

@@ -1,5 +1,6 @@
 // For top-n-sigma: each chunk's mean gap from its peak, and its sum of squared deviations. Both
 // are in units of the chunk's own span, so that no logit can overflow them.
+// import filters/steps
 // import source/registers
 
 struct Spread {
@@ -17,25 +18,25 @@ fn mean_of(spread: Spread) -> f32 {
 
 // The lowest logit, if no NaN is among them.
 fn bottom_of(quads: Quads) -> u32 {
-    var lowest = bitcast<vec4i>(quads[0]);
-    for (var nth = 1u; nth < 16u; nth++) { // unrolled
-        lowest = min(lowest, bitcast<vec4i>(quads[nth]));
+    var positive = 0x7fffffffi;
+    for (var nth = 0u; nth < 16u; nth++) { // unrolled
+        let raw = bitcast<vec4i>(quads[nth]);
+        positive = min(min(min(min(positive, raw.x), raw.y), raw.z), raw.w);
     }
-    let positive = min(min(lowest.x, lowest.y), min(lowest.z, lowest.w));
     return key_of_raw(select(deepest_of(quads), bitcast<u32>(positive), positive >= 0));
 }
 
-fn quick_spread(quads: Quads, slope: Slope, exponent: i32) -> Spread {
+fn quick_spread(quads: Quads, slope: Slope, peak: u32, exponent: i32) -> Spread {
     var spread = Spread(exponent, 4u * CHUNK_QUADS, 0u, 0u);
     for (var nth = 0u; nth < 16u; nth++) { // unrolled
         // Adding one leaves a gap's 23 leading bits in the mantissa.
-        spread.gaps += sum_of(bitcast<vec4u>(quick_distances(slope, quick_values(quads[nth])) + 1.0));
+        spread.gaps += sum_of(bitcast<vec4u>(quick_distances(slope, peak, quick_values(quads[nth])) + 1.0));
     }
     spread.gaps = (spread.gaps - ((0x3f800000u & 0x03ffffffu) << 6u)) << 2u;
     let mean = mean_of(spread);
     for (var nth = 0u; nth < 16u; nth++) { // unrolled
-        let apart = quick_distances(slope, quick_values(quads[nth])) - mean;
-        spread.squares += units_of(apart * apart);
+        let apart = quick_distances(slope, peak, quick_values(quads[nth])) - mean;
+        spread.squares += units_of(apart, apart);
     }
     return spread;
 }
@@ -55,7 +56,7 @@ fn careful_spread(row: Row, chunk: Chunk, band: Band, peak: u32, turns: u32) -> 
             let squaring = turn >= 2u * CHUNK_QUADS;
             let gaps = distances(falloff(peak, Scale(spread.exponent, 1.0)), keys);
             let apart = select(vec4(0.0), gaps - select(0.0, mean_of(spread), squaring), counts);
-            let units = units_of(select(apart, apart * apart, squaring));
+            let units = units_of(apart, select(vec4(1.0), apart, squaring));
             spread.gaps += select(units, 0u, squaring);
             spread.squares += select(0u, units, squaring);
         }
@@ -72,15 +73,15 @@ fn spread_chunk(job: Job, state: State, ix: u32) {
     let peak = scratch[band_peaks(job, state) + ix];
     let bottom = bottom_of(quads);
     let exponent = span_scale(peak, bottom).exponent;
-    let slope = slope_of(peak, Scale(select(exponent, 0, bottom == peak), 1.0));
+    let slope = slope_of(Scale(select(exponent, 0, bottom == peak), 1.0));
 
     let untouched = all(split.quick == vec2(0xffffffffu));
     let in_band = !precedes(best_rank_of(row_peak, ix), state.band.first) & !precedes(state.band.last, worst_rank_of(bottom, ix));
-    let quick = untouched & in_band & slope.usable & (bottom > key_of_raw(RAW_QUICK_FLOOR)) & (bottom <= peak);
+    let quick = untouched & in_band & suits(slope, peak) & (bottom > key_of_raw(RAW_QUICK_FLOOR)) & (bottom <= peak);
     let in_reach = may_reach(peak, ix, state.band.last);
     var spread = careful_spread(row, chunk, state.band, peak, select(0u, 3u * CHUNK_QUADS, in_reach & !quick));
     if quick {
-        spread = quick_spread(quads, slope, exponent);
+        spread = quick_spread(quads, slope, peak, exponent);
     }
     let at = job.area + params.spreads_at + ix;
     scratch[at] = bitcast<u32>(spread.exponent << 8u) | spread.count;

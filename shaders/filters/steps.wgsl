@@ -25,3 +25,8 @@ fn drops_top(step: Step) -> bool {
 fn cuts_by_mass(step: Step) -> bool {
     return (step.kind == STEP_TOP_P) | (step.kind == STEP_TYPICAL_P);
 }
+
+// Where the peaks of the band's own tokens are. They are the row's until a step drops its top.
+fn band_peaks(job: Job, state: State) -> u32 {
+    return job.area + select(params.peaks_at, params.band_peaks_at, state.rebased != 0u);
+}

@@ -1,6 +1,5 @@
 // What one workgroup learns about a whole row from its chunks' summaries.
 // import shared/ranks
-// import shared/summaries
 // import shared/weights
 
 var<workgroup> sh_top: atomic<u32>;
@@ -26,7 +25,7 @@ fn best_peaks(lane: u32, peaks: u32, first: Rank) -> array<Rank, 2> {
     loop {
         for (var nth = 0u; nth < 4u; nth++) { // unrolled
             let chunk = start + nth * LANES;
-            let peak = scratch[peaks + min(chunk, params.chunks - 1u)];
+            let peak = scratch_word(peaks + min(chunk, params.chunks - 1u));
             let counts = (chunk < params.chunks) & !precedes(best_rank_of(peak, chunk), first);
             best[nth % 2u] = rank_if(counts & (peak > best[nth % 2u].key), worst_rank_of(peak, chunk), best[nth % 2u]);
         }

@@ -1,6 +1,7 @@
 // Writes one f32 for every token of a finished job: its scaled logit, masked logit or probability.
 // import report/probability
 // import shared/arithmetic
+// import shared/scratch_quads
 
 const BITS_NAN = 0x7fc00000u;
 

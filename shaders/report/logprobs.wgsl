@@ -45,7 +45,7 @@ fn count_before(lane: u32, view: View, token: Rank, part: u32) -> u32 {
         var hot = 0u;
         for (var nth = 0u; nth < 32u && start + nth * stride < params.chunks; nth++) {
             let chunk = start + nth * stride;
-            hot |= u32(may_reach(scratch[view.peaks + chunk], chunk, token)) << nth;
+            hot |= u32(may_reach(scratch_word(view.peaks + chunk), chunk, token)) << nth;
         }
         for (; hot != 0u; hot &= hot - 1u) {
             let chunk = open_chunk(view.row, start + firstTrailingBit(hot) * stride);

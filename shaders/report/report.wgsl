@@ -1,8 +1,10 @@
 // For each job, a workgroup for each part of the drawn token's rank. The first also writes that
 // token's logprob and the top logprobs.
 // import filters/shortlist
+// import filters/steps
 // import report/logprobs
 // import shared/outcome
+// import shared/scratch_quads
 
 var<workgroup> sh_status: atomic<u32>;
 

@@ -1,5 +1,6 @@
 // One workgroup a job. Writes the tokens that a top-k job kept, in rank order: k logits, then k ids.
 // import report/probability
+// import shared/scratch_quads
 
 var<workgroup> sh_tokens: array<Rank, MAX_SORTED>;
 var<workgroup> sh_count: atomic<u32>;
@@ -15,7 +16,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
     }
     workgroupBarrier();
     for (var ix = lane; ix < params.chunks; ix += LANES) {
-        let hot = state.status == STATUS_OK && may_reach(scratch[job.area + params.peaks_at + ix], ix, state.band.last);
+        let hot = state.status == STATUS_OK && may_reach(scratch_word(job.area + params.peaks_at + ix), ix, state.band.last);
         for (var nth = select(CHUNK_QUADS, 0u, hot); nth < CHUNK_QUADS; nth++) {
             let tokens = within(chunk_tokens(row, open_chunk(row, ix), nth), state.band);
             for (var place = 0u; place < 4u; place++) { // unrolled

@@ -10,29 +10,27 @@ struct Running {
 }
 
 // Two halves, which the levels use in turn.
-var<workgroup> sh_partial: array<Wide, 2u * LANES>;
+var<workgroup> sh_partial: array<vec2u, 2u * LANES>;
 
-// Each level joins four neighbouring sets of lanes.
+// Each level joins two neighbouring sets of lanes.
 fn running_sum(lane: u32, own: Wide) -> Running {
     var running = Running(WIDE_ZERO, own, own);
     var half = 0u;
     var width = 1u;
     loop {
-        sh_partial[half + lane] = running.total;
+        sh_partial[half + lane] = vec2(running.total.low, running.total.high);
         workgroupBarrier();
-        running.total = WIDE_ZERO;
-        for (var nth = 0u; nth < 4u; nth++) { // unrolled
-            let other = (lane & ~(3u * width)) + nth * width;
-            let sum = wide_if(other < LANES, sh_partial[half + other % LANES], WIDE_ZERO);
-            running.before = wide_add(running.before, wide_if(other < lane, sum, WIDE_ZERO));
-            running.total = wide_add(running.total, sum);
-        }
+        let other = sh_partial[half + (lane ^ width)];
+        running.before = wide_add(running.before, wide_if(has(lane, width), Wide(other.x, other.y), WIDE_ZERO));
+        running.total = wide_add(running.total, Wide(other.x, other.y));
         continuing {
             half = LANES - half;
-            width *= 4u;
-            break if width >= LANES;
+            width *= 2u;
+            break if width == LANES;
         }
     }
+    // The next call starts in the half that this one ended in.
+    workgroupBarrier();
     return running;
 }
 

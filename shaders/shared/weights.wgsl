@@ -99,19 +99,17 @@ fn span_scale(top: u32, bottom: u32) -> Scale {
     return Scale(126 - (max(gap_bits(f, vec4(bottom)).x, 0) >> 23u) + f.shift, 1.0);
 }
 
-// A quad's weight in CHUNK_ONE units. Floats are added only in pairs, which have no order.
-fn weight_units(d: vec4f) -> u32 {
-    let w = exp2(-d);
-    let pairs = vec2i((w.xy + w.zw) * CHUNK_ONE + 0.5);
-    return u32(pairs.x + pairs.y);
+// The sum of four products in CHUNK_ONE units. The chain of `fma` fixes their order.
+fn units_of(a: vec4f, b: vec4f) -> u32 {
+    return u32(i32(fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, a.x * b.x))) * CHUNK_ONE + 0.5));
 }
 
-// The sum of four values in CHUNK_ONE units.
-fn units_of(values: vec4f) -> u32 {
-    return sum_of(vec4u(vec4i(values * CHUNK_ONE + 0.5)));
+// A quad's weight.
+fn weight_units(d: vec4f) -> u32 {
+    return units_of(exp2(-d), vec4(1.0));
 }
 
 // A quad's sum of weight * distance, from which the entropy comes.
 fn moment_units(d: vec4f) -> u32 {
-    return units_of(exp2(-d) * d);
+    return units_of(exp2(-d), d);
 }

@@ -3,15 +3,16 @@
 
 @group(0) @binding(2) var<storage> logits: array<u32>;
 
+// The words that hold the first token, the third and the fourth.
 fn halves_from(start: u32, loaded: vec3u) -> vec4u {
-    let odd = (start & 1u) == 1u;
-    let shifted = select(loaded.xy, loaded.yz, odd) << vec2(16u);
-    return select(vec4(shifted.x, loaded.x, shifted.y, loaded.y), vec4(loaded.x, shifted.x, loaded.y, shifted.y), odd);
+    let odd = start & 1u;
+    let holding = vec4(loaded.x, select(loaded.x, loaded.y, odd == 1u), loaded.yz);
+    return holding << (16u * vec2(1u - odd, odd).xyxy);
 }
 
 fn load_whole_quad(start: u32, quad: u32) -> vec4u {
     let at = start / 2u + 2u * quad;
-    return halves_from(start, vec3(logits[at], logits[at + 1u], logits[at + 1u + (start & 1u)]));
+    return halves_from(start, vec3(logits[at], logits[at + 1u], logits[(start + 3u) / 2u + 2u * quad]));
 }
 
 fn load_quad(source: Source, quad: u32) -> vec4u {

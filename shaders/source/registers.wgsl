@@ -1,7 +1,8 @@
 // The quick way through a chunk: its sixteen loads written out, and no key for any token.
 // Whatever it cannot take is left to loops over `chunk_tokens`, which are right for any row.
-// import source/row
+// import shared/scratch_words
 // import shared/weights
+// import source/row
 
 // As loaded: see `formats`.
 alias Quads = array<vec4u, CHUNK_QUADS>;
@@ -24,34 +25,37 @@ struct Split {
 }
 
 fn split_of(chunk: Chunk) -> Split {
-    let first = quad_of_chunk(chunk.ix, 0u);
-    if first + BLOCK_QUADS - WEAVE < params.vocab / 4u {
-        return Split(CHUNK_QUADS, chunk.allowed, chunk.patched);
-    }
-    let whole = (max(params.vocab / 4u, first) - first + WEAVE - 1u) / WEAVE;
-    let in_row = vec2(select((1u << (4u * (whole % 8u))) - 1u, 0xffffffffu, whole >= 8u), 0u)
-        | vec2(0u, select(0u, (1u << (4u * (whole % 8u))) - 1u, whole >= 8u));
-    return Split(whole, chunk.allowed & in_row, chunk.patched | (1u << whole));
+    let ahead = i32(params.vocab / 4u + WEAVE - 1u) - i32(quad_of_chunk(chunk.ix, 0u));
+    let whole = u32(clamp(ahead >> 3u, 0, i32(CHUNK_QUADS)));
+    // Two shifts, since one of 32 places would be taken as none.
+    let halves = 2u * vec2(min(whole, 8u), max(whole, 8u) - 8u);
+    let in_row = ((vec2(1u) << halves) << halves) - 1u;
+    return Split(whole, chunk.allowed & in_row, (chunk.patched | (1u << whole)) & ALL_QUADS);
+}
+
+fn quads_in_row(split: Split) -> u32 {
+    return ((2u << split.whole) - 1u) & ALL_QUADS;
 }
 
 fn load_chunk(row: Row, ix: u32, split: Split) -> Quads {
-    let first = select(quad_of_chunk(ix, 0u), 0u, split.whole == 0u);
+    let start = row.source.start + select(4u * quad_of_chunk(ix, 0u), 0u, split.whole == 0u);
     let last = WEAVE * (max(split.whole, 1u) - 1u);
     var quads: Quads;
     for (var nth = 0u; nth < 16u; nth++) { // unrolled
-        quads[nth] = load_whole_quad(row.source.start, first + min(WEAVE * nth, last));
+        quads[nth] = load_whole_quad(start, min(WEAVE * nth, last));
     }
     return quads;
 }
 
-// The quads, with -inf for each token that is not allowed.
+// The quads, with all bits set in each token that is not allowed. That is lower than any logit.
 fn masked(loaded: Quads, allowed: vec2u) -> Quads {
     var quads = loaded;
     if EDITS {
         for (var nth = 0u; nth < 16u; nth++) { // unrolled
-            let word = bitcast<i32>(allowed[nth / 8u]);
-            let kept = bitcast<vec4u>((vec4(word) << (vec4(31u, 30u, 29u, 28u) - 4u * (nth % 8u))) >> vec4(31u));
-            quads[nth] = (quads[nth] & kept) | (vec4(RAW_NEG_INF) & ~kept);
+            let banned = bitcast<i32>(~allowed[nth / 8u]);
+            let at = 4u * (nth % 8u);
+            let front = vec2(extractBits(banned, at, 1u), extractBits(banned, at + 1u, 1u));
+            quads[nth] |= bitcast<vec4u>(vec4(front, extractBits(banned, at + 2u, 1u), extractBits(banned, at + 3u, 1u)));
         }
     }
     return quads;
@@ -63,23 +67,24 @@ fn key_of_raw(raw: u32) -> u32 {
 
 // As signed integers the bits order the positive logits, and as unsigned ones the negative.
 fn peak_of(quads: Quads) -> u32 {
-    var highest = bitcast<vec4i>(quads[0]);
-    var lowest = quads[0];
-    for (var nth = 1u; nth < 16u; nth++) { // unrolled
-        highest = max(highest, bitcast<vec4i>(quads[nth]));
-        lowest = min(lowest, quads[nth]);
+    var positive = -1i;
+    var negative = RAW_NEG_INF;
+    for (var nth = 0u; nth < 16u; nth++) { // unrolled
+        let raw = quads[nth];
+        let as_signed = bitcast<vec4i>(raw);
+        positive = max(max(max(max(positive, as_signed.x), as_signed.y), as_signed.z), as_signed.w);
+        negative = min(min(min(min(negative, raw.x), raw.y), raw.z), raw.w);
     }
-    let positive = max(max(highest.x, highest.y), max(highest.z, highest.w));
-    return key_of_raw(select(min_of(lowest), bitcast<u32>(positive), positive >= 0));
+    return key_of_raw(select(negative, bitcast<u32>(positive), positive >= 0));
 }
 
 // The raw bits of a negative NaN, or else of the lowest logit if any is negative.
 fn deepest_of(quads: Quads) -> u32 {
-    var deepest = quads[0];
-    for (var nth = 1u; nth < 16u; nth++) { // unrolled
-        deepest = max(deepest, quads[nth]);
+    var deepest = 0u;
+    for (var nth = 0u; nth < 16u; nth++) { // unrolled
+        deepest = max(max(max(max(deepest, quads[nth].x), quads[nth].y), quads[nth].z), quads[nth].w);
     }
-    return max_of(deepest) & ~RAW_SLACK;
+    return deepest & ~RAW_SLACK;
 }
 
 fn unpack_upper(word: u32) -> f32 {
@@ -96,28 +101,33 @@ fn quick_values(raw: vec4u) -> vec4f {
     return bitcast<vec4f>(min(raw & vec4(~RAW_SLACK), vec4(RAW_QUICK_FLOOR)));
 }
 
-// What the quick way weighs with.
+// What the quick way weighs with. Between its two keys no product can overflow, and QUICK_FLOOR
+// weighs nothing.
 struct Slope {
-    peak: f32,
     scale: f32,
-    // No product can overflow, and QUICK_FLOOR weighs nothing.
-    usable: bool,
+    lowest_peak: u32,
+    highest_peak: u32,
 }
 
-fn slope_of(peak: u32, scale: Scale) -> Slope {
+fn slope_of(scale: Scale) -> Slope {
     const TAME = 177u << 23u;
-    let tame = (peak - (KEY_ZERO - TAME) <= 2u * TAME) & (abs(scale.exponent) <= 40);
-    var slope = Slope(value_of(select(KEY_ZERO, peak, tame)), scale.mantissa * power_of_two(clamp(scale.exponent, -40, 40)), tame);
+    var slope = Slope(scale.mantissa * power_of_two(clamp(scale.exponent, -40, 40)), KEY_ZERO - TAME, KEY_ZERO + TAME);
+    var usable = abs(scale.exponent) <= 40;
     if DTYPE == DTYPE_F16 {
+        slope.lowest_peak = KEY_ZERO - (142u << 23u);
         // WGSL lets a driver flush the smallest f16 values as it unpacks them. The stamp keeps
         // the compiler from answering for it.
-        let keeps_subnormals = unpack_upper((min(params.stamp, 1u) + 1u) << 16u) > 0.0;
-        slope.usable &= keeps_subnormals & ((slope.peak - QUICK_FLOOR) * slope.scale > 64.0);
+        usable &= (scale.exponent >= -8) & (unpack_upper((min(params.stamp, 1u) + 1u) << 16u) > 0.0);
     }
+    slope.highest_peak = select(KEY_NONE, slope.highest_peak, usable);
     return slope;
 }
 
+fn suits(slope: Slope, peak: u32) -> bool {
+    return (peak >= slope.lowest_peak) & (peak <= slope.highest_peak);
+}
+
 // `abs` costs a GPU nothing, and keeps a compiler from distributing the product.
-fn quick_distances(slope: Slope, values: vec4f) -> vec4f {
-    return abs(slope.peak - values) * slope.scale;
+fn quick_distances(slope: Slope, peak: u32, values: vec4f) -> vec4f {
+    return abs(value_of(peak) - values) * slope.scale;
 }

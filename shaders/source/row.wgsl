@@ -2,7 +2,6 @@
 // `edit` read tokens through here, so that none of them knows about masks or penalties.
 // import loader
 // import shared/ranks
-// import shared/summaries
 
 struct Row {
     source: Source,
@@ -68,7 +67,7 @@ fn quad_tokens(row: Row, quad: u32) -> Tokens {
 fn key_in_chunk(row: Row, chunk: Chunk, id: u32) -> u32 {
     var key = key_of_bits(load_token(row.source, id));
     if has(chunk.patched, 1u << nth_in_chunk(id / 4u)) {
-        key = scratch[patch_at(row, chunk, nth_in_chunk(id / 4u)) + id % 4u];
+        key = scratch_word(patch_at(row, chunk, nth_in_chunk(id / 4u)) + id % 4u);
     }
     return key;
 }

@@ -1,6 +1,7 @@
 // One workgroup a request, and a lane for each of its drafts: how many pass, and whether the next
 // token must be redrawn from the residual. If not, the target's own draw at that position stands.
 // import report/probability
+// import shared/scratch_quads
 // import speculation/drafts
 
 // The first job of each request that has drafts.

@@ -1,4 +1,5 @@
 // Adds up the residual by chunk. A chunk in which the target keeps nothing is not read.
+// import shared/scratch_words
 // import speculation/urn
 
 @compute @workgroup_size(PASS_LANES)

@@ -2,6 +2,7 @@
 // position's own draw with the token that it emits.
 // import filters/draw
 // import shared/outcome
+// import shared/scratch_quads
 // import speculation/urn
 
 var<workgroup> sh_redraws: atomic<u32>;

@@ -61,6 +61,8 @@ shared_constants! {
     STEP_KEEPS_TIES = 1 << 3;
     /// Its pass also finds the mean distance.
     STEP_WITH_MOMENTS = 1 << 4;
+    /// The chunks' sums hold already, but for those that XTC took tokens from.
+    STEP_MENDS_SUMS = 1 << 5;
 
     STATUS_OK = Status::Ok as u32;
     STATUS_NAN = Status::Nan as u32;

@@ -18,7 +18,7 @@ macro_rules! files {
 }
 
 const FILES: &[(&str, &str)] = files! {
-    "shared": ["arithmetic", "bindings", "keys", "outcome", "prefix", "ranks", "summaries", "tiles", "weights", "wide"],
+    "shared": ["arithmetic", "bindings", "keys", "outcome", "prefix", "ranks", "scratch_quads", "scratch_words", "tiles", "weights", "wide"],
     "source": [
         "formats", "load_16", "load_16_aligned", "load_32", "load_32_aligned", "load_any", "one_model", "registers",
         "row", "two_models"

@@ -46,6 +46,8 @@ struct Pass {
     step: Option<usize>,
     /// Until a step has needed its totals, it may still weigh at any scale.
     scale: Option<Scale>,
+    /// The scale at which it would only have to mend the sums of the pass before it.
+    mends_at: Option<Scale>,
 }
 
 struct Router<'a> {
@@ -58,7 +60,7 @@ struct Router<'a> {
 impl Route {
     /// Adds the steps of the position after this many drafts.
     pub fn push(request: &Request, vocab: u32, position: u32, steps: &mut Vec<Step>) -> Self {
-        let scan = Pass { step: None, scale: None };
+        let scan = Pass { step: None, scale: None, mends_at: None };
         let mut router = Router { steps, route: Self::default(), round: 0, pass: Some(scan) };
         let mut filters = filters(request, vocab, position);
         while let Some(mut filter) = filters.next() {
@@ -89,7 +91,7 @@ impl Router<'_> {
     fn gather(&mut self, scale: Option<Scale>) {
         *self.current() = Round { gathers: true, finishes: true, ..*self.current() };
         self.turn_on(Switches::ROUNDS);
-        self.pass = Some(Pass { step: Some(self.steps.len() - 1), scale });
+        self.pass = Some(Pass { step: Some(self.steps.len() - 1), scale, mends_at: None });
         self.round += 1;
     }
 
@@ -109,8 +111,12 @@ impl Router<'_> {
         pass.scale = Some(scale);
         match pass.step {
             Some(index) => {
-                self.steps[index].scale = scale;
-                self.steps[index].flags |= if with_moments { STEP_WITH_MOMENTS } else { 0 };
+                let step = &mut self.steps[index];
+                step.scale = scale;
+                step.flags |= if pass.mends_at.take() == Some(scale) { STEP_MENDS_SUMS } else { 0 };
+                if with_moments {
+                    step.flags = step.flags & !STEP_MENDS_SUMS | STEP_WITH_MOMENTS;
+                }
                 self.route.gathers_moments |= with_moments;
                 self.turn_on(Switches::CUTS.when(with_moments));
             }
@@ -145,6 +151,7 @@ impl Router<'_> {
 
     fn cut(&mut self, filter: &Filter) {
         let (typical, xtc) = (filter.is(Stage::TypicalP), filter.is(Stage::Xtc));
+        let sums_are_whole = self.pass.is_some_and(|pass| pass.step.is_none_or(|index| self.steps[index].kind == STEP_MEASURE));
         self.current().selects = true;
         self.turn_on(Switches::CUTS | Switches::BRACKETS.when(!xtc) | Switches::LISTS.when(typical));
         self.gather((filter.needs != Needs::Nothing).then_some(filter.step.scale));
@@ -152,6 +159,7 @@ impl Router<'_> {
             // Weights must be measured from the band's new top.
             self.route.rebases = true;
             self.measure();
+            self.pass = self.pass.map(|pass| Pass { mends_at: (xtc && sums_are_whole).then_some(filter.step.scale), ..pass });
         } else if filter.step.flags & STEP_KEEPS_TIES != 0 {
             // The k-th token's ties may run on past the bracket.
             self.measure();

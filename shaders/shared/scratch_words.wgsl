@@ -1,7 +1,15 @@
-// What a pass over the row leaves about each chunk, in the job's scratch area.
-// import shared/bindings
+// The scratch areas for a kernel that writes them: as words, since no two invocations may write
+// parts of one vector.
 
 @group(0) @binding(4) var<storage, read_write> scratch: array<u32>;
+
+fn scratch_word(at: u32) -> u32 {
+    return scratch[at];
+}
+
+fn four_words(at: u32) -> vec4u {
+    return vec4(scratch[at], scratch[at + 1u], scratch[at + 2u], scratch[at + 3u]);
+}
 
 // Of the tokens of a chunk that a pass has weighed.
 struct Sums {
@@ -17,13 +25,4 @@ fn store_sums(area: u32, chunk: u32, sums: Sums, with_moment: bool) {
     if with_moment {
         scratch[area + params.moments_at + chunk] = sums.moment;
     }
-}
-
-fn four_words(at: u32) -> vec4u {
-    return vec4(scratch[at], scratch[at + 1u], scratch[at + 2u], scratch[at + 3u]);
-}
-
-// Where the peaks of the band's own tokens are. They are the row's until a filter drops its top.
-fn band_peaks(job: Job, state: State) -> u32 {
-    return job.area + select(params.peaks_at, params.band_peaks_at, state.rebased != 0u);
 }
