@@ -28,14 +28,17 @@ stage_tests() {
 }
 
 stage_conformance() {
-    [[ -d ../shared ]] || return 0
-    for cases in core decode; do
+    if [[ ! -d ../shared/data ]]; then
+        echo "No case files in ../shared/data, so none was run."
+        return
+    fi
+    for cases in core decode order; do
         ../shared/conformance "../shared/data/$cases.jsonl" "$program"
     done
 }
 
 stage_wgpu_30() {
-    cargo test --features wgpu-30 --lib wgpu_30::gpu::check::tests::every_case_passes
+    cargo test --features wgpu-30 --lib wgpu_30::check::tests::every_case_passes
     cargo test --features wgpu-30 --test embedding --test faults --test sequences --test out_of_memory
 }
 
@@ -62,6 +65,11 @@ stage_shaders() {
     done
     npm ci --silent --prefix .ci/tint
     node .ci/tint/check.js "$folder"
+}
+
+stage_cost() {
+    cargo test --package logit-sampler-cost
+    cargo run --quiet --package logit-sampler-cost
 }
 
 stage_installed() (
@@ -91,7 +99,7 @@ stage_installed() (
     for installed in from-package/bin/logit-sampler from-git/bin/logit-sampler; do
         [[ $("$installed" demo) == *0.3931* ]]
         [[ $("$installed" sample 1,3,2 --temperature 0 --json) == *'"token":1,'* ]]
-        [[ $("$installed" bench --batch 2 --workload top-p --time 0 --json) == *'"dispatches":6,'* ]]
+        [[ $("$installed" bench --batch 2 --workload top-p --time 0 --json) == *'"dispatches":4,'* ]]
         "$installed" check --case paper-examples --json
     done
 )
@@ -99,8 +107,8 @@ stage_installed() (
 stage_lint() (
     # The other lane holds the lock on `target`.
     export CARGO_TARGET_DIR=$PWD/target/lint
-    cargo fmt --check
-    cargo clippy --locked --all-targets --all-features -- -D warnings
+    cargo fmt --all --check
+    cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
     cargo clippy --locked --no-default-features -- -D warnings
     RUSTDOCFLAGS=-Dwarnings cargo doc --locked --no-deps --all-features
 )

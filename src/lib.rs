@@ -62,7 +62,7 @@
 //! | `cli` | yes | The `logit-sampler` program |
 
 #![forbid(unsafe_code)]
-#![warn(missing_docs, missing_debug_implementations)]
+#![warn(missing_docs, missing_debug_implementations, clippy::missing_errors_doc)]
 #![cfg_attr(not(any(feature = "wgpu-31", feature = "wgpu-30")), allow(dead_code, unused_imports))]
 
 /// A builder method for each field.
@@ -133,3 +133,7 @@ pub use wgpu_31::*;
 #[cfg(all(doctest, feature = "wgpu-31"))]
 #[doc = include_str!("../README.md")]
 struct Readme;
+
+#[cfg(all(doctest, feature = "wgpu-31"))]
+#[doc = include_str!("../docs/embedding.md")]
+struct Embedding;

@@ -2,7 +2,7 @@
 
 use logit_sampler::Purpose::*;
 use logit_sampler::reference::{self, DraftRows};
-use logit_sampler::{Draft, Error, Mask, Request, seeded_uniform};
+use logit_sampler::{Draft, Engine, Error, Mask, Request, Stage, seeded_uniform};
 
 const WORKED: [f32; 7] = [1.188, -1.497, -1.239, 1.029, 2.144, -2.293, 1.869];
 
@@ -40,6 +40,11 @@ fn each_bad_value_is_refused_by_its_field() {
         (good().eta_cutoff(-1.0), "eta_cutoff"),
         (good().xtc_probability(1.5), "xtc_probability"),
         (good().xtc_threshold(inf), "xtc_threshold"),
+        (good().order([Stage::TopK]).top_p(0.5), "order"),
+        (good().order([Stage::TopK]).temperature(0.5), "order"),
+        (good().order([Stage::TopK, Stage::TopK]), "order"),
+        (good().like(Engine::Vllm).temperature_last(true), "temperature_last"),
+        (Request::greedy(0).like(Engine::LlamaCpp).xtc_probability(0.5), "xtc_uniforms"),
         (good().uniform(1.0), "uniform"),
         (good().uniform(f64::NAN), "uniform"),
         (Request::new(0), "uniform"),

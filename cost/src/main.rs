@@ -26,14 +26,17 @@ fn budget(kernel: &str) -> Option<f64> {
         _ => return None,
     };
     let mask = if has("edits") && !has("spread") { 3.0 } else { 0.0 };
-    Some((pass + mask) * if has("unaligned") { 1.3 } else { 1.0 })
+    // A row may start in the upper half of a word.
+    let unaligned = if has("unaligned") { 2.0 * halves } else { 0.0 };
+    Some(pass + mask + unaligned)
 }
 
 /// The kernels of every workload, and of the same requests under a mask.
 fn sources() -> Result<BTreeMap<String, String>> {
     let mut sources = BTreeMap::new();
     for workload in Workload::ALL {
-        let names: Vec<_> = kernels(workload, Dtype::F32, VOCABULARIES[0], false)?.into_iter().map(|(name, _)| name).collect();
+        let names: Vec<_> =
+            kernels(workload, Dtype::F32, VOCABULARIES[0], false)?.into_iter().map(|(name, _)| name).collect();
         println!("{:12} {}", workload.name(), names.join(", "));
         for dtype in [Dtype::F32, Dtype::F16, Dtype::Bf16] {
             for vocab in VOCABULARIES {
@@ -61,10 +64,14 @@ fn main() -> Result<()> {
     let mut faults = Vec::new();
     for (name, source) in &sources {
         let compiled = compiler.compile(source).with_context(|| name.clone())?;
-        let statistic = |key: &str| compiled.statistics.get(key).copied().with_context(|| format!("the driver does not report {key}"));
+        let statistic = |key: &str| {
+            compiled.statistics.get(key).copied().with_context(|| format!("the driver does not report {key}"))
+        };
         let spills = statistic("Spilled VGPRs")? + statistic("Spilled SGPRs")? + statistic("Scratch size")?;
         let budget = budget(name);
-        let each = budget.map(|_| path::instructions_per_token(&compiled.assembly).context("no loop over chunks")).transpose()?;
+        let each = budget
+            .map(|_| path::instructions_per_token(&compiled.assembly).context("no loop over chunks"))
+            .transpose()?;
         let shown = |figure: Option<f64>| figure.map_or(String::new(), |figure| format!("{figure:.1}"));
         println!(
             "{name:36} {:12} {:>8} {:>7} {:6} {:6} {spills:7} {:16} {:6}",

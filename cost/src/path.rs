@@ -33,7 +33,8 @@ pub fn instructions_per_token(assembly: &str) -> Option<f64> {
 
 #[test]
 fn the_path_is_the_longest_loop_without_its_inner_loops() {
-    let assembly = "setup\nBB1:\nload\nBB2:\nrare\ns_cbranch_execnz BB2\ns_cbranch_execz BB3\nadd\nBB3:\ns_branch BB1\ns_endpgm";
+    let assembly =
+        "setup\nBB1:\nload\nBB2:\nrare\ns_cbranch_execnz BB2\ns_cbranch_execz BB3\nadd\nBB3:\ns_branch BB1\ns_endpgm";
     assert_eq!(instructions_per_token(assembly), Some(4.0 / 64.0));
     assert_eq!(instructions_per_token("load\ns_endpgm"), None);
 }

@@ -27,7 +27,8 @@ pub struct Compiler {
 /// With the checks that wgpu adds on this driver, which bounds buffer accesses in hardware.
 fn spirv(wgsl: &str) -> Result<(Vec<u32>, Vec<vk::DescriptorSetLayoutBinding<'static>>)> {
     let module = naga::front::wgsl::parse_str(wgsl)?;
-    let info = naga::valid::Validator::new(naga::valid::ValidationFlags::all(), naga::valid::Capabilities::empty()).validate(&module)?;
+    let info = naga::valid::Validator::new(naga::valid::ValidationFlags::all(), naga::valid::Capabilities::empty())
+        .validate(&module)?;
     let options = spv::Options {
         lang_version: (1, 3),
         bounds_check_policies: BoundsCheckPolicies { index: BoundsCheckPolicy::Restrict, ..Default::default() },
@@ -66,14 +67,19 @@ impl Compiler {
             let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
             let extensions = [khr::pipeline_executable_properties::NAME.as_ptr()];
             let features = vk::PhysicalDeviceFeatures::default().robust_buffer_access(true);
-            let mut inspection = vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR::default().pipeline_executable_info(true);
+            let mut inspection =
+                vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR::default().pipeline_executable_info(true);
             let description = vk::DeviceCreateInfo::default()
                 .queue_create_infos(&queues)
                 .enabled_extension_names(&extensions)
                 .enabled_features(&features)
                 .push_next(&mut inspection);
             let device = instance.create_device(physical, &description, None)?;
-            Ok(Self { inspector: khr::pipeline_executable_properties::Device::new(&instance, &device), device, _entry: entry })
+            Ok(Self {
+                inspector: khr::pipeline_executable_properties::Device::new(&instance, &device),
+                device,
+                _entry: entry,
+            })
         }
     }
 
@@ -83,19 +89,32 @@ impl Compiler {
         // SAFETY: every object comes from this device, and all live until the process ends.
         unsafe {
             let module = device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&code), None)?;
-            let sets = [device.create_descriptor_set_layout(&vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings), None)?];
-            let layout = device.create_pipeline_layout(&vk::PipelineLayoutCreateInfo::default().set_layouts(&sets), None)?;
-            let stage = vk::PipelineShaderStageCreateInfo::default().stage(vk::ShaderStageFlags::COMPUTE).module(module).name(c"main");
-            let capture = vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR | vk::PipelineCreateFlags::CAPTURE_INTERNAL_REPRESENTATIONS_KHR;
+            let sets = [device.create_descriptor_set_layout(
+                &vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings),
+                None,
+            )?];
+            let layout =
+                device.create_pipeline_layout(&vk::PipelineLayoutCreateInfo::default().set_layouts(&sets), None)?;
+            let stage = vk::PipelineShaderStageCreateInfo::default()
+                .stage(vk::ShaderStageFlags::COMPUTE)
+                .module(module)
+                .name(c"main");
+            let capture = vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR
+                | vk::PipelineCreateFlags::CAPTURE_INTERNAL_REPRESENTATIONS_KHR;
             let description = vk::ComputePipelineCreateInfo::default().flags(capture).stage(stage).layout(layout);
-            let pipeline = device.create_compute_pipelines(vk::PipelineCache::null(), &[description], None).map_err(|(_, error)| error)?[0];
+            let pipeline = device
+                .create_compute_pipelines(vk::PipelineCache::null(), &[description], None)
+                .map_err(|(_, error)| error)?[0];
 
             let executable = vk::PipelineExecutableInfoKHR::default().pipeline(pipeline);
             let statistics = self.inspector.get_pipeline_executable_statistics(&executable)?;
             let named = |statistic: &vk::PipelineExecutableStatisticKHR<'_>| {
                 Ok((statistic.name_as_c_str()?.to_string_lossy().into_owned(), statistic.value.u64))
             };
-            Ok(Compiled { statistics: statistics.iter().map(named).collect::<Result<_>>()?, assembly: self.assembly(&executable)? })
+            Ok(Compiled {
+                statistics: statistics.iter().map(named).collect::<Result<_>>()?,
+                assembly: self.assembly(&executable)?,
+            })
         }
     }
 
@@ -110,7 +129,10 @@ impl Compiler {
             }
             let fill = self.inspector.fp().get_pipeline_executable_internal_representations_khr;
             fill(self.device.handle(), executable, &mut (texts.len() as u32), texts.as_mut_ptr()).result()?;
-            let index = texts.iter().position(|text| text.name_as_c_str() == Ok(c"Assembly")).context("the driver has no disassembler")?;
+            let index = texts
+                .iter()
+                .position(|text| text.name_as_c_str() == Ok(c"Assembly"))
+                .context("the driver has no disassembler")?;
             Ok(String::from_utf8_lossy(&buffers[index]).into_owned())
         }
     }

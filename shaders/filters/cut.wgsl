@@ -9,18 +9,17 @@
 // The undecided tokens: in `gather`'s list, or wherever they are in the row.
 struct Pending {
     row: Row,
-    listed: bool,
     count: u32,
     // Which tokens of the row they are.
     band: Band,
 }
 
-fn pending_quads(pending: Pending) -> u32 {
-    return (select(params.vocab, pending.count, pending.listed) + 3u) / 4u;
+fn pending_quads(pending: Pending, listed: bool) -> u32 {
+    return (select(params.vocab, pending.count, listed) + 3u) / 4u;
 }
 
-fn pending_tokens(pending: Pending, quad: u32) -> Tokens {
-    if pending.listed {
+fn pending_tokens(pending: Pending, listed: bool, quad: u32) -> Tokens {
+    if listed {
         let at = pending.row.area + min(4u * quad, params.list_capacity - 4u);
         let tokens = Tokens(four_words(at + params.list_keys_at), four_words(at + params.list_ids_at));
         return only(tokens, ids_of_quad(quad) < vec4(pending.count));
@@ -87,7 +86,7 @@ var<workgroup> sh_few: array<vec4u, LANES>;
 var<workgroup> sh_collected: atomic<u32>;
 // The highest place and id among them, then the complements of the lowest.
 var<workgroup> sh_extents: array<atomic<u32>, 4>;
-var<workgroup> sh_missed: atomic<u32>;
+var<workgroup> sh_search: atomic<u32>;
 var<workgroup> sh_cut: array<atomic<u32>, 2>;
 
 fn clear_slots(lane: u32) {
@@ -113,15 +112,15 @@ fn slot_total(lane: u32) -> Wide {
     return Wide(atomicLoad(&sh_slots[lane]), atomicLoad(&sh_slots[LANES + lane]));
 }
 
-fn tally(lane: u32, pending: Pending, order: Order, window: Window) -> Running {
+fn tally(lane: u32, pending: Pending, listed: bool, order: Order, window: Window) -> Running {
     clear_slots(lane);
     var quad = lane;
     loop {
-        let tokens = pending_tokens(pending, quad);
+        let tokens = pending_tokens(pending, listed, quad);
         add_to_slots(slots_of(window, places_of(order, tokens.keys), tokens), amounts_of(order, tokens.keys));
         continuing {
             quad += LANES;
-            break if quad >= pending_quads(pending);
+            break if quad >= pending_quads(pending, listed);
         }
     }
     if lane < 4u {
@@ -132,11 +131,11 @@ fn tally(lane: u32, pending: Pending, order: Order, window: Window) -> Running {
 }
 
 // Puts a slot's tokens into `sh_few`, if they fit, and their extents into `sh_extents`.
-fn collect(lane: u32, pending: Pending, order: Order, window: Window, slot: u32) {
+fn collect(lane: u32, pending: Pending, listed: bool, order: Order, window: Window, slot: u32) {
     var extents = vec4(0u);
     var quad = lane;
     loop {
-        let tokens = pending_tokens(pending, quad);
+        let tokens = pending_tokens(pending, listed, quad);
         let places = places_of(order, tokens.keys);
         for (var left = bits_of(slots_of(window, places, tokens) == vec4(slot)); left != 0u; left &= left - 1u) {
             let i = firstTrailingBit(left);
@@ -149,7 +148,7 @@ fn collect(lane: u32, pending: Pending, order: Order, window: Window, slot: u32)
         }
         continuing {
             quad += LANES;
-            break if quad >= pending_quads(pending);
+            break if quad >= pending_quads(pending, listed);
         }
     }
     if any(extents != vec4(0u)) {
@@ -181,28 +180,25 @@ fn cut_among_few(lane: u32, count: u32, order: Order, rest: Wide) -> Rank {
     return Rank(atomicLoad(&sh_cut[0]), atomicLoad(&sh_cut[1]));
 }
 
-// What the undecided tokens must add to the sure ones.
+// What the kept tokens must come to.
 struct Goal {
-    amount: Wide,
-    // The sure tokens alone are too many.
-    overshot: bool,
+    // Of the undecided tokens, if they are listed, and of all the row's.
+    rest: Wide,
+    whole: Wide,
     // No token that the step could keep lies beyond the undecided ones.
     is_bounded: bool,
 }
 
 struct Cut {
+    // The list held the cutoff. If not, the row was searched, with nothing taken as sure.
+    listed: bool,
     // There was no undecided token to cut at.
     is_empty: bool,
     // The place and id of the last token kept.
     last: Rank,
 }
 
-const CUT_FOUND = 0u;
-// The bracket did not hold the cutoff.
-const CUT_MISSED = 1u;
-const CUT_EMPTY = 2u;
-
-// The first window takes every token, and spreads those between the two ranks.
+// A first window takes every token, and spreads those between the two ranks.
 fn window_between(order: Order, first: Rank, last: Rank) -> Window {
     const ANY = Span(0u, 0xffffffffu);
     if first.key == last.key && first.id < last.id && !order.by_deviation {
@@ -213,35 +209,44 @@ fn window_between(order: Order, first: Rank, last: Rank) -> Window {
     return Window(ANY, ANY, false, likely.highest, slot_shift(likely));
 }
 
-fn find_cut(lane: u32, pending: Pending, order: Order, first_window: Window, goal: Goal) -> Cut {
+const SEARCH_GOES_ON = 0u;
+// The bracket did not hold the cutoff.
+const SEARCH_MISSED = 1u;
+const SEARCH_IS_EMPTY = 2u;
+
+fn find_cut(lane: u32, undecided: Pending, listed_at_first: bool, order: Order, first_window: Window, goal: Goal) -> Cut {
+    var listed = listed_at_first;
     var window = first_window;
-    var rest = goal.amount;
-    var is_first = true;
-    var outcome = CUT_FOUND;
+    var rest = wide_if(listed, goal.rest, goal.whole);
+    var may_miss = listed && !goal.is_bounded;
     var collected = 0u;
     loop {
-        let running = tally(lane, pending, order, window);
-        if is_first {
-            let falls_short = !goal.is_bounded && !wide_less(rest, running.total);
-            let found = select(CUT_EMPTY, CUT_FOUND, wide_less(WIDE_ZERO, running.total));
-            if lane == 0u {
-                atomicStore(&sh_missed, select(found, CUT_MISSED, goal.overshot || falls_short));
-            }
-            outcome = workgroupUniformLoad(&sh_missed);
+        let running = tally(lane, undecided, listed, order, window);
+        if lane == 0u {
+            let found = select(SEARCH_IS_EMPTY, SEARCH_GOES_ON, wide_less(WIDE_ZERO, running.total));
+            atomicStore(&sh_search, select(found, SEARCH_MISSED, may_miss && !wide_less(rest, running.total)));
         }
-        if outcome != CUT_FOUND {
+        may_miss = false;
+        let search = workgroupUniformLoad(&sh_search);
+        if search == SEARCH_IS_EMPTY {
+            collected = 0u;
             break;
+        }
+        if search == SEARCH_MISSED {
+            listed = false;
+            window = Window(window.places, window.ids, false, 0xffffffffu, 25u);
+            rest = goal.whole;
+            continue;
         }
         let crossing = crossing_of(lane, running, rest);
         rest = crossing.rest;
-        collect(lane, pending, order, window, crossing.lane);
+        collect(lane, undecided, listed, order, window, crossing.lane);
         collected = workgroupUniformLoad(&sh_collected);
         if collected <= LANES {
             break;
         }
         let places = Span(~atomicLoad(&sh_extents[2]), atomicLoad(&sh_extents[0]));
         window = window_over(places, Span(~atomicLoad(&sh_extents[3]), atomicLoad(&sh_extents[1])));
-        is_first = false;
     }
-    return Cut(outcome == CUT_EMPTY, cut_among_few(lane, collected, order, rest));
+    return Cut(listed, collected == 0u, cut_among_few(lane, collected, order, rest));
 }

@@ -24,8 +24,8 @@ fn urn_weights(urn: Urn, quad: u32) -> vec4f {
 }
 
 // The band that a cut leaves.
-fn band_after(state: State, step: Step, order: Order, cut: Cut) -> Band {
-    var band = state.band;
+fn band_after(before: Band, step: Step, order: Order, cut: Cut) -> Band {
+    var band = before;
     if cut.is_empty {
         return band;
     }
@@ -39,12 +39,9 @@ fn band_after(state: State, step: Step, order: Order, cut: Cut) -> Band {
     return band;
 }
 
-fn goal_of(state: State, step: Step, sure: Wide, is_bounded: bool) -> Goal {
-    let wanted = wide_of(select(step.value - 1.0, step.value * state.totals.mass, cuts_by_mass(step)));
-    if step.kind == STEP_XTC {
-        return Goal(WIDE_MAX, false, true);
-    }
-    return Goal(wide_sub(wanted, sure), wide_less(wanted, sure), is_bounded);
+fn wanted_by(step: Step, totals: Totals) -> Wide {
+    // XTC cuts at the last undecided token.
+    return wide_if(step.kind == STEP_XTC, WIDE_MAX, wide_of(select(max(step.value - 1.0, 0.0), step.value * totals.mass, cuts_by_mass(step))));
 }
 
 struct Narrowed {
@@ -54,36 +51,34 @@ struct Narrowed {
 }
 
 // `sure` is this lane's run of sure tokens.
-fn narrow(lane: u32, row: Row, state: State, step: Step, f: Falloff, sure: Weighed) -> Narrowed {
+fn narrow(lane: u32, job_ix: u32, row: Row, state: State, step: Step, f: Falloff, sure: Weighed) -> Narrowed {
     let order = Order(f, cuts_by_mass(step), step.kind == STEP_TYPICAL_P, state.totals.mean);
-    let count = workgroupUniformLoad(&sh_pending);
-    // If the list overflowed or the bracket missed, the row is searched with nothing taken as sure.
-    var listed = count <= params.list_capacity;
-    var whole = state.band;
-    if step.kind == STEP_XTC {
-        whole = state.maybe;
-    }
-    let reaches_ends = !precedes(state.maybe.last, state.band.last) && !precedes(state.band.first, state.maybe.first);
+    let wanted = wanted_by(step, state.totals);
     let sure_amount = running_sum(lane, wide_if(order.by_mass, sure.mass, wide_of(f32(sure.count)))).total;
-    var cut: Cut;
-    loop {
-        let goal = goal_of(state, step, wide_if(listed, sure_amount, WIDE_ZERO), reaches_ends || !listed);
-        let first = rank_if(listed, later(state.sure.last, Rank(state.top, 0u)), Rank(state.top, 0u));
-        let window = window_between(order, first, rank_if(listed, state.maybe.last, whole.last));
-        cut = find_cut(lane, Pending(row, listed, count, whole), order, window, goal);
-        if workgroupUniformLoad(&sh_missed) != CUT_MISSED {
-            break;
-        }
-        listed = false;
+    if lane == 0u && step.kind != STEP_XTC && wide_less(wanted, sure_amount) {
+        // The bracket missed, with too many sure tokens. That is handled as an overflow is.
+        atomicStore(&sh_pending, NOWHERE);
     }
+    let count = workgroupUniformLoad(&sh_pending);
+    let fits = count <= params.list_capacity;
 
-    var narrowed = Narrowed(band_after(state, step, order, cut), Weighed());
+    var pending = Pending(row, count, state.band);
+    var goal = Goal(wide_sub(wanted, sure_amount), wanted, !precedes(state.maybe.last, state.band.last) && !precedes(state.band.first, state.maybe.first));
+    if step.kind == STEP_XTC {
+        pending.band = state.maybe;
+        goal = Goal(wanted, wanted, true);
+    }
+    let first = later(rank_if(fits, state.sure.last, FIRST_RANK), Rank(state.top, 0u));
+    let window = window_between(order, first, rank_if(fits, state.maybe.last, pending.band.last));
+    let cut = find_cut(lane, pending, fits, order, window, goal);
+
+    // Loading the band again leaves the registers to the search.
+    var narrowed = Narrowed(band_after(states[job_ix].band, step, order, cut), Weighed());
     if !drops_top(step) {
-        let pending = Pending(row, listed, count, narrowed.band);
         clear_slots(lane);
         var quad = lane;
         loop {
-            let tokens = within(pending_tokens(pending, quad), narrowed.band);
+            let tokens = within(pending_tokens(pending, cut.listed, quad), narrowed.band);
             let kept = tokens.keys != vec4(KEY_NONE);
             let d = distances(f, tokens.keys);
             add_to_slots(select(vec4(NOWHERE), tokens.ids >> vec4(run_shift()), kept), wide4_of(exp2(-d)));
@@ -91,11 +86,11 @@ fn narrow(lane: u32, row: Row, state: State, step: Step, f: Falloff, sure: Weigh
             narrowed.run.moment = wide_add(narrowed.run.moment, wide_sum(exp2(-d) * d));
             continuing {
                 quad += LANES;
-                break if quad >= pending_quads(pending);
+                break if quad >= pending_quads(pending, cut.listed);
             }
         }
         narrowed.run.mass = slot_total(lane);
-        if listed {
+        if cut.listed {
             let run = narrowed.run;
             narrowed.run = Weighed(wide_add(run.mass, sure.mass), wide_add(run.moment, sure.moment), run.count + sure.count);
         }
@@ -121,7 +116,7 @@ fn end_pass(lane: u32, job_ix: u32, job: Job, from_state: State, ix: u32, step: 
     let with_moments = CUTS && has(step.flags, STEP_WITH_MOMENTS);
     var run = weigh_run(lane, Summaries(job.area, peaks, job.area + params.weights_at, true, with_moments), f);
     if CUTS && cuts(step) {
-        let narrowed = narrow(lane, row_of(job), state, step, f, run);
+        let narrowed = narrow(lane, job_ix, row_of(job), state, step, f, run);
         state.band = narrowed.band;
         run = narrowed.run;
     }
@@ -133,14 +128,16 @@ fn end_pass(lane: u32, job_ix: u32, job: Job, from_state: State, ix: u32, step: 
     if steps[next].kind == STEP_DRAW {
         let drawn = draw(lane, Urn(row_of(job), state.band, f), runs, steps[next].value);
         let outcome = Outcome(STATUS_OK, drawn.token, drawn.weight / state.totals.mass, state.totals.count);
+        storageBarrier();
         return Verdict(drawn.held, outcome, Kept(state.band, top, scale, state.totals.mass));
     }
+    storageBarrier();
     if lane == 0u {
         states[job_ix].step = next;
         states[job_ix].band = state.band;
         states[job_ix].totals = state.totals;
         states[job_ix].top = select(top, KEY_NONE, drops_top(step));
-        states[job_ix].rebased = state.rebased | u32(drops_top(step));
+        states[job_ix].rebased = states[job_ix].rebased | u32(drops_top(step));
     }
     return Verdict();
 }
@@ -164,6 +161,6 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
     let known_top = workgroupUniformLoad(&sh_known_top);
     let step = steps[ix];
     if ix != NO_STEP {
-        conclude(job_ix, job, end_pass(lane, job_ix, job, state, ix, step, known_top));
+        conclude(job_ix, jobs[job_ix], end_pass(lane, job_ix, job, state, ix, step, known_top));
     }
 }

@@ -1,36 +1,12 @@
 // Weighs the tokens that a step is sure to keep, and lists the undecided ones.
 // An invocation takes whole chunks. A chunk whose peak is out of reach is not read.
-// import source/registers
+// import filters/limits
 // import filters/steps
 
 struct Sorting {
     sums: Sums,
     // A bit for each token.
     undecided: vec2u,
-}
-
-// A band's end as the quick way sees it: the lowest logit that is kept.
-struct Limit {
-    // In the blocks before `parted_block`, which keep the last key's ties, and in those after it.
-    before: f32,
-    after: f32,
-    parted_block: u32,
-    // Whether the end lies inside that block, and not at its start.
-    parts_ties: bool,
-    // Comparing floats with it is exact, even where subnormals are flushed.
-    usable: bool,
-    // The band reaches under QUICK_FLOOR, where the quick way cannot tell a logit from -inf.
-    bottomless: bool,
-}
-
-fn limit_of(last: Rank) -> Limit {
-    const SMALLEST = 2u << 23u;
-    let values = values_of(min(vec2(last.key, last.key + 1u).xyxy, vec4(KEY_INF - 1u)));
-    let above_floor = max(values, vec4(QUICK_FLOOR * (1.0 - 0x1p-20f)));
-    let kept_ids = min(last.id, LAST_ID - BLOCK_TOKENS) + 1u;
-    let usable = last.key - (KEY_ZERO - SMALLEST) > 2u * SMALLEST;
-    let parts_ties = kept_ids % BLOCK_TOKENS != 0u;
-    return Limit(above_floor.x, above_floor.y, kept_ids / BLOCK_TOKENS, parts_ties, usable, values.x < above_floor.x);
 }
 
 // What holds for all of a job's chunks.
@@ -43,30 +19,29 @@ struct Task {
     keeps_sums: bool,
 }
 
-fn lowest_kept(limit: Limit, ix: u32) -> f32 {
-    return select(limit.after, limit.before, ix / WEAVE < limit.parted_block);
-}
-
-fn is_quick_in(limit: Limit, ix: u32) -> bool {
-    return ix / WEAVE != select(NOWHERE, limit.parted_block, limit.parts_ties);
-}
-
-fn sort_quickly(quads: Quads, split: Split, slope: Slope, peak: u32, sure: f32, maybe: f32) -> Sorting {
+fn sort_quickly(quads: Quads, split: Split, slope: Slope, peak: u32, sure: Gate, maybe: Gate) -> Sorting {
     var weight = 0u;
-    // Each word has four quads: their undecided tokens in its lower half, and their sure ones above.
-    var marks = vec4(0u);
+    // A float holds the bits of four quads exactly.
+    var sure_marks = vec4(0.0);
+    var maybe_marks = vec4(0.0);
     for (var nth = 0u; nth < 16u; nth++) { // unrolled
         let values = quick_values(quads[nth]);
-        let is_sure = values >= vec4(sure);
-        let d = quick_distances(slope, peak, select(vec4(QUICK_FLOOR), values, is_sure));
+        let is_sure = passes(sure, values);
         // The last quad takes back what its copies added.
-        weight += select(1u, split.whole - 15u, nth == 15u) * weight_units(d);
-        let places = vec4(1u, 2u, 4u, 8u) << vec4(4u * (nth % 4u));
-        let own = select(select(vec4(0u), places, values >= vec4(maybe)), places << vec4(16u), is_sure);
-        marks[nth / 4u] = marks[nth / 4u] | own.x | own.y | own.z | own.w;
+        weight += select(1u, split.whole - 15u, nth == 15u) * units_of(exp2(-quick_distances(slope, peak, values)), is_sure);
+        let places = vec4(1.0, 2.0, 4.0, 8.0) * f32(1u << (4u * (nth % 4u)));
+        sure_marks[nth / 4u] = add_products(sure_marks[nth / 4u], is_sure, places);
+        maybe_marks[nth / 4u] = add_products(maybe_marks[nth / 4u], passes(maybe, values), places);
     }
-    let counts = countOneBits(((marks.xz >> vec2(16u)) | (marks.yw & vec2(0xffff0000u))) & split.quick);
-    return Sorting(Sums(weight, 0u, counts.x + counts.y), ((marks.xz & vec2(0xffffu)) | (marks.yw << vec2(16u))) & split.quick);
+    let sure_bits = joined(sure_marks) & split.quick;
+    let counts = countOneBits(sure_bits);
+    return Sorting(Sums(weight, 0u, counts.x + counts.y), joined(maybe_marks) & split.quick & ~sure_bits);
+}
+
+fn joined(marks: vec4f) -> vec2u {
+    // Beside 2^23 a float's mantissa is the integer itself.
+    let halves = bitcast<vec4u>(marks + 0x1p23f);
+    return (halves.xz & vec2(0xffffu)) | (halves.yw << vec2(16u));
 }
 
 // Weights are measured from the band's own peak, so that they cannot underflow.
@@ -105,7 +80,7 @@ fn list_undecided(job_ix: u32, row: Row, chunk: Chunk, undecided: vec2u) {
 fn gather_chunk(job_ix: u32, job: Job, state: State, task: Task, ix: u32) {
     let row = row_of(job);
     let chunk = open_chunk(row, ix);
-    let split = split_of(chunk);
+    let split = split_of(row, chunk);
     let quads = masked(load_chunk(row, ix, split), split.quick);
     var peak = scratch[job.area + params.peaks_at + ix];
     // The quick way knows only lower ends.
@@ -114,8 +89,8 @@ fn gather_chunk(job_ix: u32, job: Job, state: State, task: Task, ix: u32) {
 
     var sorting: Sorting;
     var left = quads_in_row(split);
-    if suits(task.slope, peak) & is_quick_in(task.sure, ix) & is_quick_in(task.maybe, ix) & !headed & (split.whole != 0u) {
-        let quick = sort_quickly(quads, split, task.slope, peak, lowest_kept(task.sure, ix), lowest_kept(task.maybe, ix));
+    if suits(task.slope, peak) & has_gate_in(task.sure, ix) & has_gate_in(task.maybe, ix) & !headed & (split.whole != 0u) {
+        let quick = sort_quickly(quads, split, task.slope, peak, gate_in(task.sure, ix), gate_in(task.maybe, ix));
         let unmarked = countOneBits(split.quick & ~quick.undecided);
         if !task.maybe.bottomless | (quick.sums.count == unmarked.x + unmarked.y) {
             sorting = quick;

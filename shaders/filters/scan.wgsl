@@ -35,9 +35,9 @@ fn quick_sums(quads: Quads, split: Split, slope: Slope, peak: u32) -> Sums {
 // `deepest` is that of the unmasked quads, so that it shows the row's own -inf.
 fn summarize(row: Row, chunk: Chunk, split: Split, quads: Quads, deepest: u32, wanted: Wanted) -> Summary {
     var summary = Summary(peak_of(quads), Sums(0u, 0u, countOneBits(split.quick.x) + countOneBits(split.quick.y)));
-    let odd = (split.whole == 0u) | (summary.peak > KEY_INF) | (deepest > RAW_NEG_INF);
+    let odd = (split.whole == 0u) | (summary.peak > KEY_INF) | (deepest > (RAW_NEG_INF | RAW_SLACK));
     var left = split.careful;
-    if odd | (wanted.weights & !row.raw & (deepest == RAW_NEG_INF)) {
+    if odd | (wanted.weights & !row.raw & (deepest >= RAW_NEG_INF)) {
         summary = Summary();
         left = quads_in_row(split);
     }
@@ -64,21 +64,20 @@ fn summarize(row: Row, chunk: Chunk, split: Split, quads: Quads, deepest: u32, w
     return summary;
 }
 
-fn scan_chunk(job: Job, wanted: Wanted, ix: u32) {
-    let row = row_of(job);
+fn scan_chunk(job: Job, row: Row, wanted: Wanted, peaks: u32, ix: u32) {
     let chunk = open_chunk(row, ix);
-    let split = split_of(chunk);
+    let split = split_of(row, chunk);
     let quads = load_chunk(row, ix, split);
     let deepest = deepest_of(quads);
 
     if RAW && has(job.flags, FLAG_RAW_LOGPROBS) {
         let plain = open_chunk(raw_row_of(job), ix);
-        let raw = summarize(raw_row_of(job), plain, split_of(plain), quads, deepest, wanted_at(Scale(0, LOG2_E), true, false));
+        let raw = summarize(raw_row_of(job), plain, split_of(row, plain), quads, deepest, wanted_at(Scale(0, LOG2_E), true, false));
         scratch[job.area + params.raw_peaks_at + ix] = raw.peak;
         scratch[job.area + params.raw_weights_at + ix] = raw.sums.weight;
     }
     let summary = summarize(row, chunk, split, masked(quads, split.quick), deepest, wanted);
-    scratch[job.area + params.peaks_at + ix] = summary.peak;
+    scratch[peaks + ix] = summary.peak;
     if wanted.weights {
         store_sums(job.area, ix, summary.sums, wanted.moments);
     }
@@ -95,11 +94,13 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
         states[job_ix].rebased = 0u;
     }
     let wanted = wanted_at(job.scan_scale, WEIGHS && has(job.flags, FLAG_WEIGHS), MOMENTS && has(job.flags, FLAG_MOMENTS));
+    let row = row_of(job);
+    let peaks = job.area + params.peaks_at;
     let share = share_of(id.x);
     var ix = share.first;
     if ix < share.end {
         loop {
-            scan_chunk(job, wanted, ix);
+            scan_chunk(job, row, wanted, peaks, ix);
             continuing {
                 ix += WEAVE;
                 break if ix >= share.end;

@@ -32,9 +32,17 @@ fn rank_candidates(lane: u32, count: u32) {
     let b = vec4(sh_candidates[at.z], sh_candidates[at.w]);
     let held = Tokens(vec4(a.xz, b.xz), vec4(a.yw, b.yw));
     var places = vec4(0u);
-    for (var other = select(count, lane / fours, lane < fours * shares); other < count; other += shares) {
-        let candidate = sh_candidates[other];
-        places += vec4u(!each_reaches(held, Rank(candidate.x, candidate.y)));
+    var first = select(count, lane / fours, lane < fours * shares);
+    loop {
+        for (var nth = 0u; nth < 4u; nth++) { // unrolled
+            let other = first + nth * shares;
+            let candidate = sh_candidates[other % CANDIDATES];
+            places += vec4u(!each_reaches(held, Rank(select(KEY_NONE, candidate.x, other < count), select(LAST_ID, candidate.y, other < count))));
+        }
+        continuing {
+            first += 4u * shares;
+            break if first >= count;
+        }
     }
     atomicAdd(&sh_places[lane % fours], sum_of(places << vec4(0u, 8u, 16u, 24u)));
     workgroupBarrier();
@@ -48,19 +56,22 @@ fn rank_candidates(lane: u32, count: u32) {
 }
 
 fn find_hot_chunks(lane: u32, peaks: u32, bound: Rank) {
-    for (var start = lane; start < params.chunks; start += 16u * LANES) {
+    for (var start = 4u * lane; start < params.chunks; start += 32u * LANES) {
         var hot = 0u;
-        for (var nth = 0u; nth < min(16u, (params.chunks - start + LANES - 1u) / LANES); nth += 4u) {
-            for (var more = 0u; more < 4u; more++) { // unrolled
-                let chunk = start + (nth + more) * LANES;
-                let reaches = may_reach(scratch_word(peaks + min(chunk, params.chunks - 1u)), chunk, bound);
-                hot |= u32(reaches & (chunk < params.chunks)) << (nth + more);
+        var nth = 0u;
+        loop {
+            let first = start + nth * LANES;
+            let four = Tokens(four_words(peaks + first), vec4(best_rank_of(0u, first).id));
+            hot |= bits_of(each_reaches(four, bound)) << nth;
+            continuing {
+                nth += 4u;
+                break if nth == 32u || start + nth * LANES >= params.chunks;
             }
         }
         for (; hot != 0u; hot &= hot - 1u) {
             let at = atomicAdd(&sh_hot, 1u);
             if at < HOT_CHUNKS {
-                sh_hot_chunks[at] = start + firstTrailingBit(hot) * LANES;
+                sh_hot_chunks[at] = start + (firstTrailingBit(hot) & 28u) * LANES + firstTrailingBit(hot) % 4u;
             }
         }
     }

@@ -67,7 +67,7 @@ fn careful_spread(row: Row, chunk: Chunk, band: Band, peak: u32, turns: u32) -> 
 fn spread_chunk(job: Job, state: State, ix: u32) {
     let row = row_of(job);
     let chunk = open_chunk(row, ix);
-    let split = split_of(chunk);
+    let split = split_of(row, chunk);
     let quads = load_chunk(row, ix, split);
     let row_peak = scratch[job.area + params.peaks_at + ix];
     let peak = scratch[band_peaks(job, state) + ix];

@@ -99,9 +99,14 @@ fn span_scale(top: u32, bottom: u32) -> Scale {
     return Scale(126 - (max(gap_bits(f, vec4(bottom)).x, 0) >> 23u) + f.shift, 1.0);
 }
 
-// The sum of four products in CHUNK_ONE units. The chain of `fma` fixes their order.
+// The chain of `fma` fixes the order of the sum.
+fn add_products(sum: f32, a: vec4f, b: vec4f) -> f32 {
+    return fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, fma(a.x, b.x, sum))));
+}
+
+// The sum of four products in CHUNK_ONE units.
 fn units_of(a: vec4f, b: vec4f) -> u32 {
-    return u32(i32(fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, a.x * b.x))) * CHUNK_ONE + 0.5));
+    return u32(i32(add_products(0.0, a, b) * CHUNK_ONE + 0.5));
 }
 
 // A quad's weight.

@@ -9,9 +9,9 @@ fn widen(dtype: u32, raw: vec4u) -> vec4u {
     }
     // `unpack2x16float` may lose subnormals and infinities.
     let magnitude = bitcast<vec4i>(upper & vec4(~SIGN_BIT)) >> vec4(3u);
-    let rebias = select(vec4(112 << 23u), vec4(224 << 23u), magnitude >= vec4(31 << 23u));
+    let normal = select(magnitude + (112 << 23u), magnitude | vec4(255 << 23u), magnitude >= vec4(31 << 23u));
     let subnormal = bitcast<vec4i>(vec4f(magnitude) * 0x1p-37f);
-    let widened = select(magnitude + rebias, subnormal, magnitude < vec4(1 << 23u));
+    let widened = select(normal, subnormal, magnitude < vec4(1 << 23u));
     return bitcast<vec4u>(widened) | (upper & vec4(SIGN_BIT));
 }
 

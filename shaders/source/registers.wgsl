@@ -24,9 +24,8 @@ struct Split {
     careful: u32,
 }
 
-fn split_of(chunk: Chunk) -> Split {
-    let ahead = i32(params.vocab / 4u + WEAVE - 1u) - i32(quad_of_chunk(chunk.ix, 0u));
-    let whole = u32(clamp(ahead >> 3u, 0, i32(CHUNK_QUADS)));
+fn split_of(row: Row, chunk: Chunk) -> Split {
+    let whole = min((row.quads + WEAVE - 1u - quad_of_chunk(chunk.ix, 0u)) / WEAVE, CHUNK_QUADS);
     // Two shifts, since one of 32 places would be taken as none.
     let halves = 2u * vec2(min(whole, 8u), max(whole, 8u) - 8u);
     let in_row = ((vec2(1u) << halves) << halves) - 1u;
@@ -37,9 +36,10 @@ fn quads_in_row(split: Split) -> u32 {
     return ((2u << split.whole) - 1u) & ALL_QUADS;
 }
 
+// If no quad is whole, what it gives is of no use. It may then read past the row, as WGSL allows.
 fn load_chunk(row: Row, ix: u32, split: Split) -> Quads {
-    let start = row.source.start + select(4u * quad_of_chunk(ix, 0u), 0u, split.whole == 0u);
-    let last = WEAVE * (max(split.whole, 1u) - 1u);
+    let start = row.source.start + 4u * quad_of_chunk(ix, 0u);
+    let last = WEAVE * split.whole - WEAVE;
     var quads: Quads;
     for (var nth = 0u; nth < 16u; nth++) { // unrolled
         quads[nth] = load_whole_quad(start, min(WEAVE * nth, last));
@@ -62,7 +62,9 @@ fn masked(loaded: Quads, allowed: vec2u) -> Quads {
 }
 
 fn key_of_raw(raw: u32) -> u32 {
-    return key_of_bits(widen(DTYPE, vec4(raw)).x);
+    let magnitude = widen(DTYPE, vec4(raw & ~SIGN_BIT)).x;
+    let negative = bitcast<u32>(bitcast<i32>(raw) >> 31u);
+    return (magnitude ^ negative) + (KEY_ZERO - negative);
 }
 
 // As signed integers the bits order the positive logits, and as unsigned ones the negative.
@@ -84,7 +86,7 @@ fn deepest_of(quads: Quads) -> u32 {
     for (var nth = 0u; nth < 16u; nth++) { // unrolled
         deepest = max(max(max(max(deepest, quads[nth].x), quads[nth].y), quads[nth].z), quads[nth].w);
     }
-    return deepest & ~RAW_SLACK;
+    return deepest;
 }
 
 fn unpack_upper(word: u32) -> f32 {

@@ -5,6 +5,8 @@
 
 struct Row {
     source: Source,
+    // Those that lie wholly in the row.
+    quads: u32,
     area: u32,
     edited: bool,
     // The logits that logprobs come from, in which a NaN counts as -inf.
@@ -23,11 +25,11 @@ struct Chunk {
 
 fn row_of(job: Job) -> Row {
     let source = Source(job.start, job.dtype, has(job.flags, FLAG_DRAFT_MODEL));
-    return Row(source, job.area, EDITS && has(job.flags, FLAG_EDITED), false);
+    return Row(source, params.vocab / 4u, job.area, EDITS && has(job.flags, FLAG_EDITED), false);
 }
 
 fn raw_row_of(job: Job) -> Row {
-    return Row(row_of(job).source, job.area, false, true);
+    return Row(row_of(job).source, params.vocab / 4u, job.area, false, true);
 }
 
 fn open_chunk(row: Row, ix: u32) -> Chunk {

@@ -43,4 +43,3 @@ impl Draft {
     setters!(optional row: u32);
     setters!(lists uniforms: f64, masks: Mask);
 }
-

@@ -22,4 +22,3 @@ impl Mask {
         Self::Words(words)
     }
 }
-

@@ -150,7 +150,8 @@ impl Request {
     pub(crate) fn stages(&self, vocab: u32, position: u32) -> impl Iterator<Item = Stage> + Clone {
         let listed = self.order.as_deref().unwrap_or(Stage::ALL);
         let (late, early) = listed.split_at(usize::from(self.temperature_last && self.order.is_none()));
-        let is_on = move |stage: &Stage| stage.is_on(self, vocab) && (*stage != Stage::Xtc || self.xtc_applies(position));
+        let is_on =
+            move |stage: &Stage| stage.is_on(self, vocab) && (*stage != Stage::Xtc || self.xtc_applies(position));
         early.iter().chain(late).copied().filter(is_on)
     }
 }

@@ -187,4 +187,3 @@ impl Request {
         own.or(self.mask.as_ref())
     }
 }
-

@@ -23,4 +23,3 @@ pub struct SequenceUpdate {
     /// [`Status::Ok`], or [`Status::Stale`] with no tokens.
     pub status: Status,
 }
-

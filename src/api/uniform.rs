@@ -55,6 +55,8 @@ impl Request {
         let listed = self.xtc_uniforms.get(position as usize);
         // Only a greedy request may come without a coin.
         let has_coin = listed.is_some() || self.seed.is_some() || self.xtc_probability == 1.0;
-        has_coin && self.listed_or_seeded(listed, Purpose::Xtc, self.drafting.unwrap_or(position)) < self.xtc_probability.into()
+        has_coin
+            && self.listed_or_seeded(listed, Purpose::Xtc, self.drafting.unwrap_or(position))
+                < self.xtc_probability.into()
     }
 }

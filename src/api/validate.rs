@@ -2,10 +2,10 @@
 
 use std::fmt::Display;
 
-use crate::limits::{MAX_DRAFTS, MAX_HISTORY, MAX_STOP_TOKENS, MAX_TOP_LOGPROBS};
-use crate::api::DraftTokens;
 use super::order::Setting;
 use super::{Error, Request, Stage};
+use crate::api::DraftTokens;
+use crate::limits::{MAX_DRAFTS, MAX_HISTORY, MAX_STOP_TOKENS, MAX_TOP_LOGPROBS};
 
 /// Checks values on behalf of the request with this index.
 #[derive(Clone, Copy)]
@@ -59,7 +59,12 @@ impl Rules {
         self.count("the number of drafts", drafts as usize, MAX_DRAFTS)?;
         self.uniforms("uniform", request.uniform.as_slice(), 1, unseeded && draws)?;
         let tosses = request.xtc_probability > 0.0 && request.xtc_probability < 1.0;
-        let xtc_first = request.order.iter().flatten().take_while(|&&stage| stage != Stage::Temperature).any(|&stage| stage == Stage::Xtc);
+        let xtc_first = request
+            .order
+            .iter()
+            .flatten()
+            .take_while(|&&stage| stage != Stage::Temperature)
+            .any(|&stage| stage == Stage::Xtc);
         let needs_coin = tosses && (unseeded || (xtc_first && request.seed.is_none()));
         self.uniforms("xtc_uniforms", &request.xtc_uniforms, drafts + 1, needs_coin)?;
         if let Some(draft) = &request.draft {
@@ -78,9 +83,19 @@ impl Rules {
     fn parameters(self, request: &Request) -> Result<(), Error> {
         for stage in Stage::ALL {
             let Setting { field, value, most, .. } = stage.setting(request);
-            self.require((0.0..=most).contains(&value), field, value, if most == 1.0 { "from 0 to 1" } else { "finite and at least 0" })?;
+            self.require(
+                (0.0..=most).contains(&value),
+                field,
+                value,
+                if most == 1.0 { "from 0 to 1" } else { "finite and at least 0" },
+            )?;
         }
-        self.require((0.0..=1.0).contains(&request.xtc_threshold), "xtc_threshold", request.xtc_threshold, "from 0 to 1")?;
+        self.require(
+            (0.0..=1.0).contains(&request.xtc_threshold),
+            "xtc_threshold",
+            request.xtc_threshold,
+            "from 0 to 1",
+        )?;
         let repetition = request.repetition_penalty;
         self.require(
             repetition.is_finite() && repetition > 0.0,
@@ -143,6 +158,11 @@ impl Rules {
 impl Request {
     /// Checks the request against a vocabulary without a GPU, as a server would on admitting it.
     /// The error calls it request 0.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidRequest`] names the first field that is wrong. The vocabulary itself may be zero
+    /// or too large.
     pub fn validate(&self, vocab: u32) -> Result<(), Error> {
         Rules(0).request(self, crate::api::layout::validate_vocab(vocab as usize)?, true)
     }

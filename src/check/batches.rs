@@ -3,9 +3,9 @@
 use super::super::Batch;
 use super::super::gpu::device_limits;
 use super::harness::{aligned, brief, for_each_row, judge, same};
+use super::inputs::*;
 use super::rows::VOCAB;
 use super::{Failure, Outcome, Suite};
-use super::inputs::*;
 use crate::table::Table;
 use crate::{Dtype, Layout, Request, Sample, reference};
 

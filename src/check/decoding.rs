@@ -1,10 +1,10 @@
 //! Cases about masks, penalties, logprobs and sequences.
 
 use super::super::{Batch, Sequences};
-use super::harness::{aligned, for_each_row, judge, same};
+use super::harness::{aligned, both_layouts, for_each_row, judge, same};
+use super::inputs::*;
 use super::rows::VOCAB;
 use super::{Failure, Outcome, Suite};
-use super::inputs::*;
 use crate::table::Table;
 use crate::{Dtype, Finish, Mask, Request, Sample, Status};
 
@@ -27,8 +27,9 @@ impl Suite {
             Request::new(8).prompt(0..300).repetition_penalty(1e30).mask(Mask::allowing(0..300)).seed(2),
             Request::new(5).prompt(9000..9100).repetition_penalty(2e-38).seed(3),
         ]);
-        let layout = aligned(&table);
+        let [layout, unaligned] = both_layouts(&table);
         let samples = self.judged(&table, layout, &requests).await?;
+        same("unaligned", &requests, &samples, &self.sample(&table, unaligned, &requests).await?)?;
 
         // The same masks, from a buffer.
         let width = VOCAB as usize / 32 + 3;
@@ -60,6 +61,7 @@ impl Suite {
                     .top_logprobs(20)
                     .final_logprobs(true),
                 plain.clone().top_k(3).top_logprobs(5).final_logprobs(true),
+                plain.clone().top_k(40).xtc_probability(1.0).xtc_threshold(0.03).top_logprobs(9).final_logprobs(true),
                 plain.typical_p(0.5).top_logprobs(5).final_logprobs(true),
             ]
         });

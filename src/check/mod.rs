@@ -62,6 +62,10 @@ macro_rules! cases {
 
         impl Suite {
             /// Runs one of the [`cases`]. Outside a browser it blocks, for up to a minute a step.
+            ///
+            /// # Errors
+            ///
+            /// If the GPU departs from the reference or fails, or there is no such case.
             pub async fn run(&mut self, case: &str) -> Result<(), Failure> {
                 match case {
                     $($name => self.$case($($argument),*).await,)*
@@ -82,6 +86,7 @@ cases! {
     "tile-edges" => tile_edges(Dtype::F32, &[1, 2, 3, 5, 255, 257, 4095, 4096, 4097, 8193, 16_383, 16_385], false),
     "largest-vocabulary" => largest_vocabulary(),
     "other-filters" => other_filters(),
+    "orders" => orders(),
     "masks-and-penalties" => masks_and_penalties(),
     "logprobs" => logprobs(),
     "step-outputs" => step_outputs(),

@@ -2,39 +2,53 @@
 
 use super::super::Batch;
 use super::harness::{aligned, brief, for_each_row};
-use super::{Failure, Outcome, Suite};
 use super::inputs::*;
-use crate::reference::distribution;
+use super::{Failure, Outcome, Suite};
+use crate::reference::{Distribution, distribution};
 use crate::table::Table;
-use crate::{Dtype, Output, Request};
+use crate::{Dtype, Engine, Mask, Output, Request};
 
 const VOCAB: u32 = 5003;
 const FALLBACK: u32 = 11;
 const UNTOUCHED: u32 = 0xdead_beef;
 
-/// What the reference makes of `output`, as bits.
-fn expected(output: Output, logits: &[f32], request: &Request) -> Outcome<Vec<u32>> {
+/// The request's final distribution, if it keeps `count` tokens: the tolerances allow a few counts.
+fn kept_distribution(logits: &[f32], request: &Request, count: u32) -> Outcome<Distribution> {
     let own = distribution(logits, request)?;
-    let unfiltered = distribution(&own.logits, &Request::new(0).temperature(request.temperature))?;
+    let Some(first) = own.kept.first() else { return Ok(own) };
+    let ranked = distribution(&own.logits, &Request::new(0))?.kept.into_iter();
+    let kept = Mask::allowing(ranked.skip_while(|id| id != first).take(count as usize));
+    Ok(distribution(&own.logits, &Request::new(0).mask(kept).temperature(request.temperature))?)
+}
+
+/// What the reference makes of `output`, as bits.
+fn expected(output: Output, logits: &[f32], request: &Request, kept: u32) -> Outcome<Vec<u32>> {
+    let edited = distribution(logits, request)?.logits;
+    let narrowed = |probabilities: Vec<f64>| probabilities.into_iter().map(|p| p as f32).collect();
     let values: Vec<f32> = match output {
-        Output::ScaledLogits if request.is_greedy() => own.logits,
+        Output::ScaledLogits if request.is_greedy() => edited,
         Output::ScaledLogits => {
             let scaled = |&logit: &f32| {
                 if logit.is_finite() { (logit / request.temperature).clamp(f32::MIN, f32::MAX) } else { logit }
             };
-            own.logits.iter().map(scaled).collect()
+            edited.iter().map(scaled).collect()
         }
-        Output::Softmax => unfiltered.probabilities.iter().map(|&p| p as f32).collect(),
-        Output::Probabilities => own.probabilities.iter().map(|&p| p as f32).collect(),
+        Output::Softmax => {
+            narrowed(distribution(&edited, &Request::new(0).temperature(request.temperature))?.probabilities)
+        }
+        Output::Probabilities => narrowed(kept_distribution(logits, request, kept)?.probabilities),
         Output::MaskedLogits => {
             let mut masked = vec![f32::NEG_INFINITY; logits.len()];
-            own.kept.iter().for_each(|&id| masked[id as usize] = own.logits[id as usize]);
+            kept_distribution(logits, request, kept)?
+                .kept
+                .iter()
+                .for_each(|&id| masked[id as usize] = edited[id as usize]);
             masked
         }
         Output::SortedTopK(k) => {
-            let ranked = distribution(&own.logits, &Request::new(0))?.kept;
+            let ranked = distribution(&edited, &Request::new(0))?.kept;
             let ids = || (0..k as usize).map(|rank| ranked.get(rank).copied());
-            let values = ids().map(|id| id.map_or(f32::NEG_INFINITY, |id| own.logits[id as usize] + 0.0).to_bits());
+            let values = ids().map(|id| id.map_or(f32::NEG_INFINITY, |id| edited[id as usize] + 0.0).to_bits());
             return Ok(values.chain(ids().map(|id| id.unwrap_or(FALLBACK))).collect());
         }
     };
@@ -56,11 +70,23 @@ impl Suite {
         let table =
             Table::new(Dtype::F32, [every_shape(random, VOCAB), odd_rows(random, VOCAB, [3, 4100, 5002])].concat());
         let (layout, logits) = (aligned(&table), self.buffer(&table.bytes(aligned(&table))));
-        // Only top-k has no tolerance, and so just one right mask.
         let requests = for_each_row(&table, |row| {
-            let edited = with_edits(random, Request::new(row).temperature(1.3).top_k(700), VOCAB);
-            vec![Request::greedy(row), Request::new(row).temperature(0.7).top_k(5), edited]
+            let plain = || Request::new(row).seed(1).temperature(0.7);
+            let filters = [
+                Request::greedy(row),
+                plain().top_k(5),
+                plain().top_p(0.9),
+                plain().min_p(0.02),
+                plain().top_n_sigma(2.0),
+                plain().typical_p(0.5),
+                plain().eta_cutoff(1e-3),
+                plain().xtc_probability(1.0).xtc_threshold(0.05),
+                plain().like(Engine::LlamaCpp).top_k(40).typical_p(0.7).top_p(0.9),
+            ];
+            let edited = with_edits(random, plain().temperature(1.3).top_k(700), VOCAB);
+            filters.into_iter().skip(row as usize % 3).step_by(3).chain([edited]).collect()
         });
+        let drawn = self.judged(&table, layout, &requests).await?;
 
         use Output::*;
         for output in [ScaledLogits, Softmax, MaskedLogits, Probabilities, SortedTopK(3), SortedTopK(1024)] {
@@ -70,9 +96,11 @@ impl Suite {
                 .await?;
             let words = self.download(&buffer).await?;
             expect!(words[0] == UNTOUCHED && words[words.len() - 1] == UNTOUCHED, "{output:?} wrote outside its place");
-            for (request, got) in requests.iter().zip(words[1..].chunks_exact(each)) {
-                for (index, (&want, &got)) in
-                    expected(output, &table.rows[request.row as usize], request)?.iter().zip(got).enumerate()
+            for ((request, sample), got) in requests.iter().zip(&drawn).zip(words[1..].chunks_exact(each)) {
+                for (index, (&want, &got)) in expected(output, &table.rows[request.row as usize], request, sample.kept)?
+                    .iter()
+                    .zip(got)
+                    .enumerate()
                 {
                     let shown = |bits: u32| format!("{:e} ({bits:#x})", f32::from_bits(bits));
                     expect!(

@@ -1,24 +1,32 @@
 //! Cases about the filters and the draw, on rows of every kind.
 
 use super::harness::{aligned, both_layouts, brief, for_each_row, same};
-use super::{Failure, Outcome, Suite};
 use super::inputs::*;
+use super::{Failure, Outcome, Suite};
 use crate::limits::{MAX_HISTORY, MAX_VOCAB};
 use crate::table::Table;
-use crate::{Dtype, Request};
+use crate::{Dtype, Engine, Request};
 
-/// Enough for a row of ties to overflow the list of undecided tokens, and not a round number.
+/// Several times what the list of undecided tokens holds, and not a round number.
 pub const VOCAB: u32 = 13_001;
 
 impl Suite {
-    /// Answers worked out by hand, so that they do not rest on the reference.
+    /// Answers worked out on paper, so that they do not rest on the reference.
     pub(super) async fn paper_examples(&mut self) -> Outcome {
         let of = |probabilities: &[f32]| {
             (0..7).map(|id| probabilities.get(id).map_or(f32::NEG_INFINITY, |p| p.ln())).collect()
         };
         let worked = vec![1.188, -1.497, -1.239, 1.029, 2.144, -2.293, 1.869];
-        let table =
-            Table::new(Dtype::F32, vec![worked, of(&[0.4, 0.3, 0.2, 0.1]), of(&[0.5, 0.25, 0.25]), of(&[0.25; 4])]);
+        let table = Table::new(
+            Dtype::F32,
+            vec![
+                worked,
+                of(&[0.4, 0.3, 0.2, 0.1]),
+                of(&[0.5, 0.25, 0.25]),
+                of(&[0.25; 4]),
+                of(&[0.35, 0.35, 0.2, 0.1]),
+            ],
+        );
         let on = |row: u32, u: f64| Request::new(row).uniform(u);
         let examples = [
             (Request::greedy(0), 4, 1, 1.0),
@@ -41,6 +49,14 @@ impl Suite {
             (on(2, 0.99).typical_p(0.1), 2, 3, 0.25),
             (on(3, 0.5), 2, 4, 0.25),
             (on(3, 0.99).top_p(0.5), 1, 2, 0.5),
+            // A greedy request takes the first of what the filters before its temperature leave.
+            (Request::greedy(1).temperature_last(true).xtc_probability(1.0).xtc_threshold(0.15), 2, 1, 1.0),
+            (Request::greedy(1).temperature_last(true).typical_p(0.45), 1, 1, 1.0),
+            (on(4, 0.99).epsilon_cutoff(0.4), 0, 1, 1.0),
+            (on(4, 0.99).epsilon_cutoff(0.4).keep_ties(true), 1, 2, 0.5),
+            // Min-p leaves 0.9, of which the first two are more than 0.75.
+            (on(1, 0.99).min_p(0.3).top_p(0.75), 2, 3, 2.0 / 9.0),
+            (on(1, 0.99).min_p(0.3).top_p(0.75).like(Engine::Vllm), 1, 2, 3.0 / 7.0),
         ];
         let requests: Vec<Request> = examples.iter().map(|example| example.0.clone()).collect();
         for (sample, (request, token, kept, prob)) in
@@ -55,6 +71,7 @@ impl Suite {
     pub(super) async fn routes(&mut self, dtype: Dtype) -> Outcome {
         let random = &mut Random::new(1);
         let mut rows = every_shape(random, VOCAB);
+        rows.extend(unlucky_for_the_bracket(random, VOCAB));
         // Subnormal as f16.
         rows.push((0..VOCAB).map(|_| 3e-5 * random.bell()).collect());
         let table = Table::new(dtype, rows);
@@ -129,7 +146,7 @@ impl Suite {
     /// The longest loops: software Vulkan cuts them short, silently, past 65,535 iterations.
     pub(super) async fn largest_vocabulary(&mut self) -> Outcome {
         let random = &mut Random::new(4);
-        let crowded = (0..MAX_VOCAB).map(|id| if id == 0 { -50.0 } else { 1e-3 * random.bell() }).collect();
+        let crowded = (0..MAX_VOCAB).map(|id| if id < 64 { -50.0 } else { 1e-3 * random.bell() }).collect();
         // Two keys in one bin, but far apart as integers: the most sweeps that a cut can take.
         let mut nearly_tied = vec![0.0; MAX_VOCAB as usize];
         nearly_tied[5..7].copy_from_slice(&[-1e-3, -100.0]);
@@ -155,6 +172,22 @@ impl Suite {
                 .presence_penalty(2.0),
         ];
         self.judged(&table, aligned(&table), &requests.map(|request| request.seed(random.bits()))).await.map(drop)
+    }
+
+    pub(super) async fn orders(&mut self) -> Outcome {
+        let random = &mut Random::new(15);
+        let table = Table::new(Dtype::F32, every_shape(random, VOCAB));
+        let requests = for_each_row(&table, |row| {
+            let usual = Request::new(row).top_k(40).top_p(0.95).min_p(0.05).temperature(0.8).seed(random.bits());
+            let engines = Engine::ALL.iter().map(|&engine| usual.clone().like(engine));
+            let shuffled = (0..6).map(|_| {
+                let request = random_request(random, row, VOCAB);
+                let request = with_late_filters(random, request);
+                in_any_order(random, request)
+            });
+            engines.chain(shuffled).collect()
+        });
+        self.judged(&table, aligned(&table), &requests).await.map(drop)
     }
 
     pub(super) async fn other_filters(&mut self) -> Outcome {

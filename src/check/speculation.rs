@@ -3,11 +3,11 @@
 use super::super::Batch;
 use super::batches::follows;
 use super::harness::{aligned, brief};
-use super::{Failure, Outcome, Suite};
 use super::inputs::*;
+use super::{Failure, Outcome, Suite};
 use crate::reference::{self, DraftRows};
 use crate::table::Table;
-use crate::{Draft, Dtype, Mask, Request, Sample};
+use crate::{Draft, Dtype, Engine, Mask, Request, Sample};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Given {
@@ -51,7 +51,7 @@ impl Suite {
             Table::new(Dtype::F32, draft_logits.rows.iter().map(softmax).collect::<Outcome<_>>()?);
 
         let mut requests = Vec::new();
-        for index in 0..36 {
+        for index in 0..48 {
             let count = [0, 1, 4, 4, 4, 16][index % 6];
             let row = random.below(ROWS as u32 - count);
             let plain = Request::new(row).seed(random.bits());
@@ -61,6 +61,8 @@ impl Suite {
                 2 => plain.temperature(0.7).top_k(50).top_p(0.9),
                 3 => plain.top_k(200).xtc_probability(0.5).top_logprobs(0).final_logprobs(true),
                 4 => plain.top_k(9).max_tokens(3),
+                5 => plain.like(Engine::LlamaCpp).top_k(40).typical_p(0.9).top_p(0.95).temperature(1.4),
+                6 => in_any_order(random, plain.temperature(1.2).top_p(0.9).min_p(1e-3).typical_p(0.95).top_k(300)),
                 _ => plain.top_k(20).frequency_penalty(-0.5).repetition_penalty(1.05).penalty_window(3),
             };
             let mut tokens = Vec::new();

@@ -2,8 +2,8 @@ use pollster::block_on;
 
 use super::super::Gpu;
 use super::harness::{both_layouts, for_each_row};
-use super::*;
 use super::inputs::*;
+use super::*;
 use crate::table::Table;
 
 const DTYPES: [Dtype; 3] = [Dtype::F32, Dtype::F16, Dtype::Bf16];
@@ -11,6 +11,15 @@ const DTYPES: [Dtype; 3] = [Dtype::F32, Dtype::F16, Dtype::Bf16];
 fn new_suite() -> Suite {
     let gpu = block_on(Gpu::open()).unwrap();
     Suite::new(&gpu.device, &gpu.queue)
+}
+
+/// Some WGSL, and what takes its place.
+type Fault = (&'static str, &'static str);
+
+fn broken_suite(faults: &[Fault]) -> Suite {
+    let mut suite = new_suite();
+    suite.sampler.runner.pipelines.sabotage = faults.to_vec();
+    suite
 }
 
 /// The tests share one suite, because compiling its kernels takes longer than running them.
@@ -30,25 +39,93 @@ fn every_case_passes() {
 
 #[test]
 fn the_suite_fails_on_a_wrong_kernel() {
-    let mut suite = new_suite();
     for (case, right, wrong, symptom) in [
-        ("routes-f32", "job.top_k - 1u, this_step", "job.top_k, this_step", "kept 130 tokens"),
-        ("tile-edges", "ids_of_quad(quad) < vec4(params.vocab)", "ids_of_quad(quad) <= vec4(params.vocab)", "got Nan"),
-        ("draw-statistics", "share_goal(job.u)", "share_goal(job.u * job.u)", "chi-square"),
+        ("routes-f32", "max(step.value - 1.0, 0.0)", "step.value", "kept 130 tokens"),
+        ("tile-edges", "loaded.ids < vec4(params.vocab)", "loaded.ids <= vec4(params.vocab)", "got Nan"),
+        ("draw-statistics", "wide_of(u * float_of", "wide_of(u * u * float_of", "chi-square"),
     ] {
-        suite.sampler = Sampler::new(&suite.device, &suite.queue);
-        suite.sampler.runner.pipelines.sabotage = Some((right, wrong));
-        let failure = block_on(suite.run(case)).expect_err(case).to_string();
+        let failure = block_on(broken_suite(&[(right, wrong)]).run(case)).expect_err(case).to_string();
         assert!(failure.contains(symptom), "{case}: {failure}");
+    }
+}
+
+const NO_SEARCH_OF_THE_ROW: Fault =
+    ("return within(quad_tokens(pending.row, quad), pending.band);", "return Tokens();");
+
+/// A row takes a route if it goes wrong when only that route is broken.
+#[test]
+fn each_rare_route_is_taken_by_the_row_that_was_built_for_it() {
+    const VOCAB: u32 = 40_000;
+    let random = &mut Random::new(20);
+    let [hidden_tail, made_up_tail] = unlucky_for_the_bracket(random, VOCAB);
+    let mut row = |logit: &dyn Fn(&mut Random, u32) -> f32| Vec::from_iter((0..VOCAB).map(|id| logit(random, id)));
+    let (nucleus, top_k) = (Request::new(0).top_p(0.9).seed(1), Request::new(0).top_k(64).seed(1));
+    let crowded = row(&|random, id| if id < 64 { -50.0 } else { 1e-3 * random.unit() });
+    let levels = row(&|random, _| random.bell().round());
+    let routes: [(&str, Vec<f32>, &Request, &[Fault]); 8] = [
+        ("a list that overflows", crowded, &nucleus, &[NO_SEARCH_OF_THE_ROW]),
+        ("a bracket that ends too soon", hidden_tail, &nucleus, &[("may_miss && !wide_less", "false && !wide_less")]),
+        ("a bracket that starts too late", made_up_tail, &nucleus, &[("atomicStore(&sh_pending, NOWHERE);", "")]),
+        (
+            "ties that are parted by id",
+            levels.clone(),
+            &nucleus,
+            &[NO_SEARCH_OF_THE_ROW, ("max(crowded.x, crowded.y)", "KEY_NONE")],
+        ),
+        (
+            "a slot with too many tokens",
+            levels,
+            &nucleus,
+            &[("if collected <= LANES {", "if true { collected = min(collected, LANES);")],
+        ),
+        (
+            "a shortlist that overflows",
+            unlucky_for_the_shortlist(VOCAB),
+            &top_k,
+            &[("tries != 0u && offered <= CANDIDATES", "tries != 0u")],
+        ),
+        (
+            "huge logits",
+            row(&|random, _| 1e20 * random.bell().round()),
+            &nucleus,
+            &[("summary.sums.weight += weight_units(d);", "")],
+        ),
+        (
+            "a row with -inf",
+            row(&|_, id| -1.0 / (id % 2) as f32),
+            &Request::new(0).seed(1),
+            &[("(deepest >= RAW_NEG_INF)", "false")],
+        ),
+    ];
+    for (route, row, request, faults) in routes {
+        let table = Table::new(Dtype::F32, vec![row]);
+        let judged =
+            |faults| block_on(broken_suite(faults).judged(&table, table.layout(), std::slice::from_ref(request)));
+        assert_eq!(judged(&faults[..faults.len() - 1]).map(drop), Ok(()), "{route}");
+        assert!(judged(faults).is_err(), "{route}");
+    }
+}
+
+#[test]
+#[cfg(feature = "bench")]
+fn real_rows_never_need_a_search_of_the_row() {
+    let mut suite = broken_suite(&[NO_SEARCH_OF_THE_ROW]);
+    for dtype in [Dtype::F32, Dtype::Bf16] {
+        let table = Table::new(dtype, crate::bench::stretch(&crate::bench::real_rows(), 151_936));
+        let requests = for_each_row(&table, |row| {
+            let plain = || Request::new(row).seed(row.into());
+            vec![plain().top_p(0.9), plain().temperature(1.5).top_p(0.95), plain().top_k(2000), plain().typical_p(0.9)]
+        });
+        block_on(suite.judged(&table, table.layout(), &requests)).unwrap();
     }
 }
 
 #[test]
 fn every_remainder_around_each_edge() {
-    // A quad, a mask word, a weave's row and all its rows, a tile, a lane's stride over the
-    // chunks, and a workgroup of the histogram.
+    // A quad, a mask word, half a block and a whole one, the longest row that is listed whole, a
+    // workgroup of a pass, a lane's stride over the chunks, and the longest row with one block a run.
     let around = |edge: u32| edge.saturating_sub(4).max(1)..=edge + 4;
-    let vocabularies: Vec<u32> = [4, 32, 64, 1024, 4096, 8192, 16_384].into_iter().flat_map(around).collect();
+    let vocabularies: Vec<u32> = [4, 32, 256, 512, 2128, 4096, 8192, 65_536].into_iter().flat_map(around).collect();
     with_suite(|suite| {
         DTYPES.into_iter().for_each(|dtype| block_on(suite.tile_edges(dtype, &vocabularies, true)).unwrap())
     });
@@ -79,6 +156,9 @@ fn random_requests_on_random_rows() {
                     if kind & 1 != 0 {
                         request = with_late_filters(random, request);
                     }
+                    if kind & 4 != 0 {
+                        request = in_any_order(random, request);
+                    }
                     if kind & 2 != 0 {
                         request = with_edits(random, request, vocab)
                             .top_logprobs(random.skewed(129))
@@ -86,7 +166,7 @@ fn random_requests_on_random_rows() {
                     }
                     request
                 };
-                [0, 0, 0, 0, 1, 1, 2, 3].map(request).into()
+                [0, 0, 0, 1, 2, 3, 4, 5, 5, 7].map(request).into()
             });
             let [layout, _] = both_layouts(&table);
             block_on(suite.judged(&table, layout, &requests))

@@ -106,18 +106,18 @@ impl Arguments {
 }
 
 #[derive(Serialize)]
-pub struct Line {
-    pub workload: &'static str,
-    pub batch: u32,
-    pub vocab: u32,
-    pub dtype: String,
+struct Line {
+    workload: &'static str,
+    batch: u32,
+    vocab: u32,
+    dtype: String,
     median_us: f64,
-    pub p10_us: f64,
-    pub p90_us: f64,
-    pub floor_us: f64,
+    p10_us: f64,
+    p90_us: f64,
+    floor_us: f64,
     floor_p10_us: f64,
     floor_p90_us: f64,
-    pub ratio: f64,
+    ratio: f64,
     clock: &'static str,
     host_us: f64,
     host_p10_us: f64,
@@ -164,6 +164,11 @@ impl Line {
             adapter,
             profile,
         }
+    }
+
+    fn bar(&self) -> plot::Bar {
+        let label = format!("{}, {} x {} {}", self.workload, self.batch, self.vocab, self.dtype);
+        plot::Bar { label, low: self.p10_us / self.floor_us, median: self.ratio, high: self.p90_us / self.floor_us }
     }
 
     fn cells(&self) -> Vec<String> {
@@ -215,7 +220,7 @@ pub fn run(arguments: &Arguments, adapter: Option<&str>, out: &mut dyn Write) ->
     }
 
     if let Some(mut file) = svg {
-        file.write_all(plot::svg(&lines, &description)?.as_bytes())?;
+        file.write_all(plot::svg(&Vec::from_iter(lines.iter().map(Line::bar)), &description)?.as_bytes())?;
     }
     if arguments.json { Ok(()) } else { print_table(out, &lines, &description) }
 }

@@ -7,7 +7,7 @@ use logit_sampler::table::Table;
 use logit_sampler::{Dtype, Output, Request};
 
 use crate::draws::Histogram;
-use crate::sample::token_name;
+use crate::names::token_name;
 use crate::session::Session;
 use crate::{adapters, text};
 

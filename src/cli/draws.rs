@@ -6,7 +6,7 @@ use anyhow::Result;
 use logit_sampler::{Request, reference};
 use serde::Serialize;
 
-use crate::sample::{status_name, token_name};
+use crate::names::{status_name, token_name};
 use crate::session::Session;
 use crate::text;
 

@@ -7,8 +7,8 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use half::{bf16, f16};
 use logit_sampler::Dtype;
-use logit_sampler::table::Table;
 use logit_sampler::limits::MAX_VOCAB;
+use logit_sampler::table::Table;
 
 /// `vocab` leaves out the columns from there on.
 pub fn read(source: &str, tensor: Option<&str>, vocab: Option<u32>) -> Result<Table> {

@@ -6,6 +6,7 @@ mod check;
 mod demo;
 mod draws;
 mod logits;
+mod names;
 mod numbers;
 mod order;
 mod plot;

@@ -5,7 +5,6 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use crate::adapters::Description;
-use crate::bench::Line;
 
 const WIDTH: i32 = 860;
 const LABELS: i32 = 290;
@@ -13,9 +12,17 @@ const TOP: i32 = 76;
 const ROW: i32 = 22;
 const BAR: RGBColor = RGBColor(70, 120, 180);
 
-pub fn svg(lines: &[Line], adapter: &Description) -> Result<String> {
-    let bottom = TOP + ROW * lines.len() as i32;
-    let widest = lines.iter().map(|line| line.p90_us / line.floor_us).fold(1.0, f64::max);
+/// A case, and its times over the floor.
+pub struct Bar {
+    pub label: String,
+    pub low: f64,
+    pub median: f64,
+    pub high: f64,
+}
+
+pub fn svg(bars: &[Bar], adapter: &Description) -> Result<String> {
+    let bottom = TOP + ROW * bars.len() as i32;
+    let widest = bars.iter().map(|bar| bar.high).fold(1.0, f64::max);
     let x = |ratio: f64| LABELS + (ratio / widest * f64::from(WIDTH - LABELS - 70)) as i32;
     let font = |size: i32, side: HPos| TextStyle::from(("sans-serif", size)).pos(Pos::new(side, VPos::Center));
 
@@ -28,13 +35,12 @@ pub fn svg(lines: &[Line], adapter: &Description) -> Result<String> {
         font(21, HPos::Left),
     ))?;
     area.draw(&Text::new(adapter.to_string(), (12, 48), font(15, HPos::Left)))?;
-    for (line, top) in lines.iter().zip((TOP..).step_by(ROW as usize)) {
-        let (middle, low, high) = (top + ROW / 2, x(line.p10_us / line.floor_us), x(line.p90_us / line.floor_us));
-        let label = format!("{}, {} x {} {}", line.workload, line.batch, line.vocab, line.dtype);
-        area.draw(&Text::new(label, (LABELS - 8, middle), font(16, HPos::Right)))?;
-        area.draw(&Rectangle::new([(LABELS, top + 3), (x(line.ratio), top + ROW - 3)], BAR.filled()))?;
+    for (line, top) in bars.iter().zip((TOP..).step_by(ROW as usize)) {
+        let (middle, low, high) = (top + ROW / 2, x(bar.low), x(bar.high));
+        area.draw(&Text::new(bar.label.as_str(), (LABELS - 8, middle), font(16, HPos::Right)))?;
+        area.draw(&Rectangle::new([(LABELS, top + 3), (x(bar.median), top + ROW - 3)], BAR.filled()))?;
         area.draw(&PathElement::new([(low, middle), (high, middle)], BLACK))?;
-        area.draw(&Text::new(format!("{:.2}x", line.ratio), (high + 6, middle), font(16, HPos::Left)))?;
+        area.draw(&Text::new(format!("{:.2}x", bar.median), (high + 6, middle), font(16, HPos::Left)))?;
     }
     area.draw(&PathElement::new([(x(1.0), TOP - 4), (x(1.0), bottom + 4)], RED))?;
     area.draw(&Text::new("floor", (x(1.0), bottom + 16), font(16, HPos::Center)))?;

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use logit_sampler::{Request, Sample, Status};
 use serde::Serialize;
 
+use crate::names::{status_name, token_name};
 use crate::numbers::Logprob;
 use crate::requests::Settings;
 use crate::session::Session;
@@ -80,19 +81,6 @@ pub fn run(arguments: &Arguments, adapter: Option<&str>, out: &mut dyn Write) ->
     }
     out.flush()?;
     Ok(statuses.iter().all(|&status| status == status_name(Status::Ok)))
-}
-
-pub fn status_name(status: Status) -> &'static str {
-    match status {
-        Status::Ok => "ok",
-        Status::Nan => "nan",
-        Status::Empty => "empty",
-        _ => unreachable!("only sequences and stop rules give {status:?}"),
-    }
-}
-
-pub fn token_name(token: u32, labels: &[String]) -> String {
-    labels.get(token as usize).map_or_else(|| token.to_string(), |label| format!("{token} {}", text::printable(label)))
 }
 
 #[derive(Serialize)]

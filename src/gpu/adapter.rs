@@ -42,11 +42,19 @@ impl Gpu {
     }
 
     /// Opens the best adapter or, if `WGPU_ADAPTER_NAME` is set, the best whose name contains it.
+    ///
+    /// # Errors
+    ///
+    /// As [`open_named`](Self::open_named).
     pub async fn open() -> Result<Self, Error> {
         Self::open_named(&std::env::var("WGPU_ADAPTER_NAME").unwrap_or_default()).await
     }
 
     /// Opens the best adapter whose name contains `name`, in upper or lower case.
+    ///
+    /// # Errors
+    ///
+    /// If there is no adapter, none has that name, or it refuses a device.
     pub async fn open_named(name: &str) -> Result<Self, Error> {
         let adapters = Self::adapters().await;
         let names: Vec<String> = adapters.iter().map(|adapter| adapter.get_info().name).collect();
@@ -60,6 +68,10 @@ impl Gpu {
     }
 
     /// Opens a device on `adapter`, with timestamp queries if it has them.
+    ///
+    /// # Errors
+    ///
+    /// If the adapter refuses a device.
     pub async fn on(adapter: wgpu::Adapter) -> Result<Self, Error> {
         let available = adapter.limits();
         let descriptor = wgpu::DeviceDescriptor {

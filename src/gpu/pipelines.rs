@@ -13,7 +13,7 @@ pub struct Pipelines {
     compiled: HashMap<Variant, wgpu::ComputePipeline>,
     /// Lets a test break a kernel, to see that the conformance suite notices.
     #[cfg(test)]
-    pub sabotage: Option<(&'static str, &'static str)>,
+    pub sabotage: Vec<(&'static str, &'static str)>,
 }
 
 impl Pipelines {
@@ -23,7 +23,7 @@ impl Pipelines {
             layouts: HashMap::new(),
             compiled: HashMap::new(),
             #[cfg(test)]
-            sabotage: None,
+            sabotage: Vec::new(),
         }
     }
 

@@ -74,6 +74,10 @@ impl<T> Readback<T> {
     }
 
     /// The results, or `None` if they are not in yet. It never blocks.
+    ///
+    /// # Errors
+    ///
+    /// If the encoder was dropped, the work never ran, or the device is lost.
     pub fn try_get(&mut self) -> Result<Option<T>, Error> {
         // Polling without waiting has no error that the mailbox would not show.
         let _ = self.device.poll(wgpu::PollType::Poll);
@@ -82,6 +86,10 @@ impl<T> Readback<T> {
 
     /// Blocks until the results are in. After [`Error::Timeout`] it may be called again.
     #[cfg(not(target_family = "wasm"))]
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Timeout`], after which it may be called again, and as [`try_get`](Self::try_get).
     pub fn wait(&mut self, timeout: std::time::Duration) -> Result<T, Error> {
         use std::time::{Duration, Instant};
 

@@ -34,7 +34,12 @@ impl Sampler {
         Self { runner: Runner::new(device, queue), limits: device_limits(device) }
     }
 
-    /// Records a batch into `encoder`, in a compute pass of its own. On an error, nothing is recorded.
+    /// Records a batch into `encoder`, in a compute pass of its own.
+    ///
+    /// # Errors
+    ///
+    /// If a request, a layout or a buffer is wrong or too large, if memory runs out, or if the device
+    /// is lost. Nothing is recorded then.
     pub fn encode(&mut self, encoder: &mut wgpu::CommandEncoder, batch: &Batch<'_>) -> Result<Step, Error> {
         let step = self.prepare(batch)?;
         step.work.encode(encoder);
@@ -43,6 +48,10 @@ impl Sampler {
 
     /// Checks a batch and queues the upload of its parameters, for [`Step::record`] to put into a
     /// pass of yours. Steps may be submitted in any order, or not at all.
+    ///
+    /// # Errors
+    ///
+    /// As [`encode`](Self::encode).
     pub fn prepare(&mut self, batch: &Batch<'_>) -> Result<Step, Error> {
         let (plan, layout) = plan(&batch.inputs(self.limits)?, self.runner.stamp())?;
         let mut memory = lock(&self.runner.memory);
@@ -63,6 +72,10 @@ impl Sampler {
 
     /// Creates all that `in_flight` steps and their readbacks need, for this batch or for any
     /// that has only some of its requests. It records nothing.
+    ///
+    /// # Errors
+    ///
+    /// As [`encode`](Self::encode).
     pub fn reserve(&mut self, largest: &Batch<'_>, in_flight: usize) -> Result<(), Error> {
         for dispatch in plan(&largest.inputs(self.limits)?, 0)?.0.dispatches {
             for variant in dispatch.variant.and_plainer() {
@@ -84,6 +97,10 @@ impl Sampler {
 #[cfg(not(target_family = "wasm"))]
 impl Sampler {
     /// A sampler on the device that [`Gpu::open`](super::Gpu::open) chooses.
+    ///
+    /// # Errors
+    ///
+    /// As [`Gpu::open`](super::Gpu::open).
     pub fn open() -> Result<Self, Error> {
         let gpu = pollster::block_on(super::Gpu::open())?;
         Ok(Self::new(&gpu.device, &gpu.queue))
@@ -91,6 +108,11 @@ impl Sampler {
 
     /// Uploads rows of `vocab` logits each, submits the requests and waits for them, for up to
     /// ten minutes.
+    ///
+    /// # Errors
+    ///
+    /// If `logits` is not a whole number of rows, and as [`encode`](Self::encode) and
+    /// [`Readback::wait`](super::Readback::wait).
     pub fn sample(
         &mut self,
         logits: &[f32],

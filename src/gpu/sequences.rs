@@ -20,6 +20,10 @@ pub struct Sequences {
 impl Sequences {
     /// Room for `count` sequences of up to `capacity` tokens, at 8 bytes a token. A sequence that
     /// fills its room finishes with [`Finish::Full`](crate::Finish::Full).
+    ///
+    /// # Errors
+    ///
+    /// If either number is zero or past its limit, or if memory runs out.
     pub fn new(device: &wgpu::Device, queue: &wgpu::Queue, count: u32, capacity: u32) -> Result<Self, Error> {
         let slots = Slots::new(count, capacity, device_limits(device))?;
         Ok(Self { runner: Runner::new(device, queue), buffer: create(device, Role::Sequences, slots.bytes())?, slots })
@@ -29,6 +33,10 @@ impl Sequences {
     ///
     /// If `encoder` is dropped, the sequence gives [`Status::Stale`](crate::Status::Stale) until
     /// it is released.
+    ///
+    /// # Errors
+    ///
+    /// If every slot is taken, or the tokens exceed the capacity.
     pub fn create(
         &mut self,
         encoder: &mut wgpu::CommandEncoder,
@@ -39,6 +47,10 @@ impl Sequences {
     }
 
     /// Starts a sequence as a copy of `parent`.
+    ///
+    /// # Errors
+    ///
+    /// If every slot is taken. [`Error::StaleSequence`] if `parent` was released or is another pool's.
     pub fn fork(&mut self, encoder: &mut wgpu::CommandEncoder, parent: Sequence) -> Result<Sequence, Error> {
         self.slots.validate(parent)?;
         self.start(encoder, |slots, child| slots.plan_fork(child, parent))
@@ -46,6 +58,11 @@ impl Sequences {
 
     /// Adds tokens to the output of a sequence that has not finished, such as those that a grammar
     /// forces. If they do not all fit, none is added and the sequence finishes as full.
+    ///
+    /// # Errors
+    ///
+    /// If the tokens alone exceed the capacity. [`Error::StaleSequence`] if the sequence was released
+    /// or is another pool's.
     pub fn append(
         &mut self,
         encoder: &mut wgpu::CommandEncoder,
@@ -57,6 +74,10 @@ impl Sequences {
 
     /// Cuts a sequence back to `length` tokens, prompt included, and lets it go on if it had
     /// finished. A sequence that is shorter is left alone.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::StaleSequence`] if the sequence was released or is another pool's.
     pub fn truncate(
         &mut self,
         encoder: &mut wgpu::CommandEncoder,
@@ -68,6 +89,10 @@ impl Sequences {
 
     /// Frees a sequence's slot for the next `create` or `fork`. Work that is recorded before
     /// that still sees the sequence.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::StaleSequence`] if the sequence was released or is another pool's.
     pub fn release(&mut self, sequence: Sequence) -> Result<(), Error> {
         self.slots.release(sequence)
     }
@@ -75,6 +100,11 @@ impl Sequences {
     /// Reads up to `most_tokens` of each sequence, from the position beside it on.
     ///
     /// Reading consumes nothing, so a readback that is lost can be asked for again.
+    ///
+    /// # Errors
+    ///
+    /// If the results would be too large for one binding. [`Error::StaleSequence`] if a sequence was
+    /// released or is another pool's.
     pub fn read(
         &mut self,
         encoder: &mut wgpu::CommandEncoder,

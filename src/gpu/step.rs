@@ -4,8 +4,8 @@ use super::memory::{Lease, Memory, Role};
 use super::pipelines::Pipelines;
 use super::readback::Decoder;
 use super::{Readback, catching, lock, must_be_alive, refused, wgpu};
-use crate::plan::{Dispatch, Plan, Resource};
 use crate::plan::results::{ResultsLayout, next_stamp};
+use crate::plan::{Dispatch, Plan, Resource};
 use crate::{Error, Sample};
 
 /// Makes plans ready to record.
@@ -106,6 +106,10 @@ impl Work {
         lock(&self.memory).lease(Role::Staging, self.results_bytes)
     }
 
+    ///
+    /// # Errors
+    ///
+    /// If there is no memory for the copy, or the device is lost.
     pub fn read_back<T>(&self, encoder: &mut wgpu::CommandEncoder, staging: Lease, decoder: Decoder<T>) -> Readback<T> {
         Readback::start(&self.device, encoder, self.results.clone(), staging, self.results_bytes, decoder)
     }

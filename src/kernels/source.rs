@@ -25,7 +25,7 @@ const FILES: &[(&str, &str)] = files! {
     ],
     "edits": ["bias", "edit", "mask", "overlay", "past", "penalties"],
     "filters": [
-        "bracket", "cut", "draw", "finish", "gather", "listed", "scan", "select", "shortlist", "sigma", "spread",
+        "bracket", "cut", "draw", "finish", "gather", "limits", "listed", "scan", "select", "shortlist", "sigma", "spread",
         "steps", "survey", "thresholds", "verdict"
     ],
     "report": ["dense", "logprobs", "probability", "report", "sorted"],

@@ -22,7 +22,8 @@ fn every_variant_is_valid_with_no_capability_and_fits_its_bind_group() {
                 continue;
             }
             if let Some(slot) = &global.binding {
-                let binding = variant.kernel.family().bindings().iter().find(|&&binding| binding as u32 == slot.binding);
+                let binding =
+                    variant.kernel.family().bindings().iter().find(|&&binding| binding as u32 == slot.binding);
                 let binding = binding.unwrap_or_else(|| panic!("{name} uses {:?}", global.name));
                 assert_eq!(
                     global.name.as_deref().unwrap().replace("cells", "scratch").replace('_', ""),
@@ -75,7 +76,9 @@ fn plain_broadcast(module: &naga::Module) -> Option<String> {
     };
     let (_, found) = module.global_variables.iter().find(|&(handle, global)| {
         let is_array = matches!(module.types[global.ty].inner, TypeInner::Array { .. });
-        global.space == naga::AddressSpace::WorkGroup && !is_atomic(module, global.ty) && (!is_array || has_fixed_index(handle))
+        global.space == naga::AddressSpace::WorkGroup
+            && !is_atomic(module, global.ty)
+            && (!is_array || has_fixed_index(handle))
     })?;
     found.name.clone()
 }

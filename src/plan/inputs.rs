@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::{ALIGNMENT, Range, Resource};
-use crate::api::error::{at_most, must_fit};
-use crate::limits::{MAX_REQUESTS, MAX_SORTED};
-use crate::api::DraftTokens;
 use super::sequences::Slots;
-use crate::kernels::Loader;
+use super::{ALIGNMENT, Range, Resource};
+use crate::api::DraftTokens;
+use crate::api::error::{at_most, must_fit};
 use crate::api::validate::Rules;
+use crate::kernels::Loader;
+use crate::limits::{MAX_REQUESTS, MAX_SORTED};
 use crate::{Error, Layout, Mask, Output, Request};
 
 #[derive(Clone, Copy, Debug)]

@@ -25,7 +25,9 @@ impl Planned {
     }
 
     pub fn switches(&self) -> Switches {
-        self.route.switches | Switches::EDITS.when(self.has(FLAG_EDITED)) | Switches::RAW.when(self.has(FLAG_RAW_LOGPROBS))
+        self.route.switches
+            | Switches::EDITS.when(self.has(FLAG_EDITED))
+            | Switches::RAW.when(self.has(FLAG_RAW_LOGPROBS))
     }
 
     /// The most quads that its edits can touch.
@@ -52,7 +54,8 @@ impl Jobs {
             let first_step = self.steps.len();
             let route = Route::push(request, inputs.logits.layout.vocab, position, &mut self.steps);
             let mut job = Job { scan_scale: route.scan_scale.unwrap_or_default(), ..shared };
-            job.flags |= flag(FLAG_WEIGHS, route.scan_scale.is_some()) | flag(FLAG_MOMENTS, route.switches.has(Switches::MOMENTS));
+            job.flags |= flag(FLAG_WEIGHS, route.scan_scale.is_some())
+                | flag(FLAG_MOMENTS, route.switches.has(Switches::MOMENTS));
             job.draft.position = position;
             if position < job.draft.count {
                 job.draft.accept_u = below_one(request.accept_uniform(position));

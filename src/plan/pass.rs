@@ -49,7 +49,8 @@ impl Pass {
         let chunks_each = (params.chunks * demands.jobs / plan.busy_invocations.max(1)).clamp(1, MOST_CHUNKS);
         // Whole workgroups of invocations then share the row evenly.
         let workgroups = params.chunks.div_ceil(PASS_LANES * chunks_each).max(1);
-        let params = Params { job_count: demands.jobs, chunks_each: params.chunks.div_ceil(PASS_LANES * workgroups), ..params };
+        let params =
+            Params { job_count: demands.jobs, chunks_each: params.chunks.div_ceil(PASS_LANES * workgroups), ..params };
         ranges[Binding::Params as usize] = plan.push(bytemuck::cast_slice(&[params]));
         Self { demands, params, ranges, loader }
     }

@@ -33,7 +33,14 @@ impl ResultsLayout {
         let idle = inputs.limits.busy_invocations / LANES / starts[requests.len()].max(1) as u32;
         let rank_parts = idle.min(inputs.logits.layout.vocab / (64 * LANES)).clamp(1, MOST_PARTS);
         let logprobs_stride = top_logprobs().flatten().max().map_or(0, |count| LOGPROBS_RANK + rank_parts + 2 * count);
-        Self { starts, asked: top_logprobs().map(|count| count.is_some()).collect(), logprobs_stride, rank_parts, draws, stamp }
+        Self {
+            starts,
+            asked: top_logprobs().map(|count| count.is_some()).collect(),
+            logprobs_stride,
+            rank_parts,
+            draws,
+            stamp,
+        }
     }
 
     pub fn records(&self, request: usize) -> Range<usize> {
@@ -71,13 +78,16 @@ impl ResultsLayout {
 
     fn decode_record(&self, words: &[u32], record: usize, with_logprobs: bool) -> Result<Option<Sample>, Error> {
         let fields = &words[record * RESULT_WORDS as usize..];
-        let Some((status, finish)) = decode_status(fields[RESULT_STATUS as usize], self.stamp)? else { return Ok(None) };
+        let Some((status, finish)) = decode_status(fields[RESULT_STATUS as usize], self.stamp)? else {
+            return Ok(None);
+        };
         let mut sample = Sample::without_token(status, finish);
         if status == Status::Ok {
             sample.kept = fields[RESULT_KEPT as usize];
         }
         if status == Status::Ok && self.draws {
-            (sample.token, sample.prob) = (Some(fields[RESULT_TOKEN as usize]), f32::from_bits(fields[RESULT_PROB as usize]));
+            (sample.token, sample.prob) =
+                (Some(fields[RESULT_TOKEN as usize]), f32::from_bits(fields[RESULT_PROB as usize]));
             sample.logprobs = with_logprobs.then(|| self.decode_logprobs(words, record));
         }
         Ok(Some(sample))

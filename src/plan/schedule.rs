@@ -66,7 +66,10 @@ pub fn plan(inputs: &Inputs<'_>, stamp: u32) -> Result<(Plan, ResultsLayout), Er
 
 fn needs_commit(inputs: &Inputs<'_>) -> bool {
     let has_rules = |request: &Request| {
-        request.draft.is_some() || request.sequence.is_some() || !request.stop_tokens.is_empty() || request.max_tokens.is_some()
+        request.draft.is_some()
+            || request.sequence.is_some()
+            || !request.stop_tokens.is_empty()
+            || request.max_tokens.is_some()
     };
     inputs.output.is_none() && (inputs.destination_holds_logits || inputs.requests.iter().any(has_rules))
 }
@@ -90,7 +93,12 @@ fn params(inputs: &Inputs<'_>, results: &ResultsLayout, area: Area) -> Params {
 }
 
 /// The ranges that every slice binds. A slot that no job reads gets something harmless.
-fn batch_ranges(inputs: &Inputs<'_>, extents: Extents, words: Range, results: &ResultsLayout) -> [Range; Binding::COUNT] {
+fn batch_ranges(
+    inputs: &Inputs<'_>,
+    extents: Extents,
+    words: Range,
+    results: &ResultsLayout,
+) -> [Range; Binding::COUNT] {
     let mut ranges = [words; Binding::COUNT];
     let mut bind = |binding: Binding, range: Range| ranges[binding as usize] = range;
     bind(Binding::Results, Range::covering(Resource::Results, 0, results.bytes()));
@@ -181,13 +189,22 @@ impl Scheduler<'_> {
     }
 
     /// Judges the drafts, once the target has its distributions.
-    fn verify(&self, plan: &mut Plan, slice: &Slice, placed: &Placed, params: Params, mut ranges: [Range; Binding::COUNT]) {
+    fn verify(
+        &self,
+        plan: &mut Plan,
+        slice: &Slice,
+        placed: &Placed,
+        params: Params,
+        mut ranges: [Range; Binding::COUNT],
+    ) {
         let inputs = self.placer.inputs;
         if let Some((rows, range)) = inputs.draft_rows.zip(slice.needs.draft_logits(inputs)) {
             ranges[Binding::DraftRows as usize] = range;
             if !inputs.draft_rows_are_probabilities {
                 let params = Params { first_job: placed.target.jobs, ..params };
-                Pass::new(plan, placed.draft_model, params, ranges, Some(rows.loader())).with(Binding::Logits, range).sample(plan);
+                Pass::new(plan, placed.draft_model, params, ranges, Some(rows.loader()))
+                    .with(Binding::Logits, range)
+                    .sample(plan);
             }
         }
         ranges[Binding::Leads as usize] = plan.push(&placed.leads);

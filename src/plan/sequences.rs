@@ -86,7 +86,14 @@ impl Slots {
     fn operation(&self, kind: u32, sequence: Sequence) -> Result<Operation, Error> {
         self.validate(sequence)?;
         let (at, generation) = (self.word_of(sequence), sequence.generation);
-        Ok(Operation { kind, sequence: at, generation, source: at, source_generation: generation, ..Operation::default() })
+        Ok(Operation {
+            kind,
+            sequence: at,
+            generation,
+            source: at,
+            source_generation: generation,
+            ..Operation::default()
+        })
     }
 
     /// `parts` follow one another in the sequence.

@@ -1,22 +1,9 @@
 use super::*;
-use crate::{Dtype, Layout, Request};
+use crate::{Dtype, Engine, Layout, Request};
 
 fn plan_of(requests: &[Request], vocab: u32) -> Plan {
-    let inputs = Inputs {
-        requests,
-        logits: Rows { layout: Layout::new(Dtype::F32, requests.len() as u32, vocab), buffer_size: 1 << 40 },
-        masks: None,
-        draft_rows: None,
-        draft_rows_are_probabilities: false,
-        draft_tokens: None,
-        sequences: None,
-        output: None,
-        destination: None,
-        destination_holds_logits: false,
-        fallback_token: 0,
-        limits: DeviceLimits { binding_bytes: 128 << 20, workgroups: 65_535, busy_invocations: 1 << 18 },
-    };
-    plan(&inputs, 1).unwrap().0
+    let logits = Rows { layout: Layout::new(Dtype::F32, requests.len() as u32, vocab), buffer_size: 1 << 40 };
+    plan(&Inputs::new(requests, logits, DeviceLimits::DEFAULT), 1).unwrap().0
 }
 
 fn plain_workloads() -> [Request; 5] {
@@ -30,11 +17,32 @@ fn kernels(requests: &[Request]) -> Vec<String> {
 
 #[test]
 fn dispatches_are_few_and_carry_nothing_unused() {
-    assert_eq!(plain_workloads().map(|request| kernels(&[request]).len()), [2, 3, 2, 5, 6]);
-    assert_eq!(kernels(&[Request::greedy(0)]), ["scan-f32", "select-f32"]);
+    assert_eq!(plain_workloads().map(|request| kernels(&[request]).len()), [2, 2, 2, 4, 4]);
+    assert_eq!(kernels(&[Request::greedy(0)]), ["scan-f32", "select"]);
     let mixed = kernels(&plain_workloads());
-    assert_eq!(mixed.len(), 6);
-    assert!(mixed.iter().all(|name| !name.contains("edits") && !name.contains("bands")), "{mixed:?}");
+    assert_eq!(mixed.len(), 4);
+    assert!(mixed.iter().all(|name| !name.contains("edits") && !name.contains("moments")), "{mixed:?}");
+}
+
+#[test]
+fn a_small_top_k_ends_any_order_in_two_dispatches() {
+    let request = Request::new(0).seed(0).top_k(40).typical_p(0.9).top_p(0.95).min_p(0.05).xtc_probability(1.0);
+    assert_eq!(kernels(&[request.clone()]).len(), 2);
+    assert_eq!(kernels(&[request.temperature(0.8).like(Engine::LlamaCpp)]).len(), 2);
+}
+
+#[test]
+fn the_other_filters_and_serving_take_few_dispatches() {
+    let plain = || Request::new(0).seed(0);
+    let serving = plain().top_k(50).prompt([1]).repetition_penalty(1.1).top_logprobs(5);
+    let requests = [
+        plain().eta_cutoff(0.1),
+        plain().top_n_sigma(1.0),
+        plain().xtc_probability(1.0),
+        plain().typical_p(0.9),
+        serving,
+    ];
+    assert_eq!(requests.map(|request| kernels(&[request]).len()), [4, 5, 6, 6, 4]);
 }
 
 #[test]

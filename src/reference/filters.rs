@@ -55,7 +55,8 @@ impl<'a> Ranked<'a> {
         let logprobs = || log_softmax(self.logits, ids, request.temperature_at(stage));
         let reaching = |threshold: f64| logprobs().partition_point(|&logprob| logprob >= (threshold * REACH).ln());
         let with_ties = |count: usize| {
-            count + (count..ids.len()).take_while(|&place| request.keep_ties && logit(place) == logit(count - 1)).count()
+            count
+                + (count..ids.len()).take_while(|&place| request.keep_ties && logit(place) == logit(count - 1)).count()
         };
         let setting = f64::from(stage.setting(request).value);
         match stage {
@@ -67,7 +68,9 @@ impl<'a> Ranked<'a> {
             Stage::MinP => 0..reaching(setting * logprobs()[0].exp()),
             Stage::TypicalP => typical(&logprobs(), request.typical_p),
             Stage::EpsilonCutoff => 0..with_ties(reaching(setting).max(1)),
-            Stage::EtaCutoff => 0..with_ties(reaching(setting.min(setting.sqrt() * (-entropy(&logprobs())).exp())).max(1)),
+            Stage::EtaCutoff => {
+                0..with_ties(reaching(setting.min(setting.sqrt() * (-entropy(&logprobs())).exp())).max(1))
+            }
             Stage::Xtc => reaching(request.xtc_threshold.into()).saturating_sub(1)..ids.len(),
         }
     }
@@ -77,7 +80,11 @@ impl Request {
     /// The temperature that a filter sees.
     pub(super) fn temperature_at(&self, stage: Stage) -> f32 {
         let mut earlier = self.order.iter().flatten().take_while(|&&listed| listed != stage);
-        let heated = if self.order.is_some() { earlier.any(|&listed| listed == Stage::Temperature) } else { !self.temperature_last };
+        let heated = if self.order.is_some() {
+            earlier.any(|&listed| listed == Stage::Temperature)
+        } else {
+            !self.temperature_last
+        };
         if heated { self.temperature } else { 1.0 }
     }
 }

@@ -31,6 +31,10 @@ macro_rules! require {
 ///
 /// Near a boundary the contract allows several answers, so this is the way to compare the GPU
 /// with the reference; comparing with [`sample`](super::sample) fails about once in 10⁵ draws.
+///
+/// # Errors
+///
+/// How the sample is wrong, or why the request cannot be judged.
 pub fn judge(logits: &[f32], request: &Request, sample: &Sample) -> Result<(), Mismatch> {
     validate(logits, request, true).map_err(|error| Mismatch(error.to_string()))?;
     require!(request.draft_count() == 0, "a request with drafts cannot be judged from one row");
@@ -79,7 +83,8 @@ fn allowed_bands(ranked: &Ranked<'_>, request: &Request, vocab: u32) -> (RangeIn
             varied
         };
         if !matches!(stage, Stage::Temperature | Stage::TopK) {
-            variations = variations.iter().flat_map(|varied| [moved(varied, -TOLERANCE), moved(varied, TOLERANCE)]).collect();
+            variations =
+                variations.iter().flat_map(|varied| [moved(varied, -TOLERANCE), moved(varied, TOLERANCE)]).collect();
         }
     }
 
@@ -89,8 +94,9 @@ fn allowed_bands(ranked: &Ranked<'_>, request: &Request, vocab: u32) -> (RangeIn
         let (mut low, mut high) = (edges[0], edges[edges.len() - 1]);
         if request.typical_p < 1.0 && request.temperature_at(Stage::TypicalP) > 0.0 {
             // An edge may cross tokens that are nearly equal, but never splits equal ones.
-            let nats =
-                |a: usize, b: usize| (ranked.logit(a) - ranked.logit(b)) / f64::from(request.temperature_at(Stage::TypicalP));
+            let nats = |a: usize, b: usize| {
+                (ranked.logit(a) - ranked.logit(b)) / f64::from(request.temperature_at(Stage::TypicalP))
+            };
             let nearly_equal =
                 |a: usize, b: usize| b < ranked.ids.len() && nats(a, b) > 0.0 && nats(a, b) < TYPICAL_TOLERANCE;
             let (lowest, highest) = (low, high);

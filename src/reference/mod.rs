@@ -41,12 +41,20 @@ pub struct Distribution {
 }
 
 /// The request's final distribution over a row.
+///
+/// # Errors
+///
+/// If the request is invalid, or refers to a mask or a history that is not on the host.
 pub fn distribution(logits: &[f32], request: &Request) -> Result<Distribution, Error> {
     validate(logits, request, false)?;
     Ok(distribution_at(logits, request, &[]))
 }
 
 /// The request's draw from a row.
+///
+/// # Errors
+///
+/// If the request is invalid, or refers to a mask or a history that is not on the host.
 pub fn sample(logits: &[f32], request: &Request) -> Result<Sample, Error> {
     verify(&[logits], DraftRows::None, request)
 }

@@ -18,6 +18,10 @@ pub enum DraftRows<'a> {
 }
 
 /// Verifies a request's n drafts against the target model's n + 1 rows.
+///
+/// # Errors
+///
+/// If the rows do not fit the drafts or each other, and as [`sample`](super::sample).
 pub fn verify(target: &[&[f32]], draft_rows: DraftRows<'_>, request: &Request) -> Result<Sample, Error> {
     let drafts = validated_drafts(target, draft_rows, request)?;
     if let Some(finish) = finish_after(request, &[]) {

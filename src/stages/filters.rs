@@ -97,7 +97,8 @@ pub fn filters(request: &Request, vocab: u32, position: u32) -> impl Iterator<It
     let stages = request.stages(vocab, position);
     // A greedy request takes the first survivor, which most filters cannot change.
     let before_temperature = stages.clone().take_while(|&stage| stage != Stage::Temperature);
-    let deciding = (1..).zip(before_temperature).filter(|&(_, stage)| drops_top(stage)).last().map_or(0, |(count, _)| count);
+    let deciding =
+        (1..).zip(before_temperature).filter(|&(_, stage)| drops_top(stage)).last().map_or(0, |(count, _)| count);
     let greedy = request.is_greedy();
 
     let unheated = Scale::of(LOG2_E);

@@ -64,8 +64,10 @@ impl Route {
         let mut router = Router { steps, route: Self::default(), round: 0, pass: Some(scan) };
         let mut filters = filters(request, vocab, position);
         while let Some(mut filter) = filters.next() {
-            let ends_on_list = |filter: &Filter| filter.method == Method::Shortlist && filter.step.flags & STEP_KEEPS_TIES == 0;
-            let leaves_list = filter.method == Method::Shortlist && filters.clone().any(|later| later.method == Method::Spread);
+            let ends_on_list =
+                |filter: &Filter| filter.method == Method::Shortlist && filter.step.flags & STEP_KEEPS_TIES == 0;
+            let leaves_list =
+                filter.method == Method::Shortlist && filters.clone().any(|later| later.method == Method::Spread);
             filter.step.flags |= if leaves_list { STEP_LEAVES_LIST } else { 0 };
             router.add(filter);
             if filter.method == Method::First || (ends_on_list(&filter) && !leaves_list) {
@@ -151,7 +153,8 @@ impl Router<'_> {
 
     fn cut(&mut self, filter: &Filter) {
         let (typical, xtc) = (filter.is(Stage::TypicalP), filter.is(Stage::Xtc));
-        let sums_are_whole = self.pass.is_some_and(|pass| pass.step.is_none_or(|index| self.steps[index].kind == STEP_MEASURE));
+        let sums_are_whole =
+            self.pass.is_some_and(|pass| pass.step.is_none_or(|index| self.steps[index].kind == STEP_MEASURE));
         self.current().selects = true;
         self.turn_on(Switches::CUTS | Switches::BRACKETS.when(!xtc) | Switches::LISTS.when(typical));
         self.gather((filter.needs != Needs::Nothing).then_some(filter.step.scale));
@@ -159,7 +162,8 @@ impl Router<'_> {
             // Weights must be measured from the band's new top.
             self.route.rebases = true;
             self.measure();
-            self.pass = self.pass.map(|pass| Pass { mends_at: (xtc && sums_are_whole).then_some(filter.step.scale), ..pass });
+            self.pass =
+                self.pass.map(|pass| Pass { mends_at: (xtc && sums_are_whole).then_some(filter.step.scale), ..pass });
         } else if filter.step.flags & STEP_KEEPS_TIES != 0 {
             // The k-th token's ties may run on past the bracket.
             self.measure();

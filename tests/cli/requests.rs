@@ -52,6 +52,8 @@ fn each_flag_means_what_its_key_does() {
             5,
         ),
         ("-t 0.1 -p 0.6 --temperature-last", json!({"temperature": 0.1, "top_p": 0.6, "temperature_last": true}), 4, 2),
+        ("-t 0.1 -p 0.6 --order llama.cpp", json!({"temperature": 0.1, "top_p": 0.6, "order": "llama.cpp"}), 4, 2),
+        ("-k 3 -p 0.8 --order top_p,top_k", json!({"top_k": 3, "top_p": 0.8, "order": ["top_p", "top_k"]}), 0, 3),
         ("--allowed 2,5 --logit-bias 2:-inf", json!({"allowed": [2, 5], "logit_bias": {"2": "-inf"}}), 5, 1),
         ("-k 1 --prompt 4 --repetition-penalty 2", json!({"top_k": 1, "prompt": [4], "repetition_penalty": 2}), 6, 1),
         (
@@ -94,6 +96,8 @@ fn a_bad_line_is_named() {
         (r#"{"top_p": "high"}"#, "top_p: high is not a number"),
         (r#"{"top_p": 1.5}"#, "top_p is 1.5"),
         (r#"{"top_p": 0.5, "top_p": 0.6}"#, "duplicate field `top_p`"),
+        (r#"{"order": ["top_q"]}"#, "is \"top_q\", but must be one of temperature"),
+        (r#"{"order": "vllm", "typical_p": 0.5}"#, "order is without typical_p"),
         (r#"{"row": 1}"#, "row is 1, but must be below 1"),
         (r#"{"seed": -1}"#, "seed is -1"),
         (r#"{"seed": 1, "uniform": 0.5}"#, "uniform or seed, not both"),

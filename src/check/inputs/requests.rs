@@ -1,5 +1,5 @@
 use super::Random;
-use crate::{Mask, Request};
+use crate::{Mask, Request, Stage};
 
 /// A request for each way through the filters up to min-p.
 pub fn every_route(random: &mut Random, row: u32) -> Vec<Request> {
@@ -38,6 +38,7 @@ pub fn late_filters(random: &mut Random, row: u32) -> Vec<Request> {
         plain().xtc_probability(1.0).xtc_threshold(0.02),
         plain().xtc_probability(0.5).xtc_threshold(1e-5),
         plain().top_k(40).top_p(0.95).min_p(0.01).typical_p(0.8).xtc_probability(1.0),
+        plain().top_k(300).xtc_probability(1.0).xtc_threshold(0.01).temperature(0.0).temperature_last(true),
         plain().top_p(0.99).typical_p(0.7).epsilon_cutoff(1e-5).eta_cutoff(1e-3),
     ];
     requests.into_iter().map(|request| request.seed(random.bits())).collect()
@@ -57,7 +58,6 @@ pub fn random_request(random: &mut Random, row: u32, vocab: u32) -> Request {
         .uniform(random.pick(&[0.0, 1.0 - 1e-12, uniform, uniform, uniform, uniform]))
 }
 
-#[cfg(test)]
 pub fn with_late_filters(random: &mut Random, request: Request) -> Request {
     let (sigmas, typical_p, small) = (6.0 * random.unit(), random.unit(), random.unit().powi(6));
     request
@@ -68,6 +68,12 @@ pub fn with_late_filters(random: &mut Random, request: Request) -> Request {
         .xtc_probability(0.4)
         .xtc_threshold(random.pick(&[0.1, small]))
         .xtc_uniforms([random.unit().into()])
+}
+
+pub fn in_any_order(random: &mut Random, request: Request) -> Request {
+    let mut order = Stage::ALL.to_vec();
+    order.sort_by_cached_key(|_| random.bits());
+    request.temperature_last(false).order(order)
 }
 
 pub fn with_edits(random: &mut Random, mut request: Request, vocab: u32) -> Request {
