@@ -37,7 +37,9 @@ struct Order {
 
 // Higher places come first, then lower ids.
 fn places_of(order: Order, keys: vec4u) -> vec4u {
-    return select(keys, ~bitcast<vec4u>(abs(distances(order.f, keys) - order.centre)), order.by_deviation);
+    // The integer step changes no value. It keeps a compiler from fusing one copy of this and not another.
+    let d = bitcast<vec4f>(min(bitcast<vec4u>(distances(order.f, keys)), vec4(0x7f000000u)));
+    return select(keys, ~bitcast<vec4u>(abs(d - order.centre)), order.by_deviation);
 }
 
 fn amounts_of(order: Order, keys: vec4u) -> Wide4 {

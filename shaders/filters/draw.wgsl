@@ -3,7 +3,7 @@
 // import filters/survey
 // import shared/prefix
 
-// Only one lane holds it.
+// Only one lane holds it. None does if the run turns out to weigh nothing, as a residual may.
 struct Drawn {
     held: bool,
     token: u32,
@@ -30,5 +30,5 @@ fn draw(lane: u32, urn: Urn, runs: Running, u: f32) -> Drawn {
     // The lanes take a token each of the one lane's quads.
     let weight = select(0.0, urn_weights(urn, (run.lane * LANES + crossing.lane) * quads + lane / 4u)[lane % 4u], lane < 4u * quads);
     let last = crossing_of(lane, running_sum(lane, wide_of(weight)), crossing.rest);
-    return Drawn(lane == last.lane, 4u * (run.lane * LANES + crossing.lane) * quads + lane, weight);
+    return Drawn(lane == last.lane && weight > 0.0, 4u * (run.lane * LANES + crossing.lane) * quads + lane, weight);
 }

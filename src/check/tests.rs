@@ -4,6 +4,7 @@ use super::super::Gpu;
 use super::harness::{both_layouts, for_each_row};
 use super::inputs::*;
 use super::*;
+use crate::Request;
 use crate::table::Table;
 
 const DTYPES: [Dtype; 3] = [Dtype::F32, Dtype::F16, Dtype::Bf16];
