@@ -35,7 +35,7 @@ pub fn svg(bars: &[Bar], adapter: &Description) -> Result<String> {
         font(21, HPos::Left),
     ))?;
     area.draw(&Text::new(adapter.to_string(), (12, 48), font(15, HPos::Left)))?;
-    for (line, top) in bars.iter().zip((TOP..).step_by(ROW as usize)) {
+    for (bar, top) in bars.iter().zip((TOP..).step_by(ROW as usize)) {
         let (middle, low, high) = (top + ROW / 2, x(bar.low), x(bar.high));
         area.draw(&Text::new(bar.label.as_str(), (LABELS - 8, middle), font(16, HPos::Right)))?;
         area.draw(&Rectangle::new([(LABELS, top + 3), (x(bar.median), top + ROW - 3)], BAR.filled()))?;
