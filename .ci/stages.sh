@@ -32,7 +32,7 @@ stage_conformance() {
         echo "No case files in ../shared/data, so none was run."
         return
     fi
-    for cases in core decode order; do
+    for cases in core decode order history; do
         ../shared/conformance "../shared/data/$cases.jsonl" "$program"
     done
 }

@@ -47,6 +47,7 @@
 //! | Another order of the filters, or another engine's | [`Stage`], [`Engine`] |
 //! | Types, offsets and strides of logits | [`Layout`] |
 //! | Many steps in one submit | [`Sequences`] |
+//! | The logprobs and ranks of given tokens | [`Scored`] |
 //! | Speculative decoding | [`Draft`] |
 //! | Probabilities, masked logits or a sorted top k on the GPU | [`Output`] |
 //! | What the answer should be | [`reference`](mod@reference) |
@@ -99,8 +100,8 @@ mod stages;
 pub mod table;
 
 pub use api::{
-    Draft, Dtype, Engine, Error, Finish, Layout, Logprobs, Mask, Output, Purpose, Request, Sample, Sequence,
-    SequenceUpdate, Stage, Status, limits, seeded_uniform,
+    Breakers, Draft, Dtype, Engine, Error, Finish, Layout, Logprobs, Mask, Output, Purpose, Request, Sample, Score,
+    Scored, Sequence, SequenceUpdate, Stage, Status, limits, seeded_uniform,
 };
 
 /// The GPU types for wgpu 31. They are also at the crate's root.

@@ -2,7 +2,7 @@
 
 use logit_sampler::Purpose::*;
 use logit_sampler::reference::{self, DraftRows};
-use logit_sampler::{Draft, Engine, Error, Mask, Request, Stage, seeded_uniform};
+use logit_sampler::{Draft, Engine, Error, Mask, Request, Scored, Stage, seeded_uniform};
 
 const WORKED: [f32; 7] = [1.188, -1.497, -1.239, 1.029, 2.144, -2.293, 1.869];
 
@@ -56,7 +56,29 @@ fn each_bad_value_is_refused_by_its_field() {
         (good().logit_bias([(1, nan)]), "logit_bias"),
         (good().logit_bias([(1, 1.0), (2, 1.0), (1, 1.0)]), "logit_bias"),
         (good().logit_bias([(7, 1.0)]), "a logit_bias token"),
-        (good().prompt([7]), "a prompt token"),
+        (good().sequence_bias([(vec![], 1.0)]), "sequence_bias"),
+        (good().sequence_bias([(vec![0, 7], 1.0)]), "sequence_bias"),
+        (good().sequence_bias([(vec![0], nan)]), "sequence_bias"),
+        (good().bad_words_ids([vec![0; 65]]), "bad_words_ids"),
+        (good().bad_words_ids(vec![vec![0]; 8193]), "bad_words_ids"),
+        (good().stop_sequences([vec![]]), "stop_sequences"),
+        (good().stop_sequences([vec![7, 0]]), "stop_sequences"),
+        (good().dry_multiplier(-1.0), "dry_multiplier"),
+        (good().dry_base(0.9), "dry_base"),
+        (good().dry_allowed_length(1025), "dry_allowed_length"),
+        (good().no_repeat_ngram_size(1025), "no_repeat_ngram_size"),
+        (good().dynatemp_range(-0.1), "dynatemp_range"),
+        (good().dynatemp_exponent(nan), "dynatemp_exponent"),
+        (good().dynatemp_range(0.5).order([]), "order"),
+        (Request::greedy(0).dynatemp_range(0.5), "uniform"),
+        (good().mirostat_tau(0.0), "mirostat_tau"),
+        (good().mirostat_tau(5.0).mirostat_eta(-0.1), "mirostat_eta"),
+        (good().mirostat_tau(5.0).mirostat_mu(nan), "mirostat_mu"),
+        (good().mirostat_tau(5.0).draft(Draft::new([0])), "mirostat_tau"),
+        (good().mirostat_tau(5.0).drafting(0), "mirostat_tau"),
+        (good().score(Scored::new([7])), "a token to score"),
+        (good().score(Scored::new([0; 4097])), "the number of tokens to score"),
+        (good().score(Scored::new([0])).draft(Draft::new([0])), "score"),
         (good().output([0, 7]), "an output token"),
         (good().stop_tokens([7]), "a stop token"),
         (good().stop_tokens([0; 257]), "the number of stop tokens"),

@@ -190,3 +190,31 @@ fn a_read_gives_just_the_part_that_is_asked_for() {
     );
     assert!(matches!(updates[1].logprobs[..], [None, Some(logprob)] if logprob.abs() < 1e-6));
 }
+
+#[test]
+fn mu_is_copied_by_a_fork_kept_by_an_append_and_reset_by_a_truncation() {
+    let mut pool = Pool::new(2, 16);
+    // Only the first token is ever kept, so each draw adds eta * tau.
+    let mu = |pool: &mut Pool, sequence| {
+        let request = Request::new(0).sequence(sequence).mirostat_tau(0.5).mirostat_eta(0.25).seed(0);
+        pool.sample(request).0.mirostat_mu.unwrap()
+    };
+    let parent = pool.create(&[0], &[]);
+    assert_eq!([mu(&mut pool, parent), mu(&mut pool, parent)], [1.125, 1.25]);
+    let child = pool.sequences.fork(&mut pool.encoder, parent).unwrap();
+    pool.sequences.append(&mut pool.encoder, child, &[2]).unwrap();
+    pool.sequences.truncate(&mut pool.encoder, parent, 2).unwrap();
+    assert_eq!([mu(&mut pool, child), mu(&mut pool, parent)], [1.375, 1.125]);
+}
+
+#[test]
+fn drafts_see_each_other_but_extend_only_a_fork() {
+    let mut pool = Pool::new(2, 16);
+    let own = pool.create(&[0], &[]);
+    let fork = pool.sequences.fork(&mut pool.encoder, own).unwrap();
+    for sequence in [own, fork] {
+        assert_eq!([0, 1, 2].map(|position| pool.sample(unused(sequence).drafting(position)).1), [1, 5, 4]);
+    }
+    assert_eq!((pool.read(own).0, pool.read(fork).0), (vec![0], vec![0, 1, 5, 4]));
+    assert_eq!(pool.sample(unused(own)).1, 1);
+}

@@ -3,7 +3,7 @@
 // import shared/arithmetic
 
 fn mark_biases(lane: u32, job: Job) {
-    for (var i = lane; i < job.biases.count; i += LANES) {
+    for (var i = lane; i < job.biases.count; i += EDIT_LANES) {
         let token = words[job.biases.at + 2u * i];
         if words[job.biases.at + 2u * i + 1u] == BITS_NEG_INF {
             ban(job, token);
@@ -14,7 +14,7 @@ fn mark_biases(lane: u32, job: Job) {
 }
 
 fn apply_biases(lane: u32, job: Job) {
-    for (var i = lane; i < job.biases.count; i += LANES) {
+    for (var i = lane; i < job.biases.count; i += EDIT_LANES) {
         let bias = words[job.biases.at + 2u * i + 1u];
         if bias != BITS_NEG_INF {
             let cell = cell_of(job, words[job.biases.at + 2u * i]);

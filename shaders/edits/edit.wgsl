@@ -1,10 +1,13 @@
 // One workgroup a job. Builds the overlay through which the other kernels see its mask, its
-// biases and its penalties. Each edit first marks the tokens that it will change.
+// biases, its penalties and its bans. Each edit first marks the tokens that it will change.
 // import edits/bias
+// import edits/early_stops
 // import edits/mask
+// import edits/patterns
 // import edits/penalties
+// import edits/repeats
 
-@compute @workgroup_size(LANES)
+@compute @workgroup_size(EDIT_LANES)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let job = jobs[params.first_job + group.y];
     if has(job.flags, FLAG_EDITED) {
@@ -12,23 +15,36 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
         if lane == 0u {
             atomicStore(&sh_quads, 0u);
             atomicStore(&sh_patches, 0u);
+            atomicStore(&sh_allowed, 0u);
         }
-        lay_mask(lane, job);
+        let allowed = lay_mask(lane, job);
         storageBarrier();
         workgroupBarrier();
-
-        if history.output_length + job.draft.position < job.stops.min_tokens {
-            for (var i = lane; i < job.stops.tokens.count; i += LANES) {
-                ban(job, words[job.stops.tokens.at + i]);
-            }
+        if job.stops.min_tokens != 0u {
+            ban_stop_tokens(lane, job, history.output_length + job.draft.position < job.stops.min_tokens, allowed);
         }
+
         mark_biases(lane, job);
         mark_penalized(lane, job, history);
+        if MATCHES {
+            mark_patterns(lane, job);
+            mark_repeats(lane, job, history);
+        }
         lay_patches(lane, job);
 
         apply_biases(lane, job);
         count_penalized(lane, job, history);
+        if MATCHES {
+            tally_repeats(lane, job, history);
+            storageBarrier();
+            apply_patterns(lane, job);
+        }
         storageBarrier();
-        apply_penalties(lane, job);
+        for (var i = lane; i < 4u * atomicLoad(&sh_quads); i += EDIT_LANES) {
+            apply_penalties(job, job.area + i);
+            if MATCHES {
+                apply_dry(job, job.area + i);
+            }
+        }
     }
 }

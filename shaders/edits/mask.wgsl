@@ -16,13 +16,15 @@ fn nibbles(word: u32) -> vec4u {
 }
 
 // A mask word holds one quad of each of a block's eight chunks. A lane takes half a block: eight
-// such words, which give each chunk one of its own two.
-fn lay_mask(lane: u32, job: Job) {
-    for (var half = lane; half < params.chunks / 4u; half += LANES) {
+// such words, which give each chunk one of its own two. Returns how many tokens they allow.
+fn lay_mask(lane: u32, job: Job) -> u32 {
+    var allowed = 0u;
+    for (var half = lane; half < params.chunks / 4u; half += EDIT_LANES) {
         var front = vec4(0u);
         var back = vec4(0u);
         for (var nth = 0u; nth < 8u; nth++) { // unrolled
             let word = mask_word(job, 8u * half + nth);
+            allowed += countOneBits(extractBits(word, 0u, params.vocab - min(params.vocab, 32u * (8u * half + nth))));
             front |= nibbles(word) << vec4(4u * nth);
             back |= nibbles(word >> 16u) << vec4(4u * nth);
         }
@@ -32,4 +34,5 @@ fn lay_mask(lane: u32, job: Job) {
             atomicStore(&cells[overlay + OVERLAY_PATCHED + half % 2u], 0u);
         }
     }
+    return allowed;
 }

@@ -8,6 +8,9 @@
 // The scratch areas.
 @group(0) @binding(4) var<storage, read_write> cells: array<atomic<u32>>;
 
+// With more edits there are more loops, and software Vulkan caps an invocation's turns of them all.
+const EDIT_LANES = select(LANES, 2u * LANES, MATCHES);
+
 // A chunk's words.
 const OVERLAY_ALLOWED = 0u;
 const OVERLAY_PATCHED = 2u;
@@ -28,6 +31,10 @@ fn first_bit_of(quad: u32) -> u32 {
     return 4u * (nth_in_chunk(quad) % 8u);
 }
 
+fn bit_of(token: u32) -> u32 {
+    return 1u << (first_bit_of(token / 4u) + token % 4u);
+}
+
 fn patched_quad(job: Job, ix: u32) -> u32 {
     return atomicLoad(&cells[job.area + params.patched_quads_at + ix]);
 }
@@ -42,7 +49,7 @@ fn cell_of(job: Job, token: u32) -> u32 {
 // Bans and marks come before `lay_patches`.
 fn ban(job: Job, token: u32) {
     if token < params.vocab {
-        atomicAnd(&cells[allowed_word_at(job, token / 4u)], ~(1u << (first_bit_of(token / 4u) + token % 4u)));
+        atomicAnd(&cells[allowed_word_at(job, token / 4u)], ~bit_of(token));
     }
 }
 
@@ -60,7 +67,7 @@ fn lay_patches(lane: u32, job: Job) {
     workgroupBarrier();
     // A chunk's patches lie together. Its first patched quad claims the room.
     let quads = atomicLoad(&sh_quads);
-    for (var i = lane; i < quads; i += LANES) {
+    for (var i = lane; i < quads; i += EDIT_LANES) {
         let quad = patched_quad(job, i);
         let overlay = overlay_at(job, chunk_of_quad(quad));
         let patched = atomicLoad(&cells[overlay + OVERLAY_PATCHED]);
@@ -69,7 +76,7 @@ fn lay_patches(lane: u32, job: Job) {
         }
     }
     storageBarrier();
-    for (var i = lane; i < quads; i += LANES) {
+    for (var i = lane; i < quads; i += EDIT_LANES) {
         let quad = patched_quad(job, i);
         let allowed = atomicAnd(&cells[allowed_word_at(job, quad)], ~(15u << first_bit_of(quad))) >> first_bit_of(quad);
         let usable = ((vec4(allowed) & vec4(1u, 2u, 4u, 8u)) != vec4(0u)) & (ids_of_quad(quad) < vec4(params.vocab));
@@ -79,6 +86,9 @@ fn lay_patches(lane: u32, job: Job) {
         for (var place = 0u; place < 4u; place++) { // unrolled
             atomicStore(&cells[params.patches_at + cell + place], keys[place]);
             atomicStore(&cells[params.tallies_at + cell + place], 0u);
+            if MATCHES {
+                atomicStore(&cells[params.dry_tallies_at + cell + place], 0u);
+            }
         }
     }
     storageBarrier();

@@ -10,8 +10,10 @@ fn past_token(job: Job, history: History, position: u32) -> u32 {
     if position >= history.length {
         return draft_token(job, position - history.length);
     }
-    if has(job.flags, FLAG_SEQUENCE) {
-        return sequences[entry_at(job.history.at, position)];
-    }
-    return words[job.history.at + position];
+    return history_token(job, position);
+}
+
+// How many of the latest tokens DRY or the n-gram ban may act on.
+fn shifts_of(job: Job, history: History) -> u32 {
+    return min(past_length(job, history), select(job.repeats.dry_window, NOWHERE, job.repeats.ngram != 0u));
 }

@@ -11,13 +11,13 @@ fn first_penalized(job: Job, history: History) -> u32 {
 }
 
 fn mark_penalized(lane: u32, job: Job, history: History) {
-    for (var position = first_penalized(job, history) + lane; position < past_length(job, history); position += LANES) {
+    for (var position = first_penalized(job, history) + lane; position < past_length(job, history); position += EDIT_LANES) {
         mark(job, past_token(job, history, position));
     }
 }
 
 fn count_penalized(lane: u32, job: Job, history: History) {
-    for (var position = first_penalized(job, history) + lane; position < past_length(job, history); position += LANES) {
+    for (var position = first_penalized(job, history) + lane; position < past_length(job, history); position += EDIT_LANES) {
         let token = past_token(job, history, position);
         if token < params.vocab {
             let tally = &cells[params.tallies_at + cell_of(job, token)];
@@ -43,13 +43,10 @@ fn penalized(penalties: Penalties, bits: u32, count: u32) -> u32 {
     return logit;
 }
 
-fn apply_penalties(lane: u32, job: Job) {
-    for (var i = lane; i < 4u * atomicLoad(&sh_quads); i += LANES) {
-        let cell = job.area + i;
-        let tally = atomicLoad(&cells[params.tallies_at + cell]);
-        if tally != 0u {
-            let key = patched_key(cell);
-            replace_logit(cell, key, penalized(job.penalties, bits_of_key(key), tally & ~IN_PROMPT));
-        }
+fn apply_penalties(job: Job, cell: u32) {
+    let tally = atomicLoad(&cells[params.tallies_at + cell]);
+    if tally != 0u {
+        let key = patched_key(cell);
+        replace_logit(cell, key, penalized(job.penalties, bits_of_key(key), tally & ~IN_PROMPT));
     }
 }

@@ -47,7 +47,7 @@ fn weight_before(position: u32, places: Places) -> u32 {
     return before;
 }
 
-// `state.step` is the first step after the top-k that left the list's first `count` tokens.
+// `first_step` is the one after the top-k that left the list's first `count` tokens.
 fn run_on_list(lane: u32, job: Job, from_state: State, first_step: u32, count: u32) -> Verdict {
     var state = from_state;
     var places = Places(0u, count);
@@ -91,6 +91,12 @@ fn run_on_list(lane: u32, job: Job, from_state: State, first_step: u32, count: u
             break;
         }
 
+        state.top = first.key;
+        state.totals = totals;
+        let reaching = threshold_key(job, state, step);
+        if step.kind == STEP_TEMPERATURE {
+            state.scale = dynamic_scale(job.dynamic, totals);
+        }
         var stays = true;
         var leads = lane == places.start;
         if cuts_by_mass(step) {
@@ -100,11 +106,10 @@ fn run_on_list(lane: u32, job: Job, from_state: State, first_step: u32, count: u
             stays = leads;
         } else if step.kind == STEP_XTC {
             // The last token that reaches the threshold leads the rest.
-            let next = distance_of(falloff(first.key, scale), atomicLoad(&sh_list_keys[(lane + 1u) % LANES]));
-            leads = lane + 1u == places.end || next > threshold_distance(step, totals);
+            leads = lane + 1u == places.end || atomicLoad(&sh_list_keys[(lane + 1u) % LANES]) < reaching;
         } else if step.kind != STEP_MEASURE {
             let ties = has(step.flags, STEP_KEEPS_TIES) && mine.key == first.key;
-            stays = leads || ties || d <= threshold_distance(step, totals);
+            stays = leads || ties || mine.key >= reaching;
         }
         if survives && leads {
             atomicMax(&(*ballot).start, LANES - lane);

@@ -1,5 +1,5 @@
 // Reads the row once, and leaves each chunk's peak. If the job asks it also leaves the chunks'
-// sums, and the peaks and weights of the raw logits for its logprobs.
+// sums, and the peaks and weights of the raw logits for its logprobs and scores.
 // An invocation takes whole chunks, with no barrier and no atomic.
 // import source/registers
 
@@ -70,7 +70,7 @@ fn scan_chunk(job: Job, row: Row, wanted: Wanted, peaks: u32, ix: u32) {
     let quads = load_chunk(row, ix, split);
     let deepest = deepest_of(quads);
 
-    if RAW && has(job.flags, FLAG_RAW_LOGPROBS) {
+    if RAW && has(job.flags, FLAG_RAW_SUMMARIES) {
         let plain = open_chunk(raw_row_of(job), ix);
         let raw = summarize(raw_row_of(job), plain, split_of(row, plain), quads, deepest, wanted_at(Scale(0, LOG2_E), true, false));
         scratch[job.area + params.raw_peaks_at + ix] = raw.peak;

@@ -28,9 +28,12 @@ fn first_token(lane: u32, row: Row, state: State, best: Rank) -> Verdict {
 }
 
 // Narrows the band by a step that needs no pass. Returns whether only the first token is left.
-fn apply_threshold(state: ptr<function, State>, step: Step) -> bool {
+fn apply_threshold(job: Job, state: ptr<function, State>, step: Step) -> bool {
     let top = (*state).top;
-    let key = lowest_key_within(falloff(top, scale_of(step, *state)), threshold_distance(step, (*state).totals));
+    let key = threshold_key(job, *state, step);
+    if step.kind == STEP_TEMPERATURE {
+        (*state).scale = dynamic_scale(job.dynamic, (*state).totals);
+    }
     (*state).band.last = earlier((*state).band.last, all_at(min(key, top)));
     return key > top && !has(step.flags, STEP_KEEPS_TIES);
 }
@@ -78,7 +81,7 @@ fn advance(lane: u32, job_ix: u32, job: Job, from_state: State, first_step: u32)
     var only_first = false;
     if ROUNDS || LISTS {
         for (; has(steps[ix].flags, STEP_IS_THRESHOLD); ix++) {
-            only_first |= apply_threshold(&state, steps[ix]);
+            only_first |= apply_threshold(job, &state, steps[ix]);
         }
     }
     let step = steps[ix];
@@ -114,8 +117,7 @@ fn advance(lane: u32, job_ix: u32, job: Job, from_state: State, first_step: u32)
         var bracket = Bracket(Band(state.band.first, BEFORE_ALL), state.band);
         if step.kind == STEP_XTC {
             // Its cutoff is the last token that reaches the threshold.
-            let reaching = lowest_key_within(falloff(top, scale_of(step, state)), threshold_distance(step, state.totals));
-            bracket.maybe.last = earlier(state.band.last, all_at(reaching));
+            bracket.maybe.last = earlier(state.band.last, all_at(threshold_key(job, state, step)));
         } else if estimates && !has(step.flags, STEP_IS_LISTED) {
             bracket = bracket_of(lane, row, state, step, listed);
         }

@@ -1,4 +1,5 @@
 // The rules of the filters that keep every token whose weight reaches a threshold.
+// import filters/dynamic
 // import filters/steps
 // import shared/weights
 
@@ -7,14 +8,25 @@ const REACH = 2e-6;
 
 // The greatest distance from the top at which a token reaches the step's threshold. The step's
 // value is the log2 of its setting.
-fn threshold_distance(step: Step, totals: Totals) -> f32 {
-    let log2_mass = log2(max(totals.mass, 1.0));
-    var log2_probability = step.value;
-    if step.kind == STEP_ETA_CUTOFF {
-        let entropy = log2_mass + totals.mean;
-        log2_probability = min(step.value, 0.5 * step.value - entropy);
+fn threshold_distance(job: Job, state: State, step: Step) -> f32 {
+    let log2_mass = log2(max(state.totals.mass, 1.0));
+    var log2_weight = step.value + log2_mass;
+    if step.kind == STEP_MIN_P {
+        log2_weight = step.value;
+    } else if step.kind == STEP_ETA_CUTOFF {
+        let entropy = log2_mass + state.totals.mean;
+        log2_weight = min(step.value, 0.5 * step.value - entropy) + log2_mass;
+    } else if step.kind == STEP_MIROSTAT && has(job.flags, FLAG_RECALLS) {
+        log2_weight = log2_mass - state.mu;
+    } else if step.kind == STEP_TEMPERATURE {
+        log2_weight = -dynamic_reach(job.dynamic, state.totals);
     }
-    return REACH - select(log2_probability + log2_mass, step.value, step.kind == STEP_MIN_P);
+    return REACH - log2_weight;
+}
+
+// The lowest key that reaches it, or a key above the top.
+fn threshold_key(job: Job, state: State, step: Step) -> u32 {
+    return lowest_key_within(falloff(state.top, scale_of(step, state)), threshold_distance(job, state, step));
 }
 
 // Deviations this close, in bits, are ties for typical-p: 1e-5 nats.

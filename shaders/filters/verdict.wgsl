@@ -34,11 +34,15 @@ fn conclude(job_ix: u32, job: Job, verdict: Verdict) {
         states[job_ix].top = verdict.kept.top;
         states[job_ix].scale = verdict.kept.scale;
         states[job_ix].totals.mass = verdict.kept.mass;
+        var outcome = verdict.outcome;
+        if has(job.flags, FLAG_ONLY_SCORES) {
+            outcome = without_token(outcome.status);
+        }
         if job.result != NOWHERE {
-            store_result(job, verdict.outcome);
+            store_result(job, outcome);
         }
         if has(job.flags, FLAG_WRITES_TOKEN) {
-            output[params.output_at + job.slot] = verdict.outcome.token;
+            output[params.output_at + job.slot] = outcome.token;
         }
     }
 }

@@ -1,41 +1,49 @@
 // One invocation a request: applies its stop rules, extends its sequence and writes its tokens.
 // It binds no logits, so the tokens may share a buffer with them.
-// import history/history
-// import shared/outcome
+// import history/stops
 
-fn is_stop(job: Job, token: u32) -> bool {
-    var found = false;
-    for (var i = 0u; i < job.stops.tokens.count; i++) {
-        found |= words[job.stops.tokens.at + i] == token;
+fn append(job: Job, position: u32, token: u32) {
+    let entry = entry_at(job.history.at, position);
+    sequences[entry] = token;
+    sequences[entry + 1u] = NO_LOGPROB;
+    if has(job.flags, FLAG_LOGPROBS) {
+        sequences[entry + 1u] = results[logprobs_at(job) + LOGPROBS_OWN];
     }
-    return found;
 }
 
-// Why a history that has grown by `added` tokens can take no more, if so.
-fn length_finish(job: Job, history: History, added: u32) -> u32 {
-    if history.output_length + added >= job.stops.max_tokens {
-        return FINISH_LENGTH;
+fn update_mu(job: Job) {
+    let surprise = -log2(max(bitcast<f32>(results[result_at(job) + RESULT_PROB]), 1e-30));
+    let mu = bitcast<u32>(clamp(mu_of(job) - job.mirostat.eta * (surprise - job.mirostat.tau), -1e18, 1e18));
+    results[params.mus_at + job.result] = mu;
+    if has(job.flags, FLAG_SEQUENCE) {
+        sequences[job.history.at + SEQUENCE_MU] = mu;
     }
-    let full = has(job.flags, FLAG_SEQUENCE) && history.length + added >= params.sequence_capacity;
-    return select(FINISH_NONE, FINISH_FULL, full);
+}
+
+// A draft stands past the sequence's end, where only the next drafts see it.
+fn store_end(lead: Job, history: History, emitted: u32, finish: u32) {
+    let sequence = lead.history.at;
+    if has(lead.flags, FLAG_DRAFTING) {
+        sequences[sequence + SEQUENCE_DRAFTED] = history.length + emitted - sequences[sequence + SEQUENCE_LENGTH];
+    } else {
+        sequences[sequence + SEQUENCE_LENGTH] = history.length + emitted;
+        sequences[sequence + SEQUENCE_FINISH] = finish;
+        sequences[sequence + SEQUENCE_DRAFTED] = 0u;
+    }
 }
 
 @compute @workgroup_size(PASS_LANES)
 fn main(@builtin(global_invocation_id) id: vec3u) {
-    if id.x >= params.job_count {
+    if id.x >= params.job_count || jobs[id.x].draft.position != 0u {
         return;
     }
     let lead = jobs[id.x];
-    if lead.draft.position != 0u {
-        return;
-    }
-    let sequence = lead.history.at;
     let on_device = has(lead.flags, FLAG_SEQUENCE);
-    let stale = on_device && sequences[sequence + SEQUENCE_GENERATION] != lead.history.generation;
+    let stale = is_stale(lead);
     let history = history_of(lead);
     var finish = select(length_finish(lead, history, 0u), FINISH_NONE, stale);
-    if on_device && !stale && sequences[sequence + SEQUENCE_FINISH] != FINISH_NONE {
-        finish = sequences[sequence + SEQUENCE_FINISH];
+    if on_device && !stale && sequences[lead.history.at + SEQUENCE_FINISH] != FINISH_NONE {
+        finish = sequences[lead.history.at + SEQUENCE_FINISH];
     }
 
     let run_at = params.output_at + 2u * params.request_count + lead.slot * params.run_width;
@@ -48,22 +56,21 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
         if stale || finish != FINISH_NONE {
             status = select(STATUS_UNUSED, select(STATUS_FINISHED, STATUS_STALE, stale), position == 0u);
             store_result(job, without_token(status));
-        } else if status == STATUS_OK {
+        } else if status == STATUS_OK && !has(job.flags, FLAG_ONLY_SCORES) {
             last_token = results[at + RESULT_TOKEN];
             if on_device {
-                let entry = entry_at(sequence, history.length + emitted);
-                sequences[entry] = last_token;
-                sequences[entry + 1u] = NO_LOGPROB;
-                if has(job.flags, FLAG_LOGPROBS) {
-                    sequences[entry + 1u] = results[logprobs_at(job)];
-                }
+                append(job, history.length + emitted, last_token);
             }
             if params.run_width != 0u {
                 output[run_at + emitted] = last_token;
             }
+            if job.mirostat.tau != 0.0 {
+                update_mu(job);
+            }
             emitted++;
-            finish = select(length_finish(job, history, emitted), FINISH_STOP, is_stop(job, last_token));
-        } else if status != STATUS_UNUSED {
+            let stops = is_stop_token(job, last_token) || ends_with_stop_sequence(lead, history, emitted);
+            finish = select(length_finish(job, history, emitted), FINISH_STOP, stops);
+        } else if status == STATUS_NAN || status == STATUS_EMPTY {
             last_token = params.fallback_token;
             finish = select(FINISH_EMPTY, FINISH_NAN, status == STATUS_NAN);
         }
@@ -72,8 +79,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     }
 
     if on_device && !stale {
-        sequences[sequence + SEQUENCE_LENGTH] = history.length + emitted;
-        sequences[sequence + SEQUENCE_FINISH] = finish;
+        store_end(lead, history, emitted, finish);
     }
     output[params.output_at + lead.slot] = last_token;
     if params.run_width != 0u {

@@ -3,11 +3,31 @@
 
 @group(0) @binding(15) var<storage> operations: array<Operation>;
 
-fn store_header(sequence: u32, generation: u32, stored: u32, prompt_length: u32, finish: u32) {
-    sequences[sequence + SEQUENCE_GENERATION] = generation;
-    sequences[sequence + SEQUENCE_LENGTH] = stored;
-    sequences[sequence + SEQUENCE_PROMPT_LENGTH] = prompt_length;
-    sequences[sequence + SEQUENCE_FINISH] = finish;
+struct Header {
+    generation: u32,
+    length: u32,
+    prompt_length: u32,
+    finish: u32,
+    mu: u32,
+}
+
+fn header_of(sequence: u32) -> Header {
+    return Header(
+        sequences[sequence + SEQUENCE_GENERATION],
+        sequences[sequence + SEQUENCE_LENGTH],
+        sequences[sequence + SEQUENCE_PROMPT_LENGTH],
+        sequences[sequence + SEQUENCE_FINISH],
+        sequences[sequence + SEQUENCE_MU],
+    );
+}
+
+fn store_header(sequence: u32, header: Header) {
+    sequences[sequence + SEQUENCE_GENERATION] = header.generation;
+    sequences[sequence + SEQUENCE_LENGTH] = header.length;
+    sequences[sequence + SEQUENCE_PROMPT_LENGTH] = header.prompt_length;
+    sequences[sequence + SEQUENCE_FINISH] = header.finish;
+    sequences[sequence + SEQUENCE_MU] = header.mu;
+    sequences[sequence + SEQUENCE_DRAFTED] = 0u;
 }
 
 fn store_tokens(lane: u32, op: Operation, first_position: u32) {
@@ -17,48 +37,55 @@ fn store_tokens(lane: u32, op: Operation, first_position: u32) {
     }
 }
 
+fn read(lane: u32, op: Operation, header: Header, live: bool) {
+    let count = min(header.length - min(header.length, op.position), op.tokens.count);
+    for (var i = lane; i < 2u * count; i += LANES) {
+        results[op.tokens.at + READ_HEADER + i] = sequences[entry_at(op.sequence, op.position) + i];
+    }
+    if lane == 0u {
+        results[op.tokens.at] = (params.stamp << 8u) | (header.finish << 4u) | select(STATUS_STALE, STATUS_OK, live);
+        results[op.tokens.at + 1u] = header.length;
+        results[op.tokens.at + 2u] = count;
+    }
+}
+
 @compute @workgroup_size(LANES)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let op = operations[group.x];
-    let live = sequences[op.source + SEQUENCE_GENERATION] == op.source_generation;
-    let stored = select(0u, sequences[op.source + SEQUENCE_LENGTH], live);
-    let prompt_length = min(stored, sequences[op.source + SEQUENCE_PROMPT_LENGTH]);
-    let finish = sequences[op.source + SEQUENCE_FINISH];
+    var header = header_of(op.source);
+    let live = header.generation == op.source_generation;
+    header.length += select(0u, sequences[op.source + SEQUENCE_DRAFTED], op.counts_drafts != 0u);
+    header.length = select(0u, header.length, live);
     storageBarrier();
 
+    var changes = false;
     if op.kind == OPERATION_CREATE {
         store_tokens(lane, op, 0u);
-        if lane == 0u {
-            store_header(op.sequence, op.generation, op.tokens.count, op.position, FINISH_NONE);
-        }
+        header = Header(op.generation, op.tokens.count, op.position, FINISH_NONE, NO_MU);
+        changes = true;
     } else if op.kind == OPERATION_FORK {
-        for (var i = lane; i < 2u * stored; i += LANES) {
+        for (var i = lane; i < 2u * header.length; i += LANES) {
             sequences[entry_at(op.sequence, 0u) + i] = sequences[entry_at(op.source, 0u) + i];
         }
-        if lane == 0u {
-            // The child of a stale parent is stale too.
-            store_header(op.sequence, select(0u, op.generation, live), stored, prompt_length, finish);
-        }
+        // The child of a stale parent is stale too.
+        header.generation = select(0u, op.generation, live);
+        changes = true;
     } else if op.kind == OPERATION_READ {
-        let count = min(stored - min(stored, op.position), op.tokens.count);
-        for (var i = lane; i < 2u * count; i += LANES) {
-            results[op.tokens.at + READ_HEADER + i] = sequences[entry_at(op.sequence, op.position) + i];
+        read(lane, op, header, live);
+    } else if op.kind == OPERATION_APPEND && live && header.finish == FINISH_NONE {
+        if op.tokens.count <= params.sequence_capacity - header.length {
+            store_tokens(lane, op, header.length);
+            header.length += op.tokens.count;
+        } else {
+            header.finish = FINISH_FULL;
         }
-        if lane == 0u {
-            results[op.tokens.at] = (params.stamp << 8u) | (finish << 4u) | select(STATUS_STALE, STATUS_OK, live);
-            results[op.tokens.at + 1u] = stored;
-            results[op.tokens.at + 2u] = count;
-        }
-    } else if op.kind == OPERATION_APPEND && live && finish == FINISH_NONE {
-        let fits = op.tokens.count <= params.sequence_capacity - stored;
-        if fits {
-            store_tokens(lane, op, stored);
-        }
-        if lane == 0u {
-            let grown = stored + select(0u, op.tokens.count, fits);
-            store_header(op.sequence, op.generation, grown, prompt_length, select(FINISH_FULL, FINISH_NONE, fits));
-        }
-    } else if op.kind == OPERATION_TRUNCATE && live && op.position <= stored && lane == 0u {
-        store_header(op.sequence, op.generation, op.position, min(prompt_length, op.position), FINISH_NONE);
+        changes = true;
+    } else if op.kind == OPERATION_TRUNCATE && live && op.position <= header.length {
+        header = Header(op.generation, op.position, header.prompt_length, FINISH_NONE, NO_MU);
+        changes = true;
+    }
+    if changes && lane == 0u {
+        header.prompt_length = min(header.prompt_length, header.length);
+        store_header(op.sequence, header);
     }
 }

@@ -52,7 +52,9 @@ fn count_before(lane: u32, view: View, token: Rank, part: u32) -> u32 {
             for (var nth = 0u; nth < CHUNK_QUADS; nth += 2u) {
                 for (var more = 0u; more < 2u; more++) { // unrolled
                     let tokens = chunk_tokens(view.row, chunk, nth + more);
-                    count += sum_of(vec4u(each_precedes(tokens, token) & !each_precedes(tokens, view.band.first)));
+                    // A scored token may be -inf, and then ranks among the others that are.
+                    let before = (tokens.keys > vec4(token.key)) | ((tokens.keys == vec4(token.key)) & (tokens.ids < vec4(token.id)));
+                    count += sum_of(vec4u(before & !each_precedes(tokens, view.band.first)));
                 }
             }
         }

@@ -10,6 +10,8 @@ const UNIT_SCALE = Scale(0, 1.0);
 // Distances stop growing at 2^8 times the scale's mantissa, long after weights reach zero.
 const DISTANCE_BITS = 8;
 const FAR = 512.0;
+// As a limit on distance, it lets every token through.
+const BOUNDLESS = 0x1p20f;
 // A chunk's 64 weights, measured from its own peak, add up within one word.
 const CHUNK_ONE = 0x1p25f;
 
@@ -84,13 +86,13 @@ fn weight_of(f: Falloff, key: u32) -> f32 {
 
 // The lowest key at no more than this distance. If that is negative, a key above the top.
 fn lowest_key_within(f: Falloff, limit: f32) -> u32 {
-    let edge = bitcast<u32>(f.top - clamp(limit, 0.0, 250.0) / f.scale);
+    let edge = bitcast<u32>(f.top - clamp(limit, 0.0, BOUNDLESS) / f.scale);
     let exponent = i32((edge >> 23u) & 0xffu) - f.shift;
     let unshifted = select(edge - u32(f.shift << 23u), (edge & SIGN_BIT) | 0x7f7fffffu, exponent > 254);
     let nearest = min(key_of_bits(select(unshifted, 0u, exponent < 1 || (edge << 1u) == 0u)), f.ceiling_key);
     // The subtraction may have rounded outwards.
     let key = max(min(nearest + u32(distance_of(f, nearest) > limit), f.ceiling_key), f.lowest_key);
-    return select(select(key, f.lowest_key, limit >= FAR), max(f.ceiling_key, f.lowest_key) + 1u, limit < 0.0);
+    return select(select(key, f.lowest_key, limit >= BOUNDLESS), max(f.ceiling_key, f.lowest_key) + 1u, limit < 0.0);
 }
 
 // The scale that brings the gap from top to bottom into [0.5, 1).

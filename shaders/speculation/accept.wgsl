@@ -1,5 +1,5 @@
-// One workgroup a request, and a lane for each of its drafts: how many pass, and whether the next
-// token must be redrawn from the residual. If not, the target's own draw at that position stands.
+// One workgroup a request, and a lane for each of its drafts: how many pass, and where the token
+// after them comes from.
 // import report/probability
 // import shared/scratch_quads
 // import speculation/drafts
@@ -7,7 +7,7 @@
 // The first job of each request that has drafts.
 @group(0) @binding(14) var<storage> leads: array<u32>;
 
-// Twice the first position that does not pass, plus one if it must be redrawn.
+// The first position that does not pass, above two bits of its ending.
 var<workgroup> sh_first_refusal: atomic<u32>;
 
 @compute @workgroup_size(MAX_DRAFTS)
@@ -15,13 +15,19 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) po
     let lead = leads[group.y];
     let count = jobs[lead].draft.count;
     if position == 0u {
-        atomicStore(&sh_first_refusal, 2u * count);
+        atomicStore(&sh_first_refusal, 4u * count + ENDING_OWN_DRAW);
     }
     workgroupBarrier();
     if position < count {
         let job = jobs[lead + position];
         let state = states[lead + position];
-        let token = draft_token(job, position);
+        let given = draft_token(job, position);
+        // Where the drafter may not have known the rules, the draft is drawn again under them, with
+        // the drafter's uniform. What was given then only says whether the later rows are of use.
+        var token = given;
+        if has(job.flags, FLAG_REDRAFTS) {
+            token = states[job.draft.model_job].token;
+        }
         let t = probability_of(job, state, token);
         var d = 1.0;
         var failed = state.status != STATUS_OK;
@@ -33,13 +39,14 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) po
         states[lead + position].proposal = Proposal(token, t);
         // With u just under 1, u * d may round to d.
         let passes = t > 0.0 && (d <= t || job.draft.accept_u * d < t);
-        if failed || !passes {
-            atomicMin(&sh_first_refusal, 2u * position + u32(!failed));
+        if failed || !passes || token != given {
+            let ending = select(select(ENDING_RESIDUAL, ENDING_PROPOSAL, passes), ENDING_OWN_DRAW, failed);
+            atomicMin(&sh_first_refusal, 4u * position + ending);
         }
     }
     workgroupBarrier();
     if position == 0u {
         let refusal = atomicLoad(&sh_first_refusal);
-        states[lead].acceptance = Acceptance(refusal / 2u, refusal % 2u);
+        states[lead].acceptance = Acceptance(refusal / 4u, refusal % 4u);
     }
 }

@@ -10,7 +10,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     let share = share_of(id.x);
     // A bit for each of the invocation's chunks that must be read.
     var in_reach = 0u;
-    for (var ix = select(share.end, share.first, acceptance.redraws != 0u); ix < share.end; ix += WEAVE) {
+    for (var ix = select(share.end, share.first, acceptance.ending == ENDING_RESIDUAL); ix < share.end; ix += WEAVE) {
         let reaches = may_reach(scratch[urn.job.area + params.peaks_at + ix], ix, urn.state.band.last);
         in_reach |= u32(reaches) << ((ix - share.first) / WEAVE);
         scratch[residual_at(lead, ix)] = 0u;

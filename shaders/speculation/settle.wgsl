@@ -21,7 +21,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
 
     var run = WIDE_ZERO;
     let chunks = 1u << (run_shift() - 6u);
-    let end = select(0u, min((lane + 1u) * chunks, params.chunks), acceptance.redraws != 0u);
+    let end = select(0u, min((lane + 1u) * chunks, params.chunks), acceptance.ending == ENDING_RESIDUAL);
     for (var chunk = lane * chunks; chunk < end; chunk += 2u) {
         let two = four_words(residual_at(lead, chunk));
         run = wide_add(run, wide_add(Wide(two.x, two.y), Wide(two.z, two.w)));
@@ -38,7 +38,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
         }
     }
 
-    if lane < acceptance.accepted {
+    if lane < acceptance.accepted + u32(acceptance.ending == ENDING_PROPOSAL) {
         emit(lead + lane, states[lead + lane].proposal.token, states[lead + lane].proposal.prob);
     } else if lane > acceptance.accepted && lane <= urn.job.draft.count {
         // Never emitted, so it needs no logprobs.

@@ -1,4 +1,4 @@
-use super::Mask;
+use super::{Mask, TokenIds};
 
 /// Draft tokens for speculative decoding.
 ///
@@ -8,7 +8,7 @@ use super::Mask;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Draft {
-    pub(crate) tokens: DraftTokens,
+    pub(crate) tokens: TokenIds,
     /// The first of this draft's n rows among the batch's draft logits or probabilities.
     /// Without rows each draft token has probability 1, as from a greedy or n-gram draft.
     pub row: Option<u32>,
@@ -18,25 +18,19 @@ pub struct Draft {
     pub masks: Vec<Mask>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum DraftTokens {
-    Host(Vec<u32>),
-    Buffer { first: u32, stride: u32, count: u32 },
-}
-
 impl Draft {
     /// Tokens that are on the host.
     pub fn new(tokens: impl Into<Vec<u32>>) -> Self {
-        Self::of(DraftTokens::Host(tokens.into()))
+        Self::of(TokenIds::Host(tokens.into()))
     }
 
     /// `count` tokens of the batch's draft token buffer, at indices `first`, `first + stride` and
     /// so on. One that is outside the vocabulary is rejected.
     pub fn in_buffer(first: u32, stride: u32, count: u32) -> Self {
-        Self::of(DraftTokens::Buffer { first, stride, count })
+        Self::of(TokenIds::Buffer { first, stride, count })
     }
 
-    fn of(tokens: DraftTokens) -> Self {
+    fn of(tokens: TokenIds) -> Self {
         Self { tokens, row: None, uniforms: Vec::new(), masks: Vec::new() }
     }
 

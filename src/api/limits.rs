@@ -24,3 +24,21 @@ pub const MAX_SORTED: u32 = 1024;
 
 /// Draft tokens in a request.
 pub const MAX_DRAFTS: u32 = 64;
+
+/// Entries of a request's `sequence_bias`, and of its `bad_words_ids`.
+pub const MAX_PATTERNS: u32 = 8192;
+
+/// Entries of a set of [`Breakers`](crate::Breakers).
+pub const MAX_BREAKERS: u32 = 1 << 16;
+
+/// Entries of a request's `stop_sequences`.
+pub const MAX_STOP_SEQUENCES: u32 = 256;
+
+/// Ids in one entry of any of those four lists.
+pub const MAX_PATTERN_LENGTH: u32 = 64;
+
+/// A request's `no_repeat_ngram_size`, and its `dry_allowed_length`.
+pub const MAX_REPEAT_LENGTH: u32 = 1024;
+
+/// Tokens that a request scores.
+pub const MAX_SCORED: u32 = 4096;

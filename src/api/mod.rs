@@ -1,5 +1,6 @@
 //! What callers see, and the rules that their values must meet. It imports nothing else of the crate.
 
+mod breakers;
 mod draft;
 pub(crate) mod error;
 pub(crate) mod layout;
@@ -8,19 +9,24 @@ mod mask;
 mod order;
 mod output;
 mod request;
+mod rules;
 mod sample;
+mod scored;
 mod sequence;
+mod token_ids;
 pub(crate) mod uniform;
 pub(crate) mod validate;
 
+pub use breakers::Breakers;
 pub use draft::Draft;
-pub(crate) use draft::DraftTokens;
 pub use error::Error;
 pub use layout::{Dtype, Layout};
 pub use mask::Mask;
 pub use order::{Engine, Stage};
 pub use output::Output;
 pub use request::Request;
-pub use sample::{Finish, Logprobs, Sample, Status};
+pub use sample::{Finish, Logprobs, Sample, Score, Status};
+pub use scored::Scored;
 pub use sequence::{Sequence, SequenceUpdate};
+pub(crate) use token_ids::TokenIds;
 pub use uniform::{Purpose, seeded_uniform};

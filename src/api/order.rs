@@ -63,7 +63,11 @@ pub(crate) struct Setting {
 impl Stage {
     pub(crate) fn is_on(self, request: &Request, vocab: u32) -> bool {
         let Setting { value, off, .. } = self.setting(request);
-        value != off && (self != Self::TopK || request.top_k < vocab)
+        match self {
+            Self::TopK => (1..vocab).contains(&request.top_k),
+            Self::Temperature => value != off || request.dynatemp_range > 0.0,
+            _ => value != off,
+        }
     }
 }
 

@@ -1,11 +1,11 @@
 /// An intermediate step, as f32 values on the GPU, request after request.
 ///
-/// All of them come after a request's mask, bias and penalties. A failed row gives probabilities
+/// All of them come after a request's mask, biases, penalties and bans. A failed row gives probabilities
 /// of zero, and masked and sorted logits of negative infinity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Output {
-    /// Each logit over the temperature. A temperature of zero leaves them as they are.
+    /// Each logit over `temperature`, without its dynamic range. Zero leaves them as they are.
     ScaledLogits,
     /// The softmax of the scaled logits, before any filter.
     Softmax,

@@ -1,4 +1,4 @@
-use super::{Draft, DraftTokens, Mask, Sequence, Stage};
+use super::{Breakers, Draft, Mask, Scored, Sequence, Stage};
 
 /// One token to draw: a row, its parameters and its randomness.
 ///
@@ -22,6 +22,11 @@ pub struct Request {
     pub mask: Option<Mask>,
     /// (token, value) pairs to add to the logits. Negative infinity bans the token.
     pub logit_bias: Vec<(u32, f32)>,
+    /// (ids, value) pairs. If the history ends with all but the last id, the value is added to that
+    /// last token. Entries add up, and a single id always applies.
+    pub sequence_bias: Vec<(Vec<u32>, f32)>,
+    /// As `sequence_bias`, but the last id is banned.
+    pub bad_words_ids: Vec<Vec<u32>>,
     /// For each distinct token of the history, divides a positive logit and multiplies any other.
     pub repetition_penalty: f32,
     /// Subtracted from a logit once for each time that its token was output.
@@ -30,6 +35,19 @@ pub struct Request {
     pub presence_penalty: f32,
     /// Limits the penalties to this many of the latest tokens of prompt and output.
     pub penalty_window: Option<u32>,
+    /// DRY subtracts multiplier × base^(length − allowed) from a token that would extend a
+    /// repetition of that length. Zero is off.
+    pub dry_multiplier: f32,
+    /// At least 1. The default is 1.75.
+    pub dry_base: f32,
+    /// The shortest repetition that DRY penalises. The default is 2.
+    pub dry_allowed_length: u32,
+    /// Limits DRY to this many of the latest tokens of prompt and output.
+    pub dry_window: Option<u32>,
+    /// No repetition reaches back past one of these.
+    pub dry_breakers: Option<Breakers>,
+    /// Bans each token that would complete an n-gram which the history holds. Zero is off.
+    pub no_repeat_ngram_size: u32,
 
     /// The order of the temperature and the filters, which must list each of them that is on.
     /// [`like`](Self::like) sets another engine's.
@@ -38,6 +56,11 @@ pub struct Request {
     pub temperature: f32,
     /// Moves the temperature to the end of the default order, so that the filters see 1.
     pub temperature_last: bool,
+    /// Lets the temperature move this far either way: down where one token is certain, and up
+    /// where all are alike. Zero is off.
+    pub dynatemp_range: f32,
+    /// The power of the normalised entropy that moves it. The default is 1.
+    pub dynatemp_exponent: f32,
     /// Keeps the logits within this many standard deviations of the highest. Zero is off.
     pub top_n_sigma: f32,
     /// Keeps this many of the likeliest tokens. Zero is off.
@@ -59,6 +82,13 @@ pub struct Request {
     pub xtc_probability: f32,
     /// The probability from which XTC drops tokens. The default is 0.1.
     pub xtc_threshold: f32,
+    /// Turns on mirostat 2, after every other stage, with this target surprise in bits.
+    pub mirostat_tau: Option<f32>,
+    /// How fast mu follows the surprise. The default is 0.1.
+    pub mirostat_eta: f32,
+    /// Keeps the tokens at least 2^-mu likely. The default is 2 × tau. Once a sequence has drawn
+    /// under mirostat, its own mu goes before this.
+    pub mirostat_mu: Option<f32>,
 
     /// The draw's uniform, in [0, 1). It goes before the seed's.
     pub uniform: Option<f64>,
@@ -69,18 +99,22 @@ pub struct Request {
     /// The caller's counter. One seed gives independent uniforms at each step.
     pub step: u64,
     /// Marks this as a draft model's draw for that position, so that it may share its seed and
-    /// step with the request that verifies it.
+    /// step with the request that verifies it. It sees the earlier drafts on its sequence, and
+    /// does not extend that.
     pub drafting: Option<u32>,
 
-    /// The prompt, for the repetition penalty.
+    /// The prompt. It may hold ids outside the vocabulary, which no rule changes.
     pub prompt: Vec<u32>,
-    /// The tokens generated so far, for the penalties and the length rules.
+    /// The tokens generated so far, for the edits and the stop rules.
     pub output: Vec<u32>,
     /// A history on the GPU, in place of `prompt` and `output`. The drawn token extends it.
     pub sequence: Option<Sequence>,
     /// Drawing one of these finishes the sequence.
     pub stop_tokens: Vec<u32>,
-    /// The stop tokens are banned until this many tokens have been output.
+    /// So does an output that ends with one of these. The prompt never counts.
+    pub stop_sequences: Vec<Vec<u32>>,
+    /// Until this many tokens have been output, stop sequences are passed over, and stop tokens
+    /// are banned unless the mask allows nothing else.
     pub min_tokens: u32,
     /// The sequence finishes once this many tokens have been output.
     pub max_tokens: Option<u32>,
@@ -89,6 +123,8 @@ pub struct Request {
     pub top_logprobs: Option<u32>,
     /// Takes logprobs from the final distribution, not from the raw logits.
     pub final_logprobs: bool,
+    /// Asks for the logprobs and ranks of these tokens, under the raw logits.
+    pub score: Option<Scored>,
 
     /// Tokens to verify before the draw. With n of them, the request reads n + 1 rows from `row` on.
     pub draft: Option<Draft>,
@@ -107,13 +143,23 @@ impl Request {
             row,
             mask: None,
             logit_bias: Vec::new(),
+            sequence_bias: Vec::new(),
+            bad_words_ids: Vec::new(),
             repetition_penalty: 1.0,
             frequency_penalty: 0.0,
             presence_penalty: 0.0,
             penalty_window: None,
+            dry_multiplier: 0.0,
+            dry_base: 1.75,
+            dry_allowed_length: 2,
+            dry_window: None,
+            dry_breakers: None,
+            no_repeat_ngram_size: 0,
             order: None,
             temperature: 1.0,
             temperature_last: false,
+            dynatemp_range: 0.0,
+            dynatemp_exponent: 1.0,
             top_n_sigma: 0.0,
             top_k: 0,
             keep_ties: false,
@@ -124,6 +170,9 @@ impl Request {
             eta_cutoff: 0.0,
             xtc_probability: 0.0,
             xtc_threshold: 0.1,
+            mirostat_tau: None,
+            mirostat_eta: 0.1,
+            mirostat_mu: None,
             uniform: None,
             xtc_uniforms: Vec::new(),
             seed: None,
@@ -133,10 +182,12 @@ impl Request {
             output: Vec::new(),
             sequence: None,
             stop_tokens: Vec::new(),
+            stop_sequences: Vec::new(),
             min_tokens: 0,
             max_tokens: None,
             top_logprobs: None,
             final_logprobs: false,
+            score: None,
             draft: None,
         }
     }
@@ -157,33 +208,16 @@ impl Request {
         temperature: f32, temperature_last: bool, top_n_sigma: f32, top_k: u32, keep_ties: bool,
         top_p: f32, min_p: f32, typical_p: f32, epsilon_cutoff: f32, eta_cutoff: f32,
         xtc_probability: f32, xtc_threshold: f32, step: u64, min_tokens: u32, final_logprobs: bool,
+        dry_multiplier: f32, dry_base: f32, dry_allowed_length: u32, no_repeat_ngram_size: u32,
+        dynatemp_range: f32, dynatemp_exponent: f32, mirostat_eta: f32,
     );
     setters!(optional
         mask: Mask, penalty_window: u32, uniform: f64, seed: u64, drafting: u32,
         sequence: Sequence, max_tokens: u32, top_logprobs: u32, draft: Draft,
+        dry_window: u32, dry_breakers: Breakers, mirostat_tau: f32, mirostat_mu: f32, score: Scored,
     );
     setters!(lists
         logit_bias: (u32, f32), xtc_uniforms: f64, prompt: u32, output: u32, stop_tokens: u32,
+        sequence_bias: (Vec<u32>, f32), bad_words_ids: Vec<u32>, stop_sequences: Vec<u32>,
     );
-
-    pub(crate) fn is_greedy(&self) -> bool {
-        self.temperature == 0.0
-    }
-
-    pub(crate) fn has_penalty(&self) -> bool {
-        self.repetition_penalty != 1.0 || self.frequency_penalty != 0.0 || self.presence_penalty != 0.0
-    }
-
-    pub(crate) fn draft_count(&self) -> u32 {
-        match self.draft.as_ref().map(|draft| &draft.tokens) {
-            None => 0,
-            Some(DraftTokens::Host(tokens)) => tokens.len().try_into().unwrap_or(u32::MAX),
-            Some(DraftTokens::Buffer { count, .. }) => *count,
-        }
-    }
-
-    pub(crate) fn mask_at(&self, position: u32) -> Option<&Mask> {
-        let own = self.draft.as_ref().and_then(|draft| draft.masks.get(position as usize));
-        own.or(self.mask.as_ref())
-    }
 }

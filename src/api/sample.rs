@@ -22,7 +22,7 @@ pub enum Status {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Finish {
-    /// It drew a stop token, which is its last.
+    /// It drew a stop token or ended a stop sequence, and that token is its last.
     Stop = 1,
     /// It reached `max_tokens`.
     Length = 2,
@@ -42,7 +42,7 @@ pub struct Sample {
     pub status: Status,
     /// The drawn token, if the status is [`Status::Ok`].
     pub token: Option<u32>,
-    /// Its probability among the kept tokens, or 0.
+    /// Its probability among the kept tokens, or 0. After a rejected draft it is still the target's.
     pub prob: f32,
     /// How many tokens passed the filters, or 0.
     pub kept: u32,
@@ -50,13 +50,27 @@ pub struct Sample {
     pub finish: Option<Finish>,
     /// Present if there is a token and the request asked.
     pub logprobs: Option<Logprobs>,
+    /// One for each of the request's [`Scored`](super::Scored) tokens, if the status is [`Status::Ok`].
+    pub scores: Vec<Score>,
+    /// Mirostat's mu after this draw. Pass it to the next request, unless a sequence carries it.
+    pub mirostat_mu: Option<f32>,
     /// The accepted drafts that come before `token`.
     pub accepted: Vec<Sample>,
 }
 
 impl Sample {
     pub(crate) fn without_token(status: Status, finish: Option<Finish>) -> Self {
-        Self { status, token: None, prob: 0.0, kept: 0, finish, logprobs: None, accepted: Vec::new() }
+        Self {
+            status,
+            token: None,
+            prob: 0.0,
+            kept: 0,
+            finish,
+            logprobs: None,
+            scores: Vec::new(),
+            mirostat_mu: None,
+            accepted: Vec::new(),
+        }
     }
 
     /// All the tokens that the request emitted: its accepted drafts, then its own.
@@ -75,4 +89,16 @@ pub struct Logprobs {
     pub rank: u32,
     /// (token, logprob) in rank order. Tokens of probability zero are left out.
     pub top: Vec<(u32, f32)>,
+}
+
+/// How likely the raw logits make a given token.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Score {
+    /// The token that was asked about.
+    pub token: u32,
+    /// The natural log of its probability.
+    pub logprob: f32,
+    /// Its place in rank order, from 1.
+    pub rank: u32,
 }

@@ -6,6 +6,7 @@ pub struct Sequence {
     pub(crate) pool: u64,
     pub(crate) slot: u32,
     pub(crate) generation: u32,
+    pub(crate) is_fork: bool,
 }
 
 /// Part of a sequence, read back.

@@ -50,6 +50,16 @@ impl Request {
         self.listed_or_seeded(listed, Purpose::Accept, position)
     }
 
+    /// The drafter's uniform, if the verifier must draw this position's draft again. That is where
+    /// the draft model's distribution rests on what a drafter need not have known: the earlier
+    /// drafts, or the masks of a [`Draft`](super::Draft).
+    pub(crate) fn redraft_uniform(&self, position: u32) -> Option<f64> {
+        let draft = self.draft.as_ref().filter(|draft| draft.uniforms.is_empty() && self.uniform.is_none())?;
+        let reads_drafts = self.edit_reach() > 0 || (self.min_tokens > 0 && !self.stop_tokens.is_empty());
+        let may_differ = !self.is_greedy() && (!draft.masks.is_empty() || (position > 0 && reads_drafts));
+        self.seed.filter(|_| may_differ).map(|seed| seeded_uniform(seed, self.step, Purpose::Draft, position))
+    }
+
     /// Drafting and verifying toss the same coin, so that both see one draft distribution.
     pub(crate) fn xtc_applies(&self, position: u32) -> bool {
         let listed = self.xtc_uniforms.get(position as usize);

@@ -2,10 +2,9 @@
 
 use std::fmt::Display;
 
+use super::limits::*;
 use super::order::Setting;
-use super::{Error, Request, Stage};
-use crate::api::DraftTokens;
-use crate::limits::{MAX_DRAFTS, MAX_HISTORY, MAX_STOP_TOKENS, MAX_TOP_LOGPROBS};
+use super::{Error, Request, Scored, Stage, TokenIds};
 
 /// Checks values on behalf of the request with this index.
 #[derive(Clone, Copy)]
@@ -53,9 +52,12 @@ impl Rules {
         self.parameters(request)?;
         self.order(request, vocab)?;
         self.edits(request, vocab)?;
+        self.matches(request, vocab)?;
+        self.mirostat(request)?;
+        self.scores(request, vocab)?;
 
         let drafts = request.draft_count();
-        let unseeded = request.seed.is_none() && !request.is_greedy();
+        let unseeded = request.seed.is_none() && !request.is_greedy() && !request.only_scores();
         self.count("the number of drafts", drafts as usize, MAX_DRAFTS)?;
         self.uniforms("uniform", request.uniform.as_slice(), 1, unseeded && draws)?;
         let tosses = request.xtc_probability > 0.0 && request.xtc_probability < 1.0;
@@ -65,7 +67,7 @@ impl Rules {
             .flatten()
             .take_while(|&&stage| stage != Stage::Temperature)
             .any(|&stage| stage == Stage::Xtc);
-        let needs_coin = tosses && (unseeded || (xtc_first && request.seed.is_none()));
+        let needs_coin = tosses && (unseeded || (xtc_first && request.seed.is_none() && request.is_greedy()));
         self.uniforms("xtc_uniforms", &request.xtc_uniforms, drafts + 1, needs_coin)?;
         if let Some(draft) = &request.draft {
             self.require(draws, "draft", "given", "absent when only a distribution is asked for")?;
@@ -73,7 +75,7 @@ impl Rules {
             let masks = draft.masks.len();
             let complete = masks == 0 || masks == drafts as usize + 1;
             self.require(complete, "the number of draft masks", masks, drafts + 1)?;
-            if let DraftTokens::Host(tokens) = &draft.tokens {
+            if let TokenIds::Host(tokens) = &draft.tokens {
                 self.tokens("a draft token", tokens.iter().copied(), vocab)?;
             }
         }
@@ -96,6 +98,11 @@ impl Rules {
             request.xtc_threshold,
             "from 0 to 1",
         )?;
+        for (field, value) in
+            [("dynatemp_range", request.dynatemp_range), ("dynatemp_exponent", request.dynatemp_exponent)]
+        {
+            self.at_least(field, value, 0.0)?;
+        }
         let repetition = request.repetition_penalty;
         self.require(
             repetition.is_finite() && repetition > 0.0,
@@ -109,6 +116,77 @@ impl Rules {
             self.require(value.is_finite(), field, value, "finite")?;
         }
         self.count("top_logprobs", request.top_logprobs.unwrap_or(0) as usize, MAX_TOP_LOGPROBS)
+    }
+
+    fn at_least(self, field: &'static str, value: f32, least: f32) -> Result<(), Error> {
+        self.require(value.is_finite() && value >= least, field, value, format_args!("finite and at least {least}"))
+    }
+
+    /// `checked` picks the ids of an entry that must be in the vocabulary.
+    fn patterns<'a>(
+        self,
+        field: &'static str,
+        mut entries: impl ExactSizeIterator<Item = &'a Vec<u32>>,
+        (limit, vocab): (u32, u32),
+        checked: fn(&[u32]) -> &[u32],
+    ) -> Result<(), Error> {
+        let count = entries.len();
+        self.require(
+            count <= limit as usize,
+            field,
+            format_args!("{count} entries long"),
+            format_args!("at most {limit}"),
+        )?;
+        entries.try_for_each(|ids| {
+            let fits = (1..=MAX_PATTERN_LENGTH as usize).contains(&ids.len());
+            let expected = format_args!("of entries with 1 to {MAX_PATTERN_LENGTH}");
+            self.require(fits, field, format_args!("given an entry of {} ids", ids.len()), expected)?;
+            let highest = checked(ids).iter().max().copied().unwrap_or(0);
+            self.require(
+                highest < vocab,
+                field,
+                format_args!("given token {highest}"),
+                format_args!("below the vocabulary, {vocab}"),
+            )
+        })
+    }
+
+    /// The rules that match the end of the history.
+    fn matches(self, request: &Request, vocab: u32) -> Result<(), Error> {
+        let last: fn(&[u32]) -> &[u32] = |ids| &ids[ids.len() - 1..];
+        self.patterns("sequence_bias", request.sequence_bias.iter().map(|(ids, _)| ids), (MAX_PATTERNS, vocab), last)?;
+        for &(_, bias) in &request.sequence_bias {
+            self.require(bias < f32::INFINITY, "sequence_bias", bias, "finite or -inf")?;
+        }
+        self.patterns("bad_words_ids", request.bad_words_ids.iter(), (MAX_PATTERNS, vocab), last)?;
+        self.patterns("stop_sequences", request.stop_sequences.iter(), (MAX_STOP_SEQUENCES, vocab), |ids| ids)?;
+        self.at_least("dry_multiplier", request.dry_multiplier, 0.0)?;
+        self.at_least("dry_base", request.dry_base, 1.0)?;
+        self.count("dry_allowed_length", request.dry_allowed_length as usize, MAX_REPEAT_LENGTH)?;
+        self.count("no_repeat_ngram_size", request.no_repeat_ngram_size as usize, MAX_REPEAT_LENGTH)
+    }
+
+    fn mirostat(self, request: &Request) -> Result<(), Error> {
+        const MOST: f32 = 1e6;
+        let eta = request.mirostat_eta;
+        self.require((0.0..=MOST).contains(&eta), "mirostat_eta", eta, format_args!("from 0 to {MOST}"))?;
+        let mu = request.mirostat_mu.unwrap_or(0.0);
+        self.require(mu.abs() <= 1e18, "mirostat_mu", mu, "from -1e18 to 1e18")?;
+        let Some(tau) = request.mirostat_tau else { return Ok(()) };
+        self.require(tau > 0.0 && tau <= MOST, "mirostat_tau", tau, format_args!("above 0 and at most {MOST}"))?;
+        // Each position's mu would rest on the target's verdict on the one before.
+        let speculates = request.draft_count() > 0 || request.drafting.is_some();
+        self.require(!speculates, "mirostat_tau", "given", "absent in speculative decoding, which could not be exact")
+    }
+
+    fn scores(self, request: &Request, vocab: u32) -> Result<(), Error> {
+        let Some(Scored(tokens)) = &request.score else { return Ok(()) };
+        self.count("the number of tokens to score", tokens.count() as usize, MAX_SCORED)?;
+        self.require(request.draft_count() == 0, "score", "given", "absent beside drafts")?;
+        match tokens {
+            TokenIds::Host(tokens) => self.tokens("a token to score", tokens.iter().copied(), vocab),
+            TokenIds::Buffer { .. } => Ok(()),
+        }
     }
 
     fn order(self, request: &Request, vocab: u32) -> Result<(), Error> {
@@ -129,7 +207,6 @@ impl Rules {
         let one_history = history == 0 || request.sequence.is_none();
         self.require(one_history, "the length of prompt and output", history, "0 beside a sequence")?;
         self.count("the number of stop tokens", request.stop_tokens.len(), MAX_STOP_TOKENS)?;
-        self.tokens("a prompt token", request.prompt.iter().copied(), vocab)?;
         self.tokens("an output token", request.output.iter().copied(), vocab)?;
         self.tokens("a stop token", request.stop_tokens.iter().copied(), vocab)?;
 

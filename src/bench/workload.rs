@@ -1,5 +1,5 @@
 use crate::api::uniform::split_mix;
-use crate::{Draft, Engine, Mask, Request};
+use crate::{Draft, Engine, Mask, Request, Scored};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Workload {
@@ -19,6 +19,10 @@ pub enum Workload {
     Eta,
     Xtc,
     LlamaCpp,
+    Dry,
+    Mirostat,
+    Dynatemp,
+    Score,
 }
 
 use Workload::*;
@@ -28,7 +32,7 @@ const HISTORY: u64 = 1024;
 
 impl Workload {
     /// `Mixed` takes the first six in turn.
-    pub const ALL: [Self; 16] = [
+    pub const ALL: [Self; 20] = [
         Greedy,
         Temperature,
         TopKTopP,
@@ -45,6 +49,10 @@ impl Workload {
         Eta,
         Xtc,
         LlamaCpp,
+        Dry,
+        Mirostat,
+        Dynatemp,
+        Score,
     ];
 
     pub fn name(self) -> &'static str {
@@ -65,6 +73,10 @@ impl Workload {
             Eta => "eta",
             Xtc => "xtc",
             LlamaCpp => "llama-cpp",
+            Dry => "dry",
+            Mirostat => "mirostat",
+            Dynatemp => "dynatemp",
+            Score => "score",
         }
     }
 
@@ -93,19 +105,36 @@ impl Workload {
             Typical => plain.typical_p(0.9),
             Epsilon => plain.epsilon_cutoff(3e-4),
             Eta => plain.eta_cutoff(3e-4),
+            Dry => {
+                TopKTopP.request(index, vocab).output(phrases(index, vocab)).dry_multiplier(0.8).no_repeat_ngram_size(4)
+            }
+            Mirostat => plain.mirostat_tau(5.0),
+            Dynatemp => plain.dynatemp_range(0.5).min_p(0.05),
+            Score => Request::new(index).score(Scored::new([word(index, 0, vocab)])),
             Xtc => plain.xtc_probability(1.0).xtc_threshold(0.1),
             LlamaCpp => plain.like(Engine::LlamaCpp).top_k(40).typical_p(0.9).top_p(0.95).min_p(0.05).temperature(0.8),
         }
     }
 }
 
+fn random(row: u32, index: u64) -> u64 {
+    split_mix((u64::from(row) << 32) + index)
+}
+
+/// Log-uniform ids repeat as the words of a text do.
+fn word(row: u32, index: u64, vocab: u32) -> u32 {
+    (f64::from(vocab).powf((random(row, index) >> 40) as f64 / f64::from(1 << 24)) as u32).saturating_sub(1)
+}
+
+/// 4,096 words in phrases of eight, of which one in four has come before.
+fn phrases(row: u32, vocab: u32) -> impl Iterator<Item = u32> {
+    let phrase = move |index: u64| if index % 4 == 3 { random(row, !index >> 32) % index / 4 * 4 } else { index };
+    (0..4096).map(move |index| word(row, phrase(index / 8) * 8 + index % 8, vocab))
+}
+
 fn serving(request: Request, vocab: u32) -> Request {
-    let stream = u64::from(request.row) << 32;
-    let random = |index: u64| split_mix(stream + index);
-    // Log-uniform ids repeat as the words of a text do.
-    let token = |index: u64| {
-        (f64::from(vocab).powf((random(index) >> 40) as f64 / f64::from(1 << 24)) as u32).saturating_sub(1)
-    };
+    let row = request.row;
+    let (random, token) = (|index: u64| random(row, index), |index: u64| word(row, index, vocab));
     let three_in_four =
         (0..vocab.div_ceil(32)).map(|word| random(HISTORY + u64::from(word))).map(|bits| (bits | bits >> 32) as u32);
     request

@@ -26,9 +26,17 @@ impl Suite {
                 .seed(1),
             Request::new(8).prompt(0..300).repetition_penalty(1e30).mask(Mask::allowing(0..300)).seed(2),
             Request::new(5).prompt(9000..9100).repetition_penalty(2e-38).seed(3),
+            // Only the second may stop early, since its mask leaves it no other way.
+            Request::greedy(3).mask(Mask::allowing([7, 9, 12_000])).stop_tokens([9, 7, 9]).min_tokens(1),
+            Request::greedy(3).mask(Mask::allowing([7, 9, VOCAB])).stop_tokens([9, 7, 9]).min_tokens(1),
         ]);
         let [layout, unaligned] = both_layouts(&table);
         let samples = self.judged(&table, layout, &requests).await?;
+        let early: Vec<_> = samples[samples.len() - 2..].iter().map(|sample| (sample.token, sample.finish)).collect();
+        expect!(
+            early == [(Some(12_000), None), (Some(7), Some(Finish::Stop))],
+            "min_tokens under a mask gave {early:?}"
+        );
         same("unaligned", &requests, &samples, &self.sample(&table, unaligned, &requests).await?)?;
 
         // The same masks, from a buffer.

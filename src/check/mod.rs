@@ -14,7 +14,9 @@ macro_rules! expect {
 
 mod batches;
 mod decoding;
+mod drafting;
 mod harness;
+mod history;
 mod inputs;
 mod outputs;
 mod rows;
@@ -89,11 +91,17 @@ cases! {
     "orders" => orders(),
     "masks-and-penalties" => masks_and_penalties(),
     "logprobs" => logprobs(),
+    "history-rules" => history_rules(),
+    "degenerate-histories" => degenerate_histories(),
+    "adaptive-filters" => adaptive_filters(),
+    "scores" => scores(),
     "step-outputs" => step_outputs(),
     "sequences" => sequences(),
+    "long-loop" => long_loop(),
     "speculation" => speculation(Dtype::F32),
     "past-the-binding-limit" => past_the_binding_limit(),
     "repeatability" => repeatability(),
     "draw-statistics" => draw_statistics(),
     "speculation-statistics" => speculation_statistics(),
+    "drafting-agrees" => drafting_agrees(),
 }

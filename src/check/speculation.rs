@@ -51,7 +51,7 @@ impl Suite {
             Table::new(Dtype::F32, draft_logits.rows.iter().map(softmax).collect::<Outcome<_>>()?);
 
         let mut requests = Vec::new();
-        for index in 0..48 {
+        for index in 0..54 {
             let count = [0, 1, 4, 4, 4, 16][index % 6];
             let row = random.below(ROWS as u32 - count);
             let plain = Request::new(row).seed(random.bits());
@@ -63,6 +63,9 @@ impl Suite {
                 4 => plain.top_k(9).max_tokens(3),
                 5 => plain.like(Engine::LlamaCpp).top_k(40).typical_p(0.9).top_p(0.95).temperature(1.4),
                 6 => in_any_order(random, plain.temperature(1.2).top_p(0.9).min_p(1e-3).typical_p(0.95).top_k(300)),
+                7 => {
+                    plain.top_k(3).dry_multiplier(0.5).dry_allowed_length(0).no_repeat_ngram_size(2).dynatemp_range(0.3)
+                }
                 _ => plain.top_k(20).frequency_penalty(-0.5).repetition_penalty(1.05).penalty_window(3),
             };
             let mut tokens = Vec::new();
@@ -74,6 +77,9 @@ impl Suite {
             }
             if index % 5 == 2 {
                 request.stop_tokens.extend(tokens.get(1));
+            }
+            if index % 5 == 3 {
+                request.stop_sequences.extend(tokens.get(..2).map(<[u32]>::to_vec));
             }
             let masks = (0..=count)
                 .filter(|_| index % 7 == 3)

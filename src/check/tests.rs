@@ -4,8 +4,8 @@ use super::super::Gpu;
 use super::harness::{both_layouts, for_each_row};
 use super::inputs::*;
 use super::*;
-use crate::Request;
 use crate::table::Table;
+use crate::{Request, Scored};
 
 const DTYPES: [Dtype; 3] = [Dtype::F32, Dtype::F16, Dtype::Bf16];
 
@@ -160,6 +160,10 @@ fn random_requests_on_random_rows() {
                     if kind & 4 != 0 {
                         request = in_any_order(random, request);
                     }
+                    if kind & 8 != 0 {
+                        request = with_repeats(random, request, vocab).score(Scored::new([random.below(vocab)]));
+                        request.mirostat_tau = random.one_in(2).then(|| 0.1 + 8.0 * random.unit());
+                    }
                     if kind & 2 != 0 {
                         request = with_edits(random, request, vocab)
                             .top_logprobs(random.skewed(129))
@@ -167,7 +171,7 @@ fn random_requests_on_random_rows() {
                     }
                     request
                 };
-                [0, 0, 0, 1, 2, 3, 4, 5, 5, 7].map(request).into()
+                [0, 0, 0, 1, 2, 3, 4, 5, 5, 7, 8, 15].map(request).into()
             });
             let [layout, _] = both_layouts(&table);
             block_on(suite.judged(&table, layout, &requests))
@@ -191,6 +195,8 @@ fn cases_pass_when_their_batches_are_sliced() {
     for case in [
         "masks-and-penalties",
         "logprobs",
+        "history-rules",
+        "scores",
         "step-outputs",
         "speculation",
         "speculation-statistics",

@@ -5,6 +5,7 @@ mod bench;
 mod check;
 mod demo;
 mod draws;
+mod lines;
 mod logits;
 mod names;
 mod numbers;

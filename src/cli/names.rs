@@ -1,6 +1,6 @@
 //! Statuses and tokens, as they are printed.
 
-use logit_sampler::Status;
+use logit_sampler::{Finish, Status};
 
 use crate::text;
 
@@ -9,7 +9,16 @@ pub fn status_name(status: Status) -> &'static str {
         Status::Ok => "ok",
         Status::Nan => "nan",
         Status::Empty => "empty",
-        _ => unreachable!("only sequences and stop rules give {status:?}"),
+        Status::Finished => "finished",
+        _ => unreachable!("only sequences give {status:?}"),
+    }
+}
+
+pub fn finish_name(finish: Finish) -> &'static str {
+    match finish {
+        Finish::Stop => "stop",
+        Finish::Length => "length",
+        _ => unreachable!("only sequences give {finish:?}"),
     }
 }
 

@@ -40,6 +40,11 @@ impl Whole {
             .with_context(|| format!("{field} is {}, but must be at least 0 and below 2^{bits}", self.0))
     }
 
+    /// An id of a prompt or a pattern. A negative one, such as an image patch's, is in no vocabulary.
+    pub fn any_id(&self, field: &str) -> Result<u32> {
+        i32::try_from(self.0).map(i32::cast_unsigned).or_else(|_| self.to(field))
+    }
+
     /// A count of which -1 means no limit.
     pub fn limit(&self, field: &str) -> Result<Option<u32>> {
         anyhow::ensure!(self.0 >= -1, "{field} is {}, but must be at least 0, or -1 for off", self.0);
@@ -64,6 +69,31 @@ impl<'de> Deserialize<'de> for Real {
 impl<'de> Deserialize<'de> for Whole {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         number_or_string(deserializer)
+    }
+}
+
+/// A sequence of ids: `1,2,3` as a flag, and a list in JSON.
+#[derive(Clone, Debug, serde::Deserialize)]
+pub struct Ids(pub Vec<Whole>);
+
+impl FromStr for Ids {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.split(',').map(str::parse).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+/// `1,2,3:-0.5` as a flag, and `[[1, 2, 3], -0.5]` in JSON.
+#[derive(Clone, Debug, serde::Deserialize)]
+pub struct SequenceBias(pub Ids, pub Real);
+
+impl FromStr for SequenceBias {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (ids, value) = text.split_once([':', '=']).ok_or("a sequence bias is IDS:VALUE")?;
+        Ok(Self(ids.parse()?, value.parse()?))
     }
 }
 

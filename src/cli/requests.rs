@@ -4,10 +4,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use logit_sampler::limits::MAX_REQUESTS;
-use logit_sampler::{Error, Layout, Mask, Request};
+use logit_sampler::{Breakers, Error, Layout, Mask, Request, Scored};
 use serde::Deserialize;
 
-use crate::numbers::{Bias, Biases, Real, Whole};
+use crate::numbers::{Bias, Biases, Ids, Real, SequenceBias, Whole};
 use crate::order::Order;
 use crate::text;
 
@@ -24,6 +24,12 @@ pub struct Settings {
     /// 0 is greedy [default: 1]
     #[arg(long, short)]
     temperature: Option<Real>,
+    /// Let the temperature move this far either way, with the entropy
+    #[arg(long)]
+    dynatemp_range: Option<Real>,
+    /// The power of the normalised entropy that moves it [default: 1]
+    #[arg(long)]
+    dynatemp_exponent: Option<Real>,
     /// Keep the k likeliest tokens; 0 or -1 is off
     #[arg(long, short = 'k')]
     top_k: Option<Whole>,
@@ -60,6 +66,15 @@ pub struct Settings {
     /// The uniform that decides whether XTC applies [default: from the seed]
     #[arg(long)]
     xtc_uniform: Option<Real>,
+    /// Turn on mirostat 2, with this target surprise in bits
+    #[arg(long)]
+    mirostat_tau: Option<Real>,
+    /// How fast mu follows the surprise [default: 0.1]
+    #[arg(long)]
+    mirostat_eta: Option<Real>,
+    /// The mu that the last draw reported [default: twice tau]
+    #[arg(long)]
+    mirostat_mu: Option<Real>,
     /// The draw's uniform, in [0, 1)
     #[arg(long, short)]
     uniform: Option<Real>,
@@ -76,10 +91,16 @@ pub struct Settings {
     #[arg(long, value_name = "ID:VALUE", value_delimiter = ',')]
     #[serde(default, deserialize_with = "Biases::read")]
     logit_bias: Option<Vec<Bias>>,
-    /// The prompt, for the repetition penalty
-    #[arg(long, value_name = "IDS", value_delimiter = ',')]
+    /// Add to the last of these tokens if the history ends with the others; may be repeated
+    #[arg(long, value_name = "IDS:VALUE", allow_hyphen_values = true)]
+    sequence_bias: Option<Vec<SequenceBias>>,
+    /// Ban the last of these tokens if the history ends with the others; may be repeated
+    #[arg(long, value_name = "IDS", allow_hyphen_values = true)]
+    bad_words_ids: Option<Vec<Ids>>,
+    /// The prompt, which may hold ids outside the vocabulary
+    #[arg(long, value_name = "IDS", value_delimiter = ',', allow_hyphen_values = true)]
     prompt: Option<Vec<Whole>>,
-    /// The output so far, for all three penalties
+    /// The output so far
     #[arg(long, value_name = "IDS", value_delimiter = ',')]
     output: Option<Vec<Whole>>,
     /// Divide a seen token's positive logit by this, or multiply a negative one
@@ -94,6 +115,39 @@ pub struct Settings {
     /// Penalise only the last N tokens; -1 is all of them
     #[arg(long, value_name = "N")]
     penalty_window: Option<Whole>,
+    /// Subtract multiplier x base^(length - allowed) from a token that extends a repetition
+    #[arg(long)]
+    dry_multiplier: Option<Real>,
+    /// DRY's base [default: 1.75]
+    #[arg(long)]
+    dry_base: Option<Real>,
+    /// The shortest repetition that DRY penalises [default: 2]
+    #[arg(long, value_name = "N")]
+    dry_allowed_length: Option<Whole>,
+    /// DRY looks at the last N tokens; -1 is all of them
+    #[arg(long, value_name = "N")]
+    dry_window: Option<Whole>,
+    /// No repetition reaches back past these tokens; may be repeated
+    #[arg(long, value_name = "IDS", allow_hyphen_values = true)]
+    dry_breakers: Option<Vec<Ids>>,
+    /// Ban each token that would repeat an n-gram
+    #[arg(long, value_name = "N")]
+    no_repeat_ngram_size: Option<Whole>,
+    /// Finish on any of these tokens
+    #[arg(long, value_name = "IDS", value_delimiter = ',')]
+    stop_tokens: Option<Vec<Whole>>,
+    /// Finish when the output ends with these tokens; may be repeated
+    #[arg(long, value_name = "IDS")]
+    stop_sequences: Option<Vec<Ids>>,
+    /// Do not stop before the output has N tokens
+    #[arg(long, value_name = "N")]
+    min_tokens: Option<Whole>,
+    /// Finish once the output has N tokens; -1 is never
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<Whole>,
+    /// Report the logprob and rank of these tokens
+    #[arg(long, value_name = "IDS", value_delimiter = ',')]
+    score: Option<Vec<Whole>>,
     /// Report the token's logprob and rank, and the top N logprobs
     #[arg(long, value_name = "N")]
     top_logprobs: Option<Whole>,
@@ -104,6 +158,14 @@ pub struct Settings {
 
 fn ids(field: &str, ids: &[Whole]) -> Result<Vec<u32>> {
     ids.iter().map(|id| id.to(field)).collect()
+}
+
+fn any_ids(field: &str, ids: &[Whole]) -> Result<Vec<u32>> {
+    ids.iter().map(|id| id.any_id(field)).collect()
+}
+
+fn sequences(entries: &[Ids], field: &str) -> Result<Vec<Vec<u32>>> {
+    entries.iter().map(|ids| any_ids(field, &ids.0)).collect()
 }
 
 impl Settings {
@@ -123,13 +185,24 @@ impl Settings {
         }
         set!(|value: &Real, _| anyhow::Ok(value.0 as f32);
             temperature, top_p, min_p, top_n_sigma, typical_p, epsilon_cutoff, eta_cutoff,
-            xtc_probability, xtc_threshold, repetition_penalty, frequency_penalty, presence_penalty);
+            xtc_probability, xtc_threshold, repetition_penalty, frequency_penalty, presence_penalty,
+            dynatemp_range, dynatemp_exponent, mirostat_eta, dry_multiplier, dry_base);
+        set!(|value: &Real, _| anyhow::Ok(Some(value.0 as f32)); mirostat_tau, mirostat_mu);
         set!(|value: &bool, _| anyhow::Ok(*value); keep_ties, temperature_last, final_logprobs);
-        set!(Whole::to; row, step);
+        set!(Whole::to; row, step, dry_allowed_length, no_repeat_ngram_size, min_tokens);
         set!(|value: &Whole, field| value.to(field).map(Some); seed, top_logprobs);
         set!(|value: &Whole, field| value.limit(field).map(|k| k.unwrap_or(0)); top_k);
-        set!(Whole::limit; penalty_window);
-        set!(|value: &Vec<Whole>, field| ids(field, value); prompt, output);
+        set!(Whole::limit; penalty_window, dry_window, max_tokens);
+        set!(|value: &Vec<Whole>, field| ids(field, value); output, stop_tokens);
+        set!(|value: &Vec<Whole>, field| any_ids(field, value); prompt);
+        set!(|value: &Vec<Whole>, field| ids(field, value).map(|ids| Some(Scored::new(ids))); score);
+        set!(sequences; bad_words_ids, stop_sequences);
+        set!(|value, field| anyhow::Ok(Some(Breakers::new(sequences(value, field)?)?)); dry_breakers);
+        if let Some(biases) = &self.sequence_bias {
+            let entry =
+                |SequenceBias(ids, value): &SequenceBias| Ok((any_ids("sequence_bias", &ids.0)?, value.0 as f32));
+            request.sequence_bias = biases.iter().map(entry).collect::<Result<_>>()?;
+        }
 
         ensure!(self.uniform.is_none() || self.seed.is_none(), "give uniform or seed, not both");
         if self.uniform.is_some() || self.seed.is_some() {
@@ -154,10 +227,10 @@ impl Settings {
         Ok(())
     }
 
-    /// These settings over `flags`, over a random seed.
-    fn request(&self, flags: &Self, row: u32, layout: Layout) -> Result<Request> {
-        let mut request = Request::new(row).rng(&mut rand::rng());
-        flags.apply(&mut request, layout.vocab)?;
+    /// These settings over those of the flags, with a random seed unless either has one.
+    fn request(&self, flags: &Request, layout: Layout) -> Result<Request> {
+        let mut request = flags.clone().rng(&mut rand::rng());
+        request.seed = flags.seed.or(request.seed);
         self.apply(&mut request, layout.vocab)?;
         ensure!(
             request.row < layout.rows,
@@ -173,15 +246,26 @@ impl Settings {
         }
     }
 
+    fn alone(&self, layout: Layout) -> Result<Request> {
+        let mut request = Request::new(0);
+        self.apply(&mut request, layout.vocab).map(|()| request)
+    }
+
     /// One request for each row, or for the row that was named.
     pub fn for_rows(&self, layout: Layout) -> Result<Vec<Request>> {
         let rows = if self.row.is_some() { 1 } else { layout.rows };
-        (0..rows).map(|row| Self::default().request(self, row, layout)).collect()
+        let mut flags = self.alone(layout)?;
+        let request = |row: u32| {
+            flags.row = if self.row.is_some() { flags.row } else { row };
+            Self::default().request(&flags, layout)
+        };
+        (0..rows).map(request).collect()
     }
 
     /// One request for each line of a file. These settings fill in what a line leaves out.
     pub fn for_file(&self, path: &Path, layout: Layout) -> Result<Vec<Request>> {
-        Self::default().request(self, 0, layout)?;
+        let flags = self.alone(layout)?;
+        Self::default().request(&flags, layout)?;
         let text = text::read(path)?;
         let lines = || (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
         let count = lines().count();
@@ -190,7 +274,7 @@ impl Settings {
             "{} has {count} requests, over the limit of {MAX_REQUESTS}",
             path.display()
         );
-        let request = |line: &str| parse_line(line)?.request(self, 0, layout);
+        let request = |line: &str| parse_line(line)?.request(&flags, layout);
         lines()
             .map(|(number, line): (u32, _)| request(line).with_context(|| format!("{}, line {number}", path.display())))
             .collect()

@@ -4,11 +4,10 @@ use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use logit_sampler::{Request, Sample, Status};
-use serde::Serialize;
+use logit_sampler::Status;
 
-use crate::names::{status_name, token_name};
-use crate::numbers::Logprob;
+use crate::lines::{Line, print_table};
+use crate::names::status_name;
 use crate::requests::Settings;
 use crate::session::Session;
 use crate::{adapters, draws, logits, text};
@@ -80,66 +79,5 @@ pub fn run(arguments: &Arguments, adapter: Option<&str>, out: &mut dyn Write) ->
         statuses.extend(lines.iter().map(|line| line.status));
     }
     out.flush()?;
-    Ok(statuses.iter().all(|&status| status == status_name(Status::Ok)))
-}
-
-#[derive(Serialize)]
-struct Line {
-    row: u32,
-    status: &'static str,
-    token: Option<u32>,
-    prob: Option<f32>,
-    kept: u32,
-    #[serde(flatten)]
-    logprobs: Option<Logprobs>,
-}
-
-#[derive(Serialize)]
-struct Logprobs {
-    logprob: Option<Logprob>,
-    rank: Option<u32>,
-    top_logprobs: Vec<TopLogprob>,
-}
-
-#[derive(Serialize)]
-struct TopLogprob {
-    token: u32,
-    logprob: Logprob,
-}
-
-impl Line {
-    fn new(request: &Request, sample: &Sample) -> Self {
-        let found = sample.logprobs.as_ref();
-        let top = found.into_iter().flat_map(|found| &found.top);
-        let logprobs = request.top_logprobs.map(|_| Logprobs {
-            logprob: found.map(|found| Logprob(found.logprob)),
-            rank: found.map(|found| found.rank),
-            top_logprobs: top.map(|&(token, logprob)| TopLogprob { token, logprob: Logprob(logprob) }).collect(),
-        });
-        let (token, prob) = (sample.token, sample.token.map(|_| sample.prob));
-        Self { row: request.row, status: status_name(sample.status), token, prob, kept: sample.kept, logprobs }
-    }
-}
-
-fn print_table(out: &mut dyn Write, lines: &[Line], labels: &[String]) -> Result<()> {
-    let or_dash = |cell: Option<String>| cell.unwrap_or_else(|| "-".to_owned());
-    let cells = |line: &Line| {
-        let logprobs = line.logprobs.as_ref();
-        let top = logprobs.into_iter().flat_map(|logprobs| &logprobs.top_logprobs);
-        vec![
-            line.row.to_string(),
-            line.status.to_owned(),
-            or_dash(line.token.map(|token| token_name(token, labels))),
-            or_dash(line.prob.map(|prob| if prob < 1e-3 { format!("{prob:.2e}") } else { format!("{prob:.4}") })),
-            line.kept.to_string(),
-            or_dash(logprobs.and_then(|logprobs| logprobs.logprob).map(|logprob| format!("{:.4}", logprob.0))),
-            or_dash(logprobs.and_then(|logprobs| logprobs.rank).map(|rank| rank.to_string())),
-            top.map(|top| format!("{}: {:.3}", token_name(top.token, labels), top.logprob.0))
-                .collect::<Vec<_>>()
-                .join(", "),
-        ]
-    };
-    let columns = if lines.iter().any(|line| line.logprobs.is_some()) { 8 } else { 5 };
-    let rows: Vec<Vec<String>> = lines.iter().map(|line| cells(line)[..columns].to_vec()).collect();
-    text::table(out, 3, &["row", "status", "token", "prob", "kept", "logprob", "rank", ""][..columns], &rows)
+    Ok(statuses.iter().all(|&status| [Status::Ok, Status::Finished].map(status_name).contains(&status)))
 }

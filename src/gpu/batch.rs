@@ -19,6 +19,7 @@ pub struct Batch<'a> {
     draft_rows: Option<(&'a wgpu::Buffer, Layout)>,
     draft_rows_are_probabilities: bool,
     draft_tokens: Option<Place<'a>>,
+    scored_tokens: Option<Place<'a>>,
 }
 
 impl<'a> Batch<'a> {
@@ -35,6 +36,7 @@ impl<'a> Batch<'a> {
             draft_rows: None,
             draft_rows_are_probabilities: false,
             draft_tokens: None,
+            scored_tokens: None,
         }
     }
 
@@ -93,6 +95,12 @@ impl<'a> Batch<'a> {
         Self { draft_tokens: Some((buffer, offset)), ..self }
     }
 
+    /// The `u32`s that [`Scored::in_buffer`](crate::Scored::in_buffer) indexes.
+    #[must_use]
+    pub fn scored_tokens(self, buffer: &'a wgpu::Buffer, offset: u64) -> Self {
+        Self { scored_tokens: Some((buffer, offset)), ..self }
+    }
+
     /// How many bytes the batch writes: its tokens or, after [`output`](Self::output), that output.
     /// For an output, [`Output::values_per_request`] gives the size before there is a buffer.
     pub fn written_bytes(&self) -> u64 {
@@ -106,6 +114,7 @@ impl<'a> Batch<'a> {
             Resource::DraftRows => Some(self.draft_rows?.0),
             Resource::Masks => Some(self.masks?.0.0),
             Resource::DraftTokens => Some(self.draft_tokens?.0),
+            Resource::ScoredTokens => Some(self.scored_tokens?.0),
             Resource::Output => Some(self.destination?.0),
             Resource::Sequences => Some(&self.sequences?.buffer),
             Resource::Upload | Resource::Scratch | Resource::Results => None,
@@ -122,6 +131,7 @@ impl<'a> Batch<'a> {
             (Resource::DraftRows, "draft rows"),
             (Resource::Masks, "masks"),
             (Resource::DraftTokens, "draft tokens"),
+            (Resource::ScoredTokens, "scored tokens"),
             (Resource::Output, if self.output.is_some() { "output" } else { "tokens" }),
         ] {
             if self.buffer(resource).is_some_and(|found| !found.usage().contains(wgpu::BufferUsages::STORAGE)) {
@@ -135,10 +145,13 @@ impl<'a> Batch<'a> {
             draft_rows: self.draft_rows.map(rows),
             draft_rows_are_probabilities: self.draft_rows_are_probabilities,
             draft_tokens: self.draft_tokens.map(words),
+            scored_tokens: self.scored_tokens.map(words),
             sequences: self.sequences.map(|sequences| &sequences.slots),
             output: self.output,
             destination: self.destination.map(words),
             destination_holds_logits: self.buffer(Resource::Output) == Some(self.logits.0),
+            destination_holds_scored: self.scored_tokens.is_some()
+                && self.buffer(Resource::Output) == self.buffer(Resource::ScoredTokens),
             fallback_token: self.fallback_token,
             ..Inputs::new(self.requests, rows(self.logits), limits)
         })

@@ -43,17 +43,17 @@ impl Sequences {
         prompt: &[u32],
         output: &[u32],
     ) -> Result<Sequence, Error> {
-        self.start(encoder, |slots, sequence| slots.plan_create(sequence, prompt, output))
+        self.start(encoder, false, |slots, sequence| slots.plan_create(sequence, prompt, output))
     }
 
-    /// Starts a sequence as a copy of `parent`.
+    /// Starts a sequence as a copy of `parent`, with its mirostat mu. Forks that share a seed draw alike.
     ///
     /// # Errors
     ///
     /// If every slot is taken. [`Error::StaleSequence`] if `parent` was released or is another pool's.
     pub fn fork(&mut self, encoder: &mut wgpu::CommandEncoder, parent: Sequence) -> Result<Sequence, Error> {
         self.slots.validate(parent)?;
-        self.start(encoder, |slots, child| slots.plan_fork(child, parent))
+        self.start(encoder, true, |slots, child| slots.plan_fork(child, parent))
     }
 
     /// Adds tokens to the output of a sequence that has not finished, such as those that a grammar
@@ -73,7 +73,7 @@ impl Sequences {
     }
 
     /// Cuts a sequence back to `length` tokens, prompt included, and lets it go on if it had
-    /// finished. A sequence that is shorter is left alone.
+    /// finished. Its mirostat mu starts afresh. A sequence that is shorter is left alone.
     ///
     /// # Errors
     ///
@@ -123,9 +123,10 @@ impl Sequences {
     fn start(
         &mut self,
         encoder: &mut wgpu::CommandEncoder,
+        is_fork: bool,
         plan: impl FnOnce(&Slots, Sequence) -> Result<Plan, Error>,
     ) -> Result<Sequence, Error> {
-        let sequence = self.slots.take()?;
+        let sequence = self.slots.take(is_fork)?;
         match plan(&self.slots, sequence).and_then(|plan| self.load(&plan)) {
             Ok(work) => {
                 work.encode(encoder);

@@ -11,6 +11,7 @@ pub enum Binding {
     Output,
     Words,
     Masks,
+    /// Draft tokens or, for `score`, the tokens to score.
     Drafts,
     Sequences,
     Steps,
@@ -35,6 +36,7 @@ pub enum Family {
     Edits,
     Accept,
     Redraw,
+    Score,
     Commit,
     Sequence,
 }
@@ -47,6 +49,7 @@ impl Family {
             Self::Edits => &[Params, Jobs, Logits, States, Scratch, Words, Masks, Drafts, Sequences],
             Self::Accept => &[Params, Jobs, Leads, Logits, DraftRows, States, Scratch, Words, Drafts],
             Self::Redraw => &[Params, Jobs, Leads, Logits, DraftRows, States, Scratch, Results],
+            Self::Score => &[Params, Jobs, Logits, Scratch, Results, Words, Drafts],
             Self::Commit => &[Params, Jobs, Results, Output, Words, Sequences],
             Self::Sequence => &[Params, Operations, Results, Words, Sequences],
         }

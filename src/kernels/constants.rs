@@ -21,6 +21,8 @@ shared_constants! {
     OVERLAY_WORDS = 4;
     MAX_SORTED = limits::MAX_SORTED;
     MAX_DRAFTS = limits::MAX_DRAFTS;
+    MAX_PATTERN_LENGTH = limits::MAX_PATTERN_LENGTH;
+    MAX_REPEAT_LENGTH = limits::MAX_REPEAT_LENGTH;
     NOWHERE = u32::MAX;
 
     DTYPE_F32 = Dtype::F32 as u32;
@@ -40,17 +42,38 @@ shared_constants! {
     FLAG_PROBABILITIES = 1 << 9;
     /// No `commit` follows, so the kernel that draws the token also stores it.
     FLAG_WRITES_TOKEN = 1 << 10;
+    /// `scan` also leaves the peaks and weights of the raw logits.
+    FLAG_RAW_SUMMARIES = 1 << 11;
+    FLAG_MATCHES = 1 << 12;
+    /// Mirostat's mu comes from its sequence.
+    FLAG_RECALLS = 1 << 13;
+    FLAG_BUFFER_SCORES = 1 << 14;
+    FLAG_ONLY_SCORES = 1 << 15;
+    /// Its token is a draft, which does not extend its sequence.
+    FLAG_DRAFTING = 1 << 16;
+    /// The draft that it verifies is the one that its draft model's job draws.
+    FLAG_REDRAFTS = 1 << 17;
+
+    PATTERN_WORDS = 3;
+    /// Set in a verdict of `matches`. The rest is one more than a place among DRY's penalties.
+    MATCH_BANS = 1 << 31;
+
+    /// Where the token after the accepted drafts comes from.
+    ENDING_OWN_DRAW = 0;
+    ENDING_RESIDUAL = 1;
+    ENDING_PROPOSAL = 2;
 
     /// The index of the step that a job rests on once it has ended.
     NO_STEP = 0;
-    /// Every stage may need a `STEP_MEASURE`, and the draw too.
-    MAX_STEPS = 2 * Stage::ALL.len() as u32 + 2;
+    /// Every stage may need a `STEP_MEASURE`, and so may mirostat and the draw.
+    MAX_STEPS = 2 * (Stage::ALL.len() as u32 + 2);
 
     /// Weighs the band. The kinds after `STEP_DRAW` are the stages: see [`step_kind`].
     STEP_MEASURE = 1;
     /// Keeps the band's first token: a temperature of zero.
     STEP_FIRST = 2;
-    STEP_DRAW = 3;
+    STEP_MIROSTAT = 3;
+    STEP_DRAW = 4;
 
     /// It needs no pass over the row, only the totals.
     STEP_IS_THRESHOLD = 1 << 0;
@@ -89,7 +112,11 @@ shared_constants! {
     /// The parts of the rank start here, and (token, logprob) pairs follow them.
     LOGPROBS_RANK = 2;
 
-    SEQUENCE_HEADER = 4;
+    SCORE_TOKEN = 0;
+    SCORE_LOGPROB = 1;
+    SCORE_RANK = 2;
+
+    SEQUENCE_HEADER = 6;
     READ_HEADER = 3;
     NO_LOGPROB = u32::MAX;
 

@@ -50,12 +50,16 @@ records! {
         overlay_at: u32,
         patches_at: u32,
         tallies_at: u32,
+        dry_tallies_at: u32,
         patched_quads_at: u32,
+        repeats_at: u32,
+        patterns_at: u32,
 
         stamp: u32,
         fallback_token: u32,
         logprobs_at: u32,
         logprobs_stride: u32,
+        mus_at: u32,
         rank_parts: u32,
         output_at: u32,
         output_kind: u32,
@@ -83,7 +87,7 @@ records! {
         flags: u32,
         /// The stage's setting, or the draw's uniform.
         value: f32,
-        /// log2(e) / T, at which it weighs tokens.
+        /// log2(e) / T, at which it weighs tokens. Zero after a dynamic temperature.
         scale: Scale,
     }
 
@@ -101,12 +105,49 @@ records! {
         length: u32,
         prompt_length: u32,
         output_length: u32,
+        /// How many of the drafts past a sequence's end count as its own.
+        drafts: u32,
     }
 
     struct Stops {
         tokens: List,
+        /// A trie of the sequences backwards, or `NOWHERE`.
+        sequences: u32,
         min_tokens: u32,
         max_tokens: u32,
+    }
+
+    /// DRY and the n-gram ban.
+    struct Repeats {
+        /// No match need be followed further.
+        longest: u32,
+        ngram: u32,
+        dry_window: u32,
+        dry_allowed: u32,
+        dry_penalties: List,
+        /// A trie, or `NOWHERE`.
+        breakers: u32,
+    }
+
+    struct DynamicTemperature {
+        low: f32,
+        high: f32,
+        exponent: f32,
+    }
+
+    /// It is off if `tau` is zero.
+    struct Mirostat {
+        tau: f32,
+        eta: f32,
+        mu: f32,
+    }
+
+    /// Tokens in `words`, or in their own buffer under `FLAG_BUFFER_SCORES`.
+    struct Scores {
+        at: u32,
+        stride: u32,
+        count: u32,
+        results_at: u32,
     }
 
     /// A job's place among its request's drafts.
@@ -139,7 +180,12 @@ records! {
         /// In `masks` under `FLAG_BUFFER_MASK`, and at `NOWHERE` if all is allowed.
         mask: List,
         biases: List,
+        patterns: List,
         penalties: Penalties,
+        repeats: Repeats,
+        dynamic: DynamicTemperature,
+        mirostat: Mirostat,
+        scores: Scores,
         history: HistoryPlace,
         stops: Stops,
         draft: Drafting,
@@ -173,8 +219,7 @@ records! {
 
     struct Acceptance {
         accepted: u32,
-        /// Whether the next token must come from the residual.
-        redraws: u32,
+        ending: u32,
     }
 
     /// What one dispatch leaves about a job for the next.
@@ -187,8 +232,10 @@ records! {
         /// Whether a filter has dropped the row's own top.
         rebased: u32,
         totals: Totals,
-        /// The final distribution's.
+        /// A dynamic temperature's, and at the end the final distribution's.
         scale: Scale,
+        /// Under `FLAG_RECALLS`.
+        mu: f32,
         /// What the step is certain to keep, and what it may keep.
         sure: Band,
         maybe: Band,
@@ -207,6 +254,8 @@ records! {
         /// For a fork the parent, and otherwise the sequence again.
         source: u32,
         source_generation: u32,
+        /// Whether the drafts past the source's end count as its own.
+        counts_drafts: u32,
         /// The tokens to add. For a read, the most to take and their place in `results`.
         tokens: List,
         /// Where a new prompt ends, a truncation cuts or a read starts.

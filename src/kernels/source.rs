@@ -23,14 +23,14 @@ const FILES: &[(&str, &str)] = files! {
         "formats", "load_16", "load_16_aligned", "load_32", "load_32_aligned", "load_any", "one_model", "registers",
         "row", "two_models"
     ],
-    "edits": ["bias", "edit", "mask", "overlay", "past", "penalties"],
+    "edits": ["bias", "early_stops", "edit", "mask", "overlay", "past", "patterns", "penalties", "repeats"],
     "filters": [
-        "bracket", "cut", "draw", "finish", "gather", "limits", "listed", "scan", "select", "shortlist", "sigma", "spread",
+        "bracket", "cut", "draw", "dynamic", "finish", "gather", "limits", "listed", "scan", "select", "shortlist", "sigma", "spread",
         "steps", "survey", "thresholds", "verdict"
     ],
-    "report": ["dense", "logprobs", "probability", "report", "sorted"],
+    "report": ["dense", "logprobs", "probability", "report", "score", "sorted"],
     "speculation": ["accept", "drafts", "residual", "settle", "urn"],
-    "history": ["commit", "history", "sequence"],
+    "history": ["commit", "history", "matches", "recall", "sequence", "stops", "trie"],
 };
 
 impl Variant {

@@ -28,9 +28,11 @@ impl Switches {
     pub const ROUNDS: Self = Self(1 << 5);
     pub const BRACKETS: Self = Self(1 << 6);
     pub const CUTS: Self = Self(1 << 7);
+    /// Edits that match the end of the history.
+    pub const MATCHES: Self = Self(1 << 8);
 
     /// In the order of their bits.
-    const NAMES: [&str; 8] = ["EDITS", "WEIGHS", "MOMENTS", "RAW", "LISTS", "ROUNDS", "BRACKETS", "CUTS"];
+    const NAMES: [&str; 9] = ["EDITS", "WEIGHS", "MOMENTS", "RAW", "LISTS", "ROUNDS", "BRACKETS", "CUTS", "MATCHES"];
     const ALL: Self = Self((1 << Self::NAMES.len()) - 1);
 
     pub fn when(self, condition: bool) -> Self {
@@ -107,7 +109,9 @@ macro_rules! kernels {
 }
 
 kernels! {
-    Edit: "edits/edit", Edits, Few, [];
+    Recall: "history/recall", Edits, Nothing, [];
+    Matches: "history/matches", Edits, Nothing, [];
+    Edit: "edits/edit", Edits, Few, [MATCHES];
     Scan: "filters/scan", Filters, Rows, [EDITS, WEIGHS, MOMENTS, RAW];
     Spread: "filters/spread", Filters, Rows, [EDITS];
     Sigma: "filters/sigma", Filters, Nothing, [];
@@ -118,6 +122,7 @@ kernels! {
     Residual: "speculation/residual", Redraw, TwoModels, [EDITS];
     Settle: "speculation/settle", Redraw, TwoModels, [EDITS];
     Report: "report/report", Filters, Few, [EDITS];
+    Score: "report/score", Score, Few, [];
     Dense: "report/dense", Filters, Few, [EDITS];
     Sorted: "report/sorted", Filters, Few, [EDITS];
     Commit: "history/commit", Commit, Nothing, [];

@@ -51,7 +51,10 @@ impl Area {
             overlay_at: take(switches.has(Switches::EDITS), OVERLAY_WORDS * chunks),
             patches_at: take(true, 4 * patches),
             tallies_at: take(true, 4 * patches),
+            dry_tallies_at: take(switches.has(Switches::MATCHES), 4 * patches),
             patched_quads_at: take(true, patches),
+            repeats_at: take(true, jobs.iter().map(Planned::shifts).max().unwrap_or(0)),
+            patterns_at: take(true, jobs.iter().map(|job| job.job.patterns.count).max().unwrap_or(0)),
             ..Params::default()
         };
         Self { params, words }

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 
 use super::sequences::Slots;
 use super::{ALIGNMENT, Range, Resource};
-use crate::api::DraftTokens;
 use crate::api::error::{at_most, must_fit};
 use crate::api::validate::Rules;
 use crate::kernels::Loader;
@@ -86,6 +85,7 @@ pub struct Inputs<'a> {
     pub draft_rows: Option<Rows>,
     pub draft_rows_are_probabilities: bool,
     pub draft_tokens: Option<Words>,
+    pub scored_tokens: Option<Words>,
     pub sequences: Option<&'a Slots>,
     /// What to write in place of tokens.
     pub output: Option<Output>,
@@ -93,6 +93,8 @@ pub struct Inputs<'a> {
     pub destination: Option<Words>,
     /// WebGPU forbids a dispatch to read and write one buffer, even at different offsets.
     pub destination_holds_logits: bool,
+    /// The tokens must then be written only after the scores have read theirs.
+    pub destination_holds_scored: bool,
     pub fallback_token: u32,
     pub limits: DeviceLimits,
 }
@@ -120,6 +122,7 @@ pub fn output_words(requests: &[Request], output: Option<Output>, vocab: u32) ->
 pub struct Extents {
     pub masks: u64,
     pub draft_tokens: u64,
+    pub scored_tokens: u64,
 }
 
 impl<'a> Inputs<'a> {
@@ -132,10 +135,12 @@ impl<'a> Inputs<'a> {
             draft_rows: None,
             draft_rows_are_probabilities: false,
             draft_tokens: None,
+            scored_tokens: None,
             sequences: None,
             output: None,
             destination: None,
             destination_holds_logits: false,
+            destination_holds_scored: false,
             fallback_token: 0,
             limits,
         }
@@ -207,11 +212,12 @@ impl<'a> Inputs<'a> {
         for (name, words, count) in [
             ("masks", self.masks.map(|(masks, _)| masks), extents.masks),
             ("draft tokens", self.draft_tokens, extents.draft_tokens),
+            ("scored tokens", self.scored_tokens, extents.scored_tokens),
         ] {
             if let Some(words) = words {
                 words.must_hold(name, count)?;
                 at_most(
-                    "bytes of masks or draft tokens",
+                    "bytes of masks, draft tokens or scored tokens",
                     4 * (count + u64::from(words.first_word())),
                     self.limits.binding_bytes,
                 )?;
@@ -235,17 +241,16 @@ impl<'a> Inputs<'a> {
                 extents.masks = extents.masks.max((u64::from(row) + 1) * u64::from(width));
             }
         }
+        let scored = request.score.as_ref().map_or(0, |scored| scored.0.buffer_words());
+        let has_buffer = scored == 0 || self.scored_tokens.is_some();
+        rules.require(has_buffer, "score", "in a buffer", "on the host unless the batch has scored tokens")?;
+        extents.scored_tokens = extents.scored_tokens.max(scored);
+        at_most("workgroups for one request", request.score_count().into(), self.limits.workgroups.into())?;
+
         let Some(draft) = request.draft.as_ref().filter(|_| drafts > 0) else { return Ok(()) };
-        if let DraftTokens::Buffer { first, stride, .. } = draft.tokens {
-            rules.require(
-                self.draft_tokens.is_some(),
-                "draft",
-                "in a buffer",
-                "on the host unless the batch has draft tokens",
-            )?;
-            let end = u64::from(first) + u64::from(drafts - 1) * u64::from(stride) + 1;
-            extents.draft_tokens = extents.draft_tokens.max(end);
-        }
+        let has_buffer = draft.tokens.buffer_words() == 0 || self.draft_tokens.is_some();
+        rules.require(has_buffer, "draft", "in a buffer", "on the host unless the batch has draft tokens")?;
+        extents.draft_tokens = extents.draft_tokens.max(draft.tokens.buffer_words());
         let draft_rows = self.draft_rows.map_or(0, |rows| rows.layout.rows);
         draft.row.map_or(Ok(()), |row| rules.rows("the draft's row", row, drafts, draft_rows))
     }

@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::Inputs;
-use crate::api::{DraftTokens, Mask, Output, Request, Stage};
+use super::{Inputs, Words};
+use crate::api::{Mask, Output, Request, Scored, Stage, TokenIds};
 use crate::kernels::Switches;
 use crate::kernels::constants::*;
-use crate::kernels::records::{Drafting, HistoryPlace, Job, List, Scale, Step};
-use crate::stages::{Route, below_one, edits};
+use crate::kernels::records::{Drafting, HistoryPlace, Job, List, Scale, Scores, Step};
+use crate::stages::{self, Route, below_one, edits, repeats};
 
 /// A job, before it has a place in a slice.
 #[derive(Clone, Debug)]
@@ -17,6 +17,8 @@ pub struct Planned {
     pub route: Route,
     /// Among [`Jobs::steps`].
     pub steps: Range<usize>,
+    /// The uniform with which a job on the draft model's logits must draw, if any.
+    pub redraft_u: Option<f32>,
 }
 
 impl Planned {
@@ -27,13 +29,20 @@ impl Planned {
     pub fn switches(&self) -> Switches {
         self.route.switches
             | Switches::EDITS.when(self.has(FLAG_EDITED))
-            | Switches::RAW.when(self.has(FLAG_RAW_LOGPROBS))
+            | Switches::RAW.when(self.has(FLAG_RAW_SUMMARIES))
+            | Switches::MATCHES.when(self.has(FLAG_MATCHES))
+    }
+
+    /// The most tokens of its past that DRY or the n-gram ban can act on.
+    pub fn shifts(&self) -> u32 {
+        let Job { repeats, history, draft, .. } = self.job;
+        (history.length + draft.count).min(if repeats.ngram > 0 { u32::MAX } else { repeats.dry_window })
     }
 
     /// The most quads that its edits can touch.
     pub fn patches(&self) -> u32 {
-        let Job { biases, penalties, history, draft, .. } = self.job;
-        biases.count + penalties.window.min(history.length + draft.count)
+        let Job { biases, patterns, penalties, repeats, history, draft, .. } = self.job;
+        biases.count + patterns.count + penalties.window.max(repeats.dry_window).min(history.length + draft.count)
     }
 }
 
@@ -43,16 +52,17 @@ pub struct Jobs {
     pub planned: Vec<Planned>,
     pub steps: Vec<Step>,
     pub words: Vec<u32>,
+    pub shared: repeats::Shared,
 }
 
 impl Jobs {
     pub fn push(&mut self, inputs: &Inputs<'_>, request: &Request) {
         let shared = self.shared_fields(inputs, request);
-        let request = &*as_needed_for(inputs.output, request);
+        let filtering = as_needed_for(inputs.output, request);
         let mut shared_mask = None;
         for position in 0..=request.draft_count() {
             let first_step = self.steps.len();
-            let route = Route::push(request, inputs.logits.layout.vocab, position, &mut self.steps);
+            let route = Route::push(&filtering, inputs.logits.layout.vocab, position, &mut self.steps);
             let mut job = Job { scan_scale: route.scan_scale.unwrap_or_default(), ..shared };
             job.flags |= flag(FLAG_WEIGHS, route.scan_scale.is_some())
                 | flag(FLAG_MOMENTS, route.switches.has(Switches::MOMENTS));
@@ -66,8 +76,11 @@ impl Jobs {
                 shared_mask = is_shared.then_some(job.mask);
                 job.flags |= FLAG_EDITED | flag(FLAG_BUFFER_MASK, matches!(mask, Mask::Row(_)));
             }
-            let mut planned = Planned { job, route, steps: first_step..self.steps.len() };
-            planned.job.flags |= flag(FLAG_EDITED, planned.patches() > 0 || job.stops.min_tokens > 0);
+            let redraft_u = request.redraft_uniform(position).map(below_one);
+            let mut planned = Planned { job, route, steps: first_step..self.steps.len(), redraft_u };
+            let bans_stops = job.stops.min_tokens > 0 && job.stops.tokens.count > 0;
+            planned.job.flags |= flag(FLAG_EDITED, planned.patches() > 0 || bans_stops)
+                | flag(FLAG_EDITED | FLAG_MATCHES, planned.shifts() > 0 || job.patterns.count > 0);
             self.planned.push(planned);
         }
     }
@@ -77,10 +90,14 @@ impl Jobs {
         let words = &mut self.words;
         let mut job = Job {
             result: NOWHERE,
-            temperature: Scale::of(if request.is_greedy() { 1.0 } else { request.temperature.into() }),
+            temperature: Scale::of(if request.temperature == 0.0 { 1.0 } else { request.temperature.into() }),
             mask: List { at: NOWHERE, count: 0 },
             biases: edits::biases(request, words),
+            patterns: repeats::patterns(request, words),
             penalties: edits::penalties(request),
+            repeats: self.shared.repeats(request, words),
+            dynamic: stages::dynamic_temperature(request),
+            mirostat: stages::mirostat(request),
             history: edits::history(request, words),
             stops: edits::stops(request, words),
             draft: Drafting { count: request.draft_count(), model_job: NOWHERE, ..Drafting::default() },
@@ -88,24 +105,30 @@ impl Jobs {
         };
         if let Some(count) = request.top_logprobs.filter(|_| inputs.output.is_none()) {
             job.top_logprobs = count;
-            job.flags |= FLAG_LOGPROBS | flag(FLAG_RAW_LOGPROBS, !request.final_logprobs);
+            job.flags |= FLAG_LOGPROBS | flag(FLAG_RAW_LOGPROBS | FLAG_RAW_SUMMARIES, !request.final_logprobs);
+        }
+        if let Some(Scored(tokens)) = request.score.as_ref().filter(|_| inputs.output.is_none()) {
+            let (at, stride, is_buffer) = place_tokens(tokens, inputs.scored_tokens, words);
+            job.scores = Scores { at, stride, count: tokens.count(), results_at: 0 };
+            job.flags |= FLAG_RAW_SUMMARIES
+                | flag(FLAG_BUFFER_SCORES, is_buffer)
+                | flag(FLAG_ONLY_SCORES, request.only_scores());
         }
         if let Some(sequence) = request.sequence {
             let slots = inputs.sequences.expect("validated");
-            job.flags |= FLAG_SEQUENCE;
+            job.flags |= FLAG_SEQUENCE | flag(FLAG_RECALLS, request.mirostat_tau.is_some());
             let (at, generation) = (slots.word_of(sequence), sequence.generation);
             job.history = HistoryPlace { at, generation, length: slots.capacity(), ..job.history };
-        }
-        match request.draft.as_ref().map(|draft| &draft.tokens) {
-            Some(DraftTokens::Host(tokens)) => job.draft.at = edits::push(words, tokens).at,
-            Some(&DraftTokens::Buffer { first, stride, count: 1.. }) => {
-                job.flags |= FLAG_BUFFER_DRAFTS;
-                job.draft.at = inputs.draft_tokens.expect("validated").first_word() + first;
-                job.draft.stride = stride;
+            if let Some(position) = request.drafting.filter(|_| request.draft.is_none()) {
+                job.flags |= FLAG_DRAFTING;
+                job.history.drafts = position;
             }
-            _ => return job,
         }
-        job.draft.redraw_u = below_one(request.draw_uniform());
+        if let Some(draft) = &request.draft {
+            let (at, stride, is_buffer) = place_tokens(&draft.tokens, inputs.draft_tokens, words);
+            job.draft = Drafting { at, stride, redraw_u: below_one(request.draw_uniform()), ..job.draft };
+            job.flags |= flag(FLAG_BUFFER_DRAFTS, is_buffer);
+        }
         job
     }
 
@@ -122,14 +145,24 @@ impl Jobs {
     }
 }
 
+/// Where the first is, their stride, and whether they are in `buffer` rather than in `words`.
+fn place_tokens(tokens: &TokenIds, buffer: Option<Words>, words: &mut Vec<u32>) -> (u32, u32, bool) {
+    match *tokens {
+        TokenIds::Host(ref tokens) => (edits::push(words, tokens).at, 1, false),
+        TokenIds::Buffer { count: 0, .. } => (0, 0, false),
+        TokenIds::Buffer { first, stride, .. } => (buffer.expect("validated").first_word() + first, stride, true),
+    }
+}
+
 fn flag(flag: u32, condition: bool) -> u32 {
     if condition { flag } else { 0 }
 }
 
-/// Some outputs are the final distribution of a plainer request.
+/// The request whose filters run. Some outputs are the final distribution of a plainer one.
 fn as_needed_for(output: Option<Output>, request: &Request) -> Cow<'_, Request> {
-    let only = |stage: Stage| request.clone().order([stage]).keep_ties(false);
+    let only = |stage: Stage| Request::new(0).order([stage]).temperature(request.temperature);
     match output {
+        None if request.only_scores() => Cow::Owned(Request::greedy(0)),
         Some(Output::ScaledLogits) => Cow::Owned(only(Stage::Temperature).temperature(0.0)),
         Some(Output::Softmax) => Cow::Owned(only(Stage::Temperature)),
         Some(Output::SortedTopK(k)) => Cow::Owned(only(Stage::TopK).temperature(1.0).top_k(k)),

@@ -30,6 +30,7 @@ pub enum Resource {
     DraftRows,
     Masks,
     DraftTokens,
+    ScoredTokens,
     Sequences,
 }
 

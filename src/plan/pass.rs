@@ -13,6 +13,9 @@ pub struct Demands {
     pub jobs: u32,
     pub flags: u32,
     pub switches: Switches,
+    /// The most tokens or patterns that one job matches, and the most that one scores.
+    matched: u32,
+    pub scored: u32,
     rounds: [Round; MAX_STEPS as usize],
 }
 
@@ -20,6 +23,8 @@ impl Demands {
     pub fn add(&mut self, planned: &Planned) {
         self.jobs += 1;
         self.flags |= planned.job.flags;
+        self.matched = self.matched.max(planned.shifts()).max(planned.job.patterns.count);
+        self.scored = self.scored.max(planned.job.scores.count);
         self.switches = self.switches | planned.switches();
         for (round, own) in self.rounds.iter_mut().zip(planned.route.rounds) {
             *round = round.or(own);
@@ -100,6 +105,14 @@ impl Pass {
 
     /// Takes every job from its logits to its token.
     pub fn sample(&self, plan: &mut Plan) {
+        if self.any(FLAG_RECALLS) {
+            self.invocation_per_job(plan, Kernel::Recall);
+        }
+        if self.any(FLAG_MATCHES) {
+            // An invocation starts by matching from nothing, so it should have a fair stretch to go on with.
+            let workgroups = self.demands.matched.div_ceil(32 * LANES).min(32);
+            self.dispatch(plan, Kernel::Matches, [workgroups, self.params.job_count]);
+        }
         if self.any(FLAG_EDITED) {
             self.workgroup_per_job(plan, Kernel::Edit);
         }

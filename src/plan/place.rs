@@ -6,7 +6,7 @@ use super::pass::Demands;
 use super::results::ResultsLayout;
 use super::slices::{Slice, draft_row};
 use crate::kernels::constants::*;
-use crate::kernels::records::{Job, Step};
+use crate::kernels::records::{Job, Scores, Step};
 
 /// A slice's jobs: the target's, then the draft model's.
 #[derive(Debug)]
@@ -53,7 +53,14 @@ impl Placer<'_> {
                 let mut job = Job { first_step: placed.steps.len() as u32, ..planned.job };
                 placed.steps.extend_from_slice(&self.jobs.steps[planned.steps.clone()]);
                 if let Some(row) = draft_row(request).filter(|_| job.draft.position < job.draft.count) {
-                    let model = Planned { job: self.on_draft_model(slice, job, row), ..planned.clone() };
+                    let mut model = Planned { job: self.on_draft_model(slice, job, row), ..planned.clone() };
+                    if let Some(u) = planned.redraft_u.filter(|_| !inputs.draft_rows_are_probabilities) {
+                        job.flags |= FLAG_REDRAFTS;
+                        model.job.first_step = placed.steps.len() as u32;
+                        let with_u =
+                            |&step: &Step| if step.kind == STEP_DRAW { Step { value: u, ..step } } else { step };
+                        placed.steps.extend(self.jobs.steps[planned.steps.clone()].iter().map(with_u));
+                    }
                     job.draft.model_job = (first_draft + drafts.len()) as u32;
                     placed.draft_model.add(&model);
                     drafts.push(model.job);
@@ -63,6 +70,7 @@ impl Placer<'_> {
                     start: inputs.logits.start_in(logits, request.row + job.draft.position),
                     dtype: inputs.logits.layout.dtype as u32,
                     result: record as u32,
+                    scores: Scores { results_at: self.results.scores_at(index as usize) as u32, ..job.scores },
                     slot: index - inputs.output.map_or(0, |_| slice.needs.requests.0),
                     flags: job.flags | if self.writes_tokens { FLAG_WRITES_TOKEN } else { 0 },
                     ..job
@@ -82,7 +90,7 @@ impl Placer<'_> {
         let (rows, range) = inputs.draft_rows.zip(slice.needs.draft_logits(inputs)).expect("validated");
         let flags = match inputs.draft_rows_are_probabilities {
             true => FLAG_PROBABILITIES,
-            false => job.flags & !(FLAG_LOGPROBS | FLAG_RAW_LOGPROBS),
+            false => job.flags & !(FLAG_LOGPROBS | FLAG_RAW_LOGPROBS | FLAG_RAW_SUMMARIES),
         };
         let start = rows.start_in(range, first_row + job.draft.position);
         Job { start, dtype: rows.layout.dtype as u32, flags: flags | FLAG_DRAFT_MODEL, ..job }

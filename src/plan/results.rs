@@ -3,68 +3,98 @@
 use std::ops::Range;
 
 use super::Inputs;
-use crate::api::{Error, Finish, Logprobs, Sample, Status};
+use crate::api::{Error, Finish, Logprobs, Sample, Score, Status};
 use crate::kernels::constants::*;
 
-/// A record for each position of each request, then as many blocks of logprobs if any asked.
+/// What one request asked for, and where it starts in the results.
+#[derive(Clone, Copy, Debug, Default)]
+struct Entry {
+    first_record: usize,
+    first_score: usize,
+    draws: bool,
+    with_logprobs: bool,
+    with_mu: bool,
+}
+
+/// A record for each position of each request. Then, as far as any request needs them, a block of
+/// logprobs for each record, a mu for each record, and the scores.
 #[derive(Clone, Debug)]
 pub struct ResultsLayout {
-    /// Each request's first record, and the end of the last.
-    starts: Vec<usize>,
-    /// Whether each request asked for logprobs.
-    asked: Vec<bool>,
+    /// For each request, and one more for the end of the last.
+    entries: Vec<Entry>,
     pub logprobs_stride: u32,
     /// The workgroups that share the counting of one rank.
     pub rank_parts: u32,
-    draws: bool,
+    has_mus: bool,
     stamp: u32,
 }
 
 impl ResultsLayout {
     pub fn new(inputs: &Inputs<'_>, stamp: u32) -> Self {
         const MOST_PARTS: u32 = 16;
-        let (requests, draws) = (inputs.requests, inputs.output.is_none());
-        let mut starts = Vec::with_capacity(requests.len() + 1);
-        starts.push(0);
-        for request in requests {
-            starts.push(starts[starts.len() - 1] + request.draft_count() as usize + 1);
+        let gives_tokens = inputs.output.is_none();
+        let (mut entries, mut next) = (Vec::with_capacity(inputs.requests.len() + 1), Entry::default());
+        let (mut most_logprobs, mut most_scores) = (None, 1);
+        for request in inputs.requests {
+            let (top_logprobs, scores) =
+                if gives_tokens { (request.top_logprobs, request.score_count()) } else { (None, 0) };
+            let draws = gives_tokens && !request.only_scores();
+            entries.push(Entry {
+                draws,
+                with_logprobs: top_logprobs.is_some(),
+                with_mu: request.mirostat_tau.is_some(),
+                ..next
+            });
+            next.first_record += request.draft_count() as usize + 1;
+            next.first_score += scores as usize;
+            (most_logprobs, most_scores) = (most_logprobs.max(top_logprobs), most_scores.max(scores));
         }
-        let top_logprobs = || requests.iter().map(|request| request.top_logprobs.filter(|_| draws));
-        let idle = inputs.limits.busy_invocations / LANES / starts[requests.len()].max(1) as u32;
+        let has_mus = entries.iter().any(|entry| entry.with_mu);
+        entries.push(next);
+
+        let limits = inputs.limits;
+        let idle =
+            (limits.busy_invocations / LANES / next.first_record.max(1) as u32).min(limits.workgroups) / most_scores;
         let rank_parts = idle.min(inputs.logits.layout.vocab / (64 * LANES)).clamp(1, MOST_PARTS);
-        let logprobs_stride = top_logprobs().flatten().max().map_or(0, |count| LOGPROBS_RANK + rank_parts + 2 * count);
-        Self {
-            starts,
-            asked: top_logprobs().map(|count| count.is_some()).collect(),
-            logprobs_stride,
-            rank_parts,
-            draws,
-            stamp,
-        }
+        let logprobs_stride = most_logprobs.map_or(0, |count| LOGPROBS_RANK + rank_parts + 2 * count);
+        Self { entries, logprobs_stride, rank_parts, has_mus, stamp }
     }
 
     pub fn records(&self, request: usize) -> Range<usize> {
-        self.starts[request]..self.starts[request + 1]
+        self.entries[request].first_record..self.entries[request + 1].first_record
+    }
+
+    fn request_count(&self) -> usize {
+        self.entries.len() - 1
     }
 
     fn record_count(&self) -> u64 {
-        self.starts[self.asked.len()] as u64
+        self.entries[self.request_count()].first_record as u64
     }
 
     pub fn logprobs_at(&self) -> u64 {
         self.record_count() * u64::from(RESULT_WORDS)
     }
 
+    pub fn mus_at(&self) -> u64 {
+        self.logprobs_at() + self.record_count() * u64::from(self.logprobs_stride)
+    }
+
+    pub fn scores_at(&self, request: usize) -> u64 {
+        let first = self.mus_at() + if self.has_mus { self.record_count() } else { 0 };
+        first + self.entries[request].first_score as u64 * u64::from(SCORE_RANK + self.rank_parts)
+    }
+
     pub fn bytes(&self) -> u64 {
-        4 * self.record_count() * u64::from(RESULT_WORDS + self.logprobs_stride)
+        4 * self.scores_at(self.request_count())
     }
 
     pub fn decode(&self, words: &[u32]) -> Result<Vec<Sample>, Error> {
-        (0..self.asked.len())
+        (0..self.request_count())
             .map(|request| {
                 let mut latest: Option<Sample> = None;
                 for record in self.records(request) {
-                    let Some(mut sample) = self.decode_record(words, record, self.asked[request])? else { break };
+                    let Some(mut sample) = self.decode_record(words, request, record)? else { break };
                     if let Some(mut earlier) = latest {
                         sample.accepted = std::mem::take(&mut earlier.accepted);
                         sample.accepted.push(earlier);
@@ -76,19 +106,17 @@ impl ResultsLayout {
             .collect()
     }
 
-    fn decode_record(&self, words: &[u32], record: usize, with_logprobs: bool) -> Result<Option<Sample>, Error> {
-        let fields = &words[record * RESULT_WORDS as usize..];
-        let Some((status, finish)) = decode_status(fields[RESULT_STATUS as usize], self.stamp)? else {
-            return Ok(None);
-        };
-        let mut sample = Sample::without_token(status, finish);
+    fn decode_record(&self, words: &[u32], request: usize, record: usize) -> Result<Option<Sample>, Error> {
+        let field = |field: u32| words[record * RESULT_WORDS as usize + field as usize];
+        let Some((status, finish)) = decode_status(field(RESULT_STATUS), self.stamp)? else { return Ok(None) };
+        let (entry, mut sample) = (self.entries[request], Sample::without_token(status, finish));
         if status == Status::Ok {
-            sample.kept = fields[RESULT_KEPT as usize];
+            (sample.kept, sample.scores) = (field(RESULT_KEPT), self.decode_scores(words, request));
         }
-        if status == Status::Ok && self.draws {
-            (sample.token, sample.prob) =
-                (Some(fields[RESULT_TOKEN as usize]), f32::from_bits(fields[RESULT_PROB as usize]));
-            sample.logprobs = with_logprobs.then(|| self.decode_logprobs(words, record));
+        if status == Status::Ok && entry.draws {
+            (sample.token, sample.prob) = (Some(field(RESULT_TOKEN)), f32::from_bits(field(RESULT_PROB)));
+            sample.logprobs = entry.with_logprobs.then(|| self.decode_logprobs(words, record));
+            sample.mirostat_mu = entry.with_mu.then(|| f32::from_bits(words[self.mus_at() as usize + record]));
         }
         Ok(Some(sample))
     }
@@ -103,6 +131,16 @@ impl ResultsLayout {
             rank: 1 + parts.iter().sum::<u32>(),
             top: top.map(|pair| (pair[0], f32::from_bits(pair[1]))).collect(),
         }
+    }
+
+    fn decode_scores(&self, words: &[u32], request: usize) -> Vec<Score> {
+        let blocks = &words[self.scores_at(request) as usize..self.scores_at(request + 1) as usize];
+        let score = |block: &[u32]| Score {
+            token: block[SCORE_TOKEN as usize],
+            logprob: f32::from_bits(block[SCORE_LOGPROB as usize]),
+            rank: 1 + block[SCORE_RANK as usize..].iter().sum::<u32>(),
+        };
+        blocks.chunks_exact((SCORE_RANK + self.rank_parts) as usize).map(score).collect()
     }
 }
 

@@ -54,6 +54,8 @@ pub fn plan(inputs: &Inputs<'_>, stamp: u32) -> Result<(Plan, ResultsLayout), Er
         params: Params { stamp, output_at: destination.first_word(), ..params(inputs, &results, area) },
         ranges: batch_ranges(inputs, extents, words, &results),
         tokens: destination.range(Resource::Output, output_words),
+        scored_tokens: (inputs.scored_tokens.filter(|_| extents.scored_tokens > 0))
+            .map_or(words, |tokens| tokens.range(Resource::ScoredTokens, extents.scored_tokens)),
         commits,
     };
     for slice in slices(inputs, area.bytes_per_job())? {
@@ -66,12 +68,12 @@ pub fn plan(inputs: &Inputs<'_>, stamp: u32) -> Result<(Plan, ResultsLayout), Er
 
 fn needs_commit(inputs: &Inputs<'_>) -> bool {
     let has_rules = |request: &Request| {
-        request.draft.is_some()
-            || request.sequence.is_some()
-            || !request.stop_tokens.is_empty()
-            || request.max_tokens.is_some()
+        let stops =
+            !request.stop_tokens.is_empty() || !request.stop_sequences.is_empty() || request.max_tokens.is_some();
+        stops || request.draft.is_some() || request.sequence.is_some() || request.mirostat_tau.is_some()
     };
-    inputs.output.is_none() && (inputs.destination_holds_logits || inputs.requests.iter().any(has_rules))
+    inputs.output.is_none()
+        && (inputs.destination_holds_logits || inputs.destination_holds_scored || inputs.requests.iter().any(has_rules))
 }
 
 fn params(inputs: &Inputs<'_>, results: &ResultsLayout, area: Area) -> Params {
@@ -79,6 +81,7 @@ fn params(inputs: &Inputs<'_>, results: &ResultsLayout, area: Area) -> Params {
         fallback_token: inputs.fallback_token,
         logprobs_at: results.logprobs_at() as u32,
         logprobs_stride: results.logprobs_stride,
+        mus_at: results.mus_at() as u32,
         rank_parts: results.rank_parts,
         output_kind: match inputs.output {
             Some(Output::ScaledLogits) => OUTPUT_SCALED,
@@ -119,7 +122,7 @@ fn upload_estimate(inputs: &Inputs<'_>) -> usize {
     const JOB_AND_STEPS: usize = 96;
     let mask = inputs.logits.layout.vocab.div_ceil(32) as usize;
     let own = |request: &Request| {
-        let history = if request.has_penalty() { request.prompt.len() + request.output.len() } else { 0 };
+        let history = (request.prompt.len() + request.output.len()).min(request.edit_reach() as usize);
         JOB_AND_STEPS + history + if matches!(request.mask, Some(Mask::Words(_))) { mask } else { 0 }
     };
     (inputs.requests.iter().map(own).sum::<usize>() + 256).min(inputs.limits.binding_bytes as usize / 4)
@@ -138,6 +141,7 @@ struct Scheduler<'a> {
     params: Params,
     ranges: [Range; Binding::COUNT],
     tokens: Range,
+    scored_tokens: Range,
     commits: bool,
 }
 
@@ -179,6 +183,10 @@ impl Scheduler<'_> {
         }
         if target.any(FLAG_LOGPROBS) {
             target.dispatch(plan, Kernel::Report, [params.rank_parts, placed.target.jobs]);
+        }
+        if placed.target.scored > 0 {
+            let workgroups = [placed.target.scored * params.rank_parts, placed.target.jobs];
+            target.with(Binding::Drafts, self.scored_tokens).dispatch(plan, Kernel::Score, workgroups);
         }
         match inputs.output {
             Some(Output::SortedTopK(_)) => target.workgroup_per_job(plan, Kernel::Sorted),

@@ -65,9 +65,9 @@ impl Slots {
         if live { Ok(()) } else { Err(Error::StaleSequence) }
     }
 
-    pub fn take(&mut self) -> Result<Sequence, Error> {
+    pub fn take(&mut self, is_fork: bool) -> Result<Sequence, Error> {
         let slot = self.free.pop().ok_or(Error::NoFreeSequence { slots: self.generations.len() as u32 })?;
-        Ok(Sequence { pool: self.pool, slot, generation: self.advance(slot) })
+        Ok(Sequence { pool: self.pool, slot, generation: self.advance(slot), is_fork })
     }
 
     pub fn release(&mut self, sequence: Sequence) -> Result<(), Error> {
@@ -114,7 +114,12 @@ impl Slots {
     }
 
     pub fn plan_truncate(&self, sequence: Sequence, length: u32) -> Result<Plan, Error> {
-        Ok(self.plan(&[Operation { position: length, ..self.operation(OPERATION_TRUNCATE, sequence)? }], &[], 0, 0))
+        Ok(self.plan(
+            &[Operation { position: length, counts_drafts: 1, ..self.operation(OPERATION_TRUNCATE, sequence)? }],
+            &[],
+            0,
+            0,
+        ))
     }
 
     pub fn plan_fork(&self, child: Sequence, parent: Sequence) -> Result<Plan, Error> {
@@ -131,7 +136,12 @@ impl Slots {
         at_most("bytes of one read", bytes, self.limits.binding_bytes)?;
         let operations = (0..).zip(reads).map(|(index, &(sequence, from))| {
             let tokens = List { at: index * stride, count: most_tokens };
-            Ok(Operation { tokens, position: from, ..self.operation(OPERATION_READ, sequence)? })
+            Ok(Operation {
+                tokens,
+                position: from,
+                counts_drafts: sequence.is_fork.into(),
+                ..self.operation(OPERATION_READ, sequence)?
+            })
         });
         Ok((self.plan(&operations.collect::<Result<Vec<_>, Error>>()?, &[], bytes, stamp), stride as usize))
     }

@@ -1,7 +1,8 @@
-//! The mask, the bias and the penalties, in f32.
+//! The mask, the biases, the penalties and the bans, in f32.
 
 use std::collections::HashMap;
 
+use super::repeats::{dry_penalties, repeating_ngrams};
 use crate::{Mask, Request};
 
 /// An edit that overflows stays at the largest finite value.
@@ -9,47 +10,66 @@ fn finite(value: f32) -> f32 {
     value.clamp(f32::MIN, f32::MAX)
 }
 
-pub fn edited(logits: &[f32], request: &Request, drafts: &[u32]) -> Vec<f32> {
-    let mut logits = logits.to_vec();
-    if let Some(Mask::Words(words)) = request.mask_at(drafts.len() as u32) {
-        for (id, logit) in logits.iter_mut().enumerate() {
-            if words.get(id / 32).is_none_or(|word| (word >> (id % 32)) & 1 == 0) {
-                *logit = f32::NEG_INFINITY;
-            }
+/// A row under its edits. Ids outside the vocabulary are left alone.
+struct Row(Vec<f32>);
+
+impl Row {
+    fn ban(&mut self, token: u32) {
+        self.0.get_mut(token as usize).into_iter().for_each(|logit| *logit = f32::NEG_INFINITY);
+    }
+
+    fn change(&mut self, token: u32, edit: impl Fn(f32) -> f32) {
+        if let Some(logit) = self.0.get_mut(token as usize).filter(|logit| logit.is_finite()) {
+            *logit = finite(edit(*logit));
         }
     }
 
-    for &(token, bias) in &request.logit_bias {
-        let logit = &mut logits[token as usize];
-        if bias == f32::NEG_INFINITY {
-            *logit = bias;
-        } else if logit.is_finite() {
-            *logit = finite(*logit + bias);
-        }
-    }
-    if request.output.len() + drafts.len() < request.min_tokens as usize {
-        for &token in &request.stop_tokens {
-            logits[token as usize] = f32::NEG_INFINITY;
-        }
+    fn bias(&mut self, token: u32, bias: f32) {
+        if bias == f32::NEG_INFINITY { self.ban(token) } else { self.change(token, |logit| logit + bias) }
     }
 
-    let prompt = request.prompt.iter().map(|token| (token, 0));
-    let output = request.output.iter().chain(drafts).map(|token| (token, 1));
-    let window = request.penalty_window.map_or(usize::MAX, |window| window as usize);
-    let mut counts: HashMap<u32, u32> = HashMap::new();
-    for (&token, count) in prompt.chain(output).rev().take(window) {
-        *counts.entry(token).or_default() += count;
-    }
-    for (token, count) in counts {
-        let logit = &mut logits[token as usize];
-        if logit.is_finite() {
-            let repetition = request.repetition_penalty;
-            *logit = finite(if *logit > 0.0 { *logit / repetition } else { *logit * repetition });
+    fn penalize(&mut self, request: &Request, history: &[u32]) {
+        let window = request.penalty_window.map_or(usize::MAX, |window| window as usize);
+        let mut counts: HashMap<u32, u32> = HashMap::new();
+        for (position, &token) in history.iter().enumerate().rev().take(window) {
+            *counts.entry(token).or_default() += u32::from(position >= request.prompt.len());
+        }
+        let repetition = request.repetition_penalty;
+        for (token, count) in counts {
+            self.change(token, |logit| if logit > 0.0 { logit / repetition } else { logit * repetition });
             if count > 0 {
-                *logit = finite(*logit - finite(request.frequency_penalty * count as f32));
-                *logit = finite(*logit - request.presence_penalty);
+                self.change(token, |logit| logit - finite(request.frequency_penalty * count as f32));
+                self.change(token, |logit| logit - request.presence_penalty);
             }
         }
     }
-    logits
+}
+
+pub fn edited(logits: &[f32], request: &Request, drafts: &[u32]) -> Vec<f32> {
+    let mut row = Row(logits.to_vec());
+    let history = [&request.prompt, &request.output, drafts].concat();
+    let is_allowed = |id: u32| match request.mask_at(drafts.len() as u32) {
+        Some(Mask::Words(words)) => words.get(id as usize / 32).is_some_and(|word| (word >> (id % 32)) & 1 == 1),
+        _ => true,
+    };
+    let ids = 0..logits.len() as u32;
+    ids.clone().filter(|&id| !is_allowed(id)).for_each(|id| row.ban(id));
+    let allows_more_than_stops = ids.into_iter().any(|id| is_allowed(id) && !request.stop_tokens.contains(&id));
+    if request.output.len() + drafts.len() < request.min_tokens as usize && allows_more_than_stops {
+        request.stop_tokens.iter().for_each(|&token| row.ban(token));
+    }
+    request.logit_bias.iter().for_each(|&(token, bias)| row.bias(token, bias));
+
+    let bad_words = request.bad_words_ids.iter().map(|ids| (ids, f32::NEG_INFINITY));
+    for (ids, bias) in request.sequence_bias.iter().map(|(ids, bias)| (ids, *bias)).chain(bad_words) {
+        if let Some((&token, _)) = ids.split_last().filter(|(_, before)| history.ends_with(before)) {
+            row.bias(token, bias);
+        }
+    }
+    row.penalize(request, &history);
+    for (token, penalty) in dry_penalties(request, &history) {
+        row.change(token, |logit| logit - penalty);
+    }
+    repeating_ngrams(&history, request.no_repeat_ngram_size as usize).for_each(|token| row.ban(token));
+    row.0
 }

@@ -1,5 +1,6 @@
 //! The filters, each of which narrows a range of the sorted row.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::ops::Range;
 
@@ -19,7 +20,7 @@ pub fn rank_order(logits: &[f32], a: u32, b: u32) -> Ordering {
 
 /// The tokens that can be drawn at all, in rank order.
 pub struct Ranked<'a> {
-    logits: &'a [f32],
+    pub logits: &'a [f32],
     pub ids: Vec<u32>,
 }
 
@@ -38,9 +39,33 @@ impl<'a> Ranked<'a> {
         self.logits[self.ids[rank] as usize].into()
     }
 
-    /// The ranks that pass every stage, at the position after this many drafts.
+    /// The request, with a dynamic temperature fixed at what it comes to here. `position` is the
+    /// number of drafts before it.
+    pub fn fixed<'r>(&self, request: &'r Request, position: u32) -> Cow<'r, Request> {
+        if request.dynatemp_range == 0.0 {
+            return Cow::Borrowed(request);
+        }
+        let earlier =
+            request.stages(self.logits.len() as u32, position).take_while(|&stage| stage != Stage::Temperature);
+        let ids = &self.ids[self.after(earlier, request)];
+        let share = entropy(&log_softmax(self.logits, ids, 1.0)) / (ids.len().max(2) as f64).ln();
+        let (low, high) = request.temperature_bounds();
+        let temperature =
+            f64::from(low) + f64::from(high - low) * share.min(1.0).powf(request.dynatemp_exponent.into());
+        let narrowed = if temperature > 0.0 { (temperature as f32).max(f32::from_bits(1)) } else { 0.0 };
+        Cow::Owned(request.clone().temperature(narrowed).dynatemp_range(0.0))
+    }
+
+    /// The ranks that pass every stage of a [`fixed`](Self::fixed) request, and mirostat.
     pub fn kept(&self, request: &Request, position: u32) -> Range<usize> {
-        let stages = request.stages(self.logits.len() as u32, position);
+        let kept = self.after(request.stages(self.logits.len() as u32, position), request);
+        let Some(mu) = request.first_mu() else { return kept };
+        let threshold = REACH.ln() - f64::from(mu) * std::f64::consts::LN_2;
+        let logprobs = log_softmax(self.logits, &self.ids[kept.clone()], request.temperature);
+        kept.start..kept.start + logprobs.partition_point(|&logprob| logprob >= threshold).max(1)
+    }
+
+    fn after(&self, stages: impl Iterator<Item = Stage>, request: &Request) -> Range<usize> {
         stages.fold(0..self.ids.len(), |kept, stage| {
             // One token passes any filter.
             let Range { start, end } = if kept.len() > 1 { self.survivors(stage, request, &kept) } else { 0..1 };

@@ -1,11 +1,12 @@
 //! Whether a sample is one that the contract's tolerances allow.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use super::edits::edited;
 use super::filters::Ranked;
-use super::{Distribution, finish_after, validate};
-use crate::{Logprobs, Request, Sample, Stage, Status};
+use super::report::scored;
+use super::{Distribution, finish_after, log_softmax, validate};
+use crate::{Logprobs, Request, Sample, Score, Stage, Status};
 
 /// On `u`, `top_p` and `typical_p`, and relatively on the thresholds.
 const TOLERANCE: f32 = 1e-5;
@@ -47,6 +48,14 @@ pub fn judge(logits: &[f32], request: &Request, sample: &Sample) -> Result<(), M
             return Ok(());
         }
     };
+    if request.only_scores() {
+        let expected = scored(logits, request);
+        require!(
+            *sample == Sample { scores: sample.scores.clone(), ..expected.clone() },
+            "expected only scores, got {sample:?}"
+        );
+        return judge_report(&expected, sample);
+    }
     let Some(token) = sample.token.filter(|_| sample.status == Status::Ok) else {
         return Err(Mismatch(format!("expected a token, got {:?}", sample.status)));
     };
@@ -54,14 +63,20 @@ pub fn judge(logits: &[f32], request: &Request, sample: &Sample) -> Result<(), M
     require!(sample.finish == finish, "expected finish {finish:?}, got {:?}", sample.finish);
 
     let (starts, ends) = allowed_bands(&ranked, request, logits.len() as u32);
+    let temperature = ranked.fixed(request, 0).temperature;
     let mut verdict = Err(Mismatch(format!(
         "kept {} tokens, but the band starts at rank {starts:?} and ends at {ends:?}",
         sample.kept
     )));
     for start in starts.filter(|start| ends.contains(&(start + sample.kept as usize))) {
         let kept = ranked.ids[start..start + sample.kept as usize].to_vec();
-        verdict =
-            judge_draw(logits, request, &Distribution::over(Status::Ok, edited.clone(), kept, request), token, sample);
+        verdict = judge_draw(
+            logits,
+            request,
+            &Distribution::over(Status::Ok, edited.clone(), kept, temperature),
+            token,
+            sample,
+        );
         if verdict.is_ok() {
             break;
         }
@@ -71,7 +86,13 @@ pub fn judge(logits: &[f32], request: &Request, sample: &Sample) -> Result<(), M
 
 /// Where the kept ranks may start and end, as each parameter moves within its tolerance.
 fn allowed_bands(ranked: &Ranked<'_>, request: &Request, vocab: u32) -> (RangeInclusive<usize>, RangeInclusive<usize>) {
+    let (is_dynamic, lowest_temperature) = (request.dynatemp_range > 0.0, request.temperature_bounds().0);
+    let request = &*ranked.fixed(request, 0);
     let mut variations = vec![request.clone()];
+    if let Some(mu) = request.first_mu() {
+        let by = TOLERANCE.max(mu.abs() * f32::EPSILON) * std::f32::consts::LOG2_E;
+        variations = [mu - by, mu + by].map(|mu| request.clone().mirostat_mu(mu)).into();
+    }
     for stage in request.stages(vocab, 0) {
         let moved = |varied: &Request, by: f32| {
             let (mut varied, setting) = (varied.clone(), stage.setting(request));
@@ -82,13 +103,18 @@ fn allowed_bands(ranked: &Ranked<'_>, request: &Request, vocab: u32) -> (RangeIn
             }
             varied
         };
-        if !matches!(stage, Stage::Temperature | Stage::TopK) {
+        if stage != Stage::TopK && (stage != Stage::Temperature || is_dynamic) {
             variations =
                 variations.iter().flat_map(|varied| [moved(varied, -TOLERANCE), moved(varied, TOLERANCE)]).collect();
         }
     }
 
-    let bands: Vec<_> = variations.iter().map(|varied| ranked.kept(varied, 0)).collect();
+    let mut bands: Vec<_> = variations.iter().map(|varied| ranked.kept(varied, 0)).collect();
+    // An entropy within its tolerance of zero may make the request greedy.
+    let top_share = |band: &Range<usize>| log_softmax(ranked.logits, &ranked.ids[band.clone()], 1.0)[0];
+    if is_dynamic && lowest_temperature == 0.0 && top_share(&bands[0]) > -1e-6 {
+        bands.push(bands[0].start..bands[0].start + 1);
+    }
     let span = |mut edges: Vec<usize>| {
         edges.sort_unstable();
         let (mut low, mut high) = (edges[0], edges[edges.len() - 1]);
@@ -130,21 +156,33 @@ fn judge_draw(
         sample.prob
     );
 
-    let expected = from.describe(logits, request, token).logprobs;
-    let agree = match (&expected, &sample.logprobs) {
-        (Some(expected), Some(got)) => logprobs_agree(expected, got),
-        (expected, got) => expected == got,
-    };
-    require!(agree, "expected {expected:?}, got {:?}", sample.logprobs);
-    Ok(())
+    judge_report(&from.describe(logits, request, token), sample)
 }
 
-fn logprobs_agree(expected: &Logprobs, got: &Logprobs) -> bool {
-    // Past a few hundred an f32 cannot hold 1e-4, and past 1e37 the kernels stop counting.
-    let close = |a: f32, b: f32| (a - b).abs() <= f32::max(1e-4, a.abs() * 4.0 * f32::EPSILON) || a.max(b) < -1e37;
-    let pairs = expected.top.iter().zip(&got.top);
-    expected.rank == got.rank
-        && close(expected.logprob, got.logprob)
-        && expected.top.len() == got.top.len()
-        && pairs.into_iter().all(|(a, b)| a.0 == b.0 && close(a.1, b.1))
+/// Past a few hundred an f32 cannot hold 1e-4, and past 1e37 the kernels stop counting.
+fn close(a: f32, b: f32, tolerance: f32) -> bool {
+    (a - b).abs() <= tolerance.max(a.abs() * 4.0 * f32::EPSILON) || a.max(b) < -1e37
+}
+
+fn judge_report(expected: &Sample, got: &Sample) -> Result<(), Mismatch> {
+    fn all_agree<T>(a: &[T], b: &[T], agree: impl Fn(&T, &T) -> bool) -> bool {
+        a.len() == b.len() && a.iter().zip(b).all(|(a, b)| agree(a, b))
+    }
+    let logprobs = |a: &Logprobs, b: &Logprobs| {
+        a.rank == b.rank
+            && close(a.logprob, b.logprob, 1e-4)
+            && all_agree(&a.top, &b.top, |a, b| a.0 == b.0 && close(a.1, b.1, 1e-4))
+    };
+    let scores = |a: &Score, b: &Score| (a.token, a.rank) == (b.token, b.rank) && close(a.logprob, b.logprob, 1e-4);
+    let (a, b) = (expected, got);
+    require!(
+        all_agree(a.logprobs.as_slice(), b.logprobs.as_slice(), logprobs),
+        "expected {:?}, got {:?}",
+        a.logprobs,
+        b.logprobs
+    );
+    require!(all_agree(&a.scores, &b.scores, scores), "expected {:?}, got {:?}", a.scores, b.scores);
+    let mus_agree = all_agree(a.mirostat_mu.as_slice(), b.mirostat_mu.as_slice(), |&a, &b| close(a, b, 1e-3));
+    require!(mus_agree, "expected mu {:?}, got {:?}", a.mirostat_mu, b.mirostat_mu);
+    Ok(())
 }

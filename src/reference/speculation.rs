@@ -1,7 +1,8 @@
 //! A request from start to end: its drafts, if it has any, and then its draw.
 
+use super::report::scored;
 use super::{distribution_at, draw, finish_after, validate};
-use crate::api::DraftTokens;
+use crate::api::TokenIds;
 use crate::api::validate::Rules;
 use crate::{Error, Request, Sample, Status};
 
@@ -37,14 +38,20 @@ pub fn verify(target: &[&[f32]], draft_rows: DraftRows<'_>, request: &Request) -
             return Ok(Sample { accepted, ..Sample::without_token(own.status, None) });
         };
 
+        if request.only_scores() {
+            return Ok(scored(target[0], request));
+        }
+
         let mut passed = false;
-        if let Some((&proposed, draft)) = drafts.get(position).and_then(|proposed| {
+        if let Some((&given, draft)) = drafts.get(position).and_then(|proposed| {
             Some((proposed, draft_probabilities(draft_rows, request, drafts, position, target[0].len())?))
         }) {
+            let redraft_u =
+                request.redraft_uniform(position as u32).filter(|_| matches!(draft_rows, DraftRows::Logits(_)));
+            let proposed = redraft_u.and_then(|u| draw(&draft, u)).unwrap_or(given);
             let (t, d) = (own.probabilities[proposed as usize], draft[proposed as usize]);
-            passed = request.accept_uniform(position as u32) * d < t;
-            if passed {
-                token = proposed;
+            if request.accept_uniform(position as u32) * d < t {
+                (token, passed) = (proposed, proposed == given);
             } else {
                 let residual: Vec<f64> = own.probabilities.iter().zip(draft).map(|(t, d)| (t - d).max(0.0)).collect();
                 token = draw(&residual, request.draw_uniform()).unwrap_or(token);
@@ -85,7 +92,7 @@ fn validated_drafts<'a>(
 ) -> Result<&'a [u32], Error> {
     let rules = Rules(0);
     let drafts: &[u32] = match request.draft.as_ref().map(|draft| &draft.tokens) {
-        Some(DraftTokens::Host(tokens)) => tokens,
+        Some(TokenIds::Host(tokens)) => tokens,
         _ => &[],
     };
     rules.require(

@@ -1,7 +1,9 @@
 //! A request's edits, history and stop rules as the fields of a job, and the lists that they
 //! point to. The rules themselves are in `shaders/edits/` and `shaders/history/`.
 
+use super::trie;
 use crate::api::Request;
+use crate::kernels::constants::NOWHERE;
 use crate::kernels::records::{HistoryPlace, List, Penalties, Stops};
 
 pub fn push(words: &mut Vec<u32>, values: &[u32]) -> List {
@@ -20,26 +22,31 @@ pub fn penalties(request: &Request) -> Penalties {
         repetition: request.repetition_penalty.max(f32::MIN_POSITIVE),
         frequency: request.frequency_penalty,
         presence: request.presence_penalty,
-        window: if request.has_penalty() { request.penalty_window.unwrap_or(u32::MAX) } else { 0 },
+        window: request.penalty_reach(),
     }
 }
 
 pub fn stops(request: &Request, words: &mut Vec<u32>) -> Stops {
+    let mut backwards: Vec<Vec<u32>> =
+        request.stop_sequences.iter().map(|ids| ids.iter().rev().copied().collect()).collect();
+    backwards.sort_unstable();
     Stops {
+        sequences: if backwards.is_empty() { NOWHERE } else { push(words, &trie::pack(&backwards)).at },
         tokens: push(words, &request.stop_tokens),
-        min_tokens: if request.stop_tokens.is_empty() { 0 } else { request.min_tokens },
+        min_tokens: request.min_tokens,
         max_tokens: request.max_tokens.unwrap_or(u32::MAX),
     }
 }
 
 /// Only as much of a history on the host as some rule looks at.
 pub fn history(request: &Request, words: &mut Vec<u32>) -> HistoryPlace {
-    let window = penalties(request).window;
+    let window = request.stop_sequences.iter().map(|ids| ids.len() as u32).fold(request.edit_reach(), u32::max);
     let output = last(&request.output, window);
     let prompt = push(words, last(&request.prompt, window - output.len() as u32));
     HistoryPlace {
         at: prompt.at,
         generation: 0,
+        drafts: 0,
         length: prompt.count + push(words, output).count,
         prompt_length: prompt.count,
         output_length: request.output.len() as u32,

@@ -4,13 +4,13 @@ use std::f64::consts::LOG2_E;
 
 use crate::api::{Request, Stage};
 use crate::kernels::constants::*;
-use crate::kernels::records::{Scale, Step};
+use crate::kernels::records::{DynamicTemperature, Mirostat, Scale, Step};
 
 /// A sum this close to `top_p` counts as reaching it, so round examples come out as on paper.
 const REACH: f64 = 1e-6;
 
 /// Stands for log2(0): lower than any distance reaches.
-const LOG2_ZERO: f32 = -1000.0;
+const LOG2_ZERO: f32 = -1e30;
 
 /// How a step finds the end of the band that it keeps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,6 +86,8 @@ fn filter(stage: Stage, request: &Request, scale: Scale) -> Filter {
         Stage::TopP => new(share, Method::Cut, Needs::Mass),
         Stage::TypicalP => new(share, Method::Cut, Needs::Entropy),
         Stage::Xtc => new(log2(request.xtc_threshold), Method::Cut, Needs::Mass),
+        // Only a dynamic one is a step.
+        Stage::Temperature => threshold(Needs::Entropy),
         Stage::MinP => threshold(Needs::Nothing),
         Stage::EtaCutoff => threshold(Needs::Entropy).with(STEP_KEEPS_TIES, request.keep_ties),
         _ => threshold(Needs::Mass).with(STEP_KEEPS_TIES, request.keep_ties),
@@ -102,15 +104,34 @@ pub fn filters(request: &Request, vocab: u32, position: u32) -> impl Iterator<It
     let greedy = request.is_greedy();
 
     let unheated = Scale::of(LOG2_E);
-    let heated = if greedy { unheated } else { Scale::of(LOG2_E / f64::from(request.temperature)) };
+    let is_dynamic = request.dynatemp_range > 0.0;
+    let heated = match () {
+        _ if is_dynamic => Scale::default(),
+        _ if greedy => unheated,
+        _ => Scale::of(LOG2_E / f64::from(request.temperature)),
+    };
     let filters = stages.take(if greedy { deciding } else { usize::MAX }).scan(unheated, move |scale, stage| {
-        if stage == Stage::Temperature {
-            *scale = heated;
-            return Some(None);
-        }
-        Some(Some(filter(stage, request, *scale)))
+        let is_step = stage != Stage::Temperature || is_dynamic;
+        let own = std::mem::replace(scale, if stage == Stage::Temperature { heated } else { *scale });
+        Some(is_step.then(|| filter(stage, request, own)))
     });
-    let first = greedy.then(|| Filter::new(STEP_FIRST, 0.0, heated, Method::First, Needs::Nothing));
+    let mirostat =
+        |mu: f32| Filter::new(STEP_MIROSTAT, -mu, heated, Method::Threshold, Needs::Mass).with(STEP_IS_THRESHOLD, true);
+    let last = match greedy {
+        true => Some(Filter::new(STEP_FIRST, 0.0, heated, Method::First, Needs::Nothing)),
+        false => request.first_mu().map(mirostat),
+    };
     let draw = Filter::new(STEP_DRAW, below_one(request.draw_uniform()), heated, Method::Draw, Needs::Mass);
-    filters.flatten().chain(first).chain([draw])
+    filters.flatten().chain(last).chain([draw])
+}
+
+pub fn dynamic_temperature(request: &Request) -> DynamicTemperature {
+    let (low, high) = request.temperature_bounds();
+    // Past this the power of any share is 0 or 1 already, and the kernel's product could overflow.
+    DynamicTemperature { low, high, exponent: request.dynatemp_exponent.min(1e30) }
+}
+
+pub fn mirostat(request: &Request) -> Mirostat {
+    let on = |(tau, mu): (f32, f32)| Mirostat { tau, eta: request.mirostat_eta, mu };
+    request.mirostat_tau.zip(request.first_mu()).map(on).unwrap_or_default()
 }

@@ -4,7 +4,9 @@
 
 pub mod edits;
 mod filters;
+pub mod repeats;
 mod route;
+mod trie;
 
-pub use filters::below_one;
+pub use filters::{below_one, dynamic_temperature, mirostat};
 pub use route::{Round, Route};

@@ -54,6 +54,32 @@ fn each_flag_means_what_its_key_does() {
         ("-t 0.1 -p 0.6 --temperature-last", json!({"temperature": 0.1, "top_p": 0.6, "temperature_last": true}), 4, 2),
         ("-t 0.1 -p 0.6 --order llama.cpp", json!({"temperature": 0.1, "top_p": 0.6, "order": "llama.cpp"}), 4, 2),
         ("-k 3 -p 0.8 --order top_p,top_k", json!({"top_k": 3, "top_p": 0.8, "order": ["top_p", "top_k"]}), 0, 3),
+        (
+            "-k 1 --prompt -200,4 --repetition-penalty 2",
+            json!({"top_k": 1, "prompt": [-200, 4], "repetition_penalty": 2}),
+            6,
+            1,
+        ),
+        (
+            "-k 1 --output 0,4,0 --no-repeat-ngram-size 2",
+            json!({"top_k": 1, "output": [0, 4, 0], "no_repeat_ngram_size": 2}),
+            6,
+            1,
+        ),
+        (
+            "-k 1 --output 0 --bad-words-ids 0,4 --bad-words-ids 6 --sequence-bias 0,0:-1",
+            json!({"top_k": 1, "output": [0], "bad_words_ids": [[0, 4], [6]], "sequence_bias": [[[0, 0], -1]]}),
+            3,
+            1,
+        ),
+        (
+            "-k 1 --output 0,6,0,4,0 --dry-multiplier 2 --dry-allowed-length 1 --dry-breakers 6",
+            json!({"top_k": 1, "output": [0, 6, 0, 4, 0], "dry_multiplier": 2, "dry_allowed_length": 1, "dry_breakers": [[6]]}),
+            6,
+            1,
+        ),
+        ("--mirostat-tau 1 --mirostat-mu 2", json!({"mirostat_tau": 1, "mirostat_mu": 2}), 4, 2),
+        ("-t 0 --dynatemp-range 0.1", json!({"temperature": 0, "dynatemp_range": 0.1}), 4, 7),
         ("--allowed 2,5 --logit-bias 2:-inf", json!({"allowed": [2, 5], "logit_bias": {"2": "-inf"}}), 5, 1),
         ("-k 1 --prompt 4 --repetition-penalty 2", json!({"top_k": 1, "prompt": [4], "repetition_penalty": 2}), 6, 1),
         (
@@ -85,6 +111,23 @@ fn logprobs_appear_only_when_asked_and_spell_negative_infinity() {
         (&json!("-inf"), &json!(2), &json!(0))
     );
     assert_eq!((lines[1].get("logprob"), lines[2].get("logprob")), (None, Some(&Value::Null)));
+}
+
+#[test]
+fn scores_mu_and_finish_appear_only_when_they_apply() {
+    let lines = [
+        json!({"score": [6, 5]}),
+        json!({"mirostat_tau": 0.1}),
+        json!({"temperature": 0, "output": [1], "stop_sequences": [[1, 4]]}),
+        json!({"output": [1], "max_tokens": 1}),
+    ];
+    let sampled = sample("reports.jsonl", lines.map(|line| line.to_string()).join("\n"), &[]);
+    assert_eq!((sampled.code, sampled.column("finish")), (0, json!([null, null, "stop", "length"])));
+    assert_eq!(sampled.column("status"), json!(["ok", "ok", "ok", "finished"]));
+    assert_eq!(sampled.column("mirostat_mu").as_array().unwrap().iter().filter(|mu| mu.is_number()).count(), 1);
+    let scores = &sampled.column("scores")[0];
+    assert_eq!((&scores[0]["rank"], &scores[1]["rank"]), (&json!(2), &json!(7)));
+    assert!((scores[0]["logprob"].as_f64().unwrap() - 0.2986f64.ln()).abs() < 1e-3);
 }
 
 #[test]

@@ -6,6 +6,8 @@ mod rows;
 mod statistics;
 
 pub use random::Random;
-pub use requests::{every_route, in_any_order, late_filters, random_request, with_edits, with_late_filters};
+pub use requests::{
+    every_route, in_any_order, late_filters, random_request, with_edits, with_late_filters, with_repeats,
+};
 pub use rows::{every_shape, model_like, odd_rows, unlucky_for_the_bracket, unlucky_for_the_shortlist};
 pub use statistics::fits;

@@ -1,5 +1,5 @@
 use super::Random;
-use crate::{Mask, Request, Stage};
+use crate::{Breakers, Mask, Request, Stage};
 
 /// A request for each way through the filters up to min-p.
 pub fn every_route(random: &mut Random, row: u32) -> Vec<Request> {
@@ -99,4 +99,40 @@ pub fn with_edits(random: &mut Random, mut request: Request, vocab: u32) -> Requ
         .presence_penalty(random.pick(&[0.0, 0.6, -1.5]))
         .stop_tokens(tokens(random, 8))
         .min_tokens(random.skewed(100))
+}
+
+/// A history that repeats itself, with ids outside the vocabulary in its prompt, under the rules
+/// that look for repetitions.
+pub fn with_repeats(random: &mut Random, request: Request, vocab: u32) -> Request {
+    let words: Vec<u32> = (0..2 + random.skewed(30)).map(|_| random.below(vocab)).collect();
+    let mut history = Vec::new();
+    let length = random.skewed(6000) as usize;
+    while history.len() < length {
+        // A new word, or a stretch of what came before, which may run on into itself.
+        history.push(random.pick(&words));
+        let from = random.below(history.len() as u32) as usize;
+        (from..from + random.skewed(300) as usize).for_each(|place| history.push(history[place]));
+    }
+    let output = history.split_off(random.below(history.len() as u32 + 1) as usize);
+    let outside = random.pick(&[words[0], vocab, u32::MAX - 199]);
+    let prompt = history.iter().map(|&token| if token == words[0] { outside } else { token });
+
+    let pattern = |random: &mut Random| -> Vec<u32> {
+        let before = &output[output.len().saturating_sub(random.below(4) as usize)..];
+        before.iter().copied().chain((0..=random.below(2)).map(|_| random.pick(&words))).collect()
+    };
+    let biases: Vec<_> = (0..random.skewed(20)).map(|_| (pattern(random), 3.0 * random.bell())).collect();
+    let bad_words: Vec<_> = (0..random.skewed(3)).map(|_| pattern(random)).collect();
+    let breakers: Vec<Vec<u32>> =
+        (0..random.skewed(4)).map(|_| (0..=random.below(4)).map(|_| random.pick(&words)).collect()).collect();
+    let mut request =
+        request.prompt(prompt).output(output.iter().copied()).sequence_bias(biases).bad_words_ids(bad_words);
+    request.dry_window = random.one_in(3).then(|| random.skewed(500));
+    request.dry_breakers = Breakers::new(breakers).ok();
+    request
+        .repetition_penalty(random.pick(&[1.0, 1.2]))
+        .dry_multiplier(random.pick(&[0.0, 0.8, 0.8, 50.0]))
+        .dry_base(random.pick(&[1.0, 1.01, 1.75, 1.75]))
+        .dry_allowed_length(random.skewed(8))
+        .no_repeat_ngram_size(random.pick(&[0, 0, 1]) * random.skewed(200))
 }

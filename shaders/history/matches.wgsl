@@ -1,0 +1,126 @@
+// Finds where the end of a job's past has occurred before, and which of its patterns it ends with.
+// `edit` then applies DRY, the n-gram ban and the sequence biases from what this leaves.
+//
+// Tokens are counted backwards here: token 0 is the latest. The match at a shift s is how many
+// tokens from 0 on equal those from s on, and token s - 1 is the one that would extend it. That is
+// the Z algorithm, so a past that only repeats itself costs no more than any other.
+// import edits/past
+// import history/trie
+// import shared/scratch_words
+
+const TABLE_SIZE = 2u * MAX_REPEAT_LENGTH;
+
+// The match at each shift within the latest `longest` tokens alone.
+var<workgroup> sh_table: array<u32, TABLE_SIZE>;
+// The start of the latest breaker in the upper half, and the tokens after it in the lower.
+var<workgroup> sh_breaker: atomic<u32>;
+
+struct Past {
+    job: Job,
+    history: History,
+    length: u32,
+}
+
+fn token_back(past: Past, back: u32) -> u32 {
+    return past_token(past.job, past.history, past.length - 1u - back);
+}
+
+// Extends a match that is known to hold for `known` tokens, up to `most`.
+fn extended(past: Past, shift: u32, known: u32, most: u32) -> u32 {
+    var matched = known;
+    while matched < most && token_back(past, matched) == token_back(past, shift + matched) {
+        matched++;
+    }
+    return matched;
+}
+
+// Only a breaker among the latest `reach` tokens can shorten a match.
+fn find_latest_breaker(lane: u32, past: Past, reach: u32) {
+    let trie = past.job.repeats.breakers;
+    for (var start = lane; start < reach; start += LANES) {
+        var node = ROOT;
+        for (var taken = 0u; taken <= start && node != NOWHERE; taken++) {
+            node = child_of(trie, node, token_back(past, start - taken));
+            if ends_sequence(trie, node) {
+                atomicMin(&sh_breaker, (start << 16u) | (start - taken));
+            }
+        }
+    }
+}
+
+// What `edit` must do to the token that would extend a match.
+fn verdict_on(past: Past, shift: u32, matched: u32, dry_cap: u32) -> u32 {
+    let repeats = past.job.repeats;
+    let window = min(past.length, repeats.dry_window);
+    let repeated = min(min(matched, dry_cap), window - min(shift, window));
+    var verdict = select(0u, MATCH_BANS, repeats.ngram != 0u && matched + 1u >= repeats.ngram);
+    if shift <= window && repeated >= repeats.dry_allowed {
+        let is_breaker = repeats.breakers != NOWHERE
+            && ends_sequence(repeats.breakers, child_of(repeats.breakers, ROOT, token_back(past, shift - 1u)));
+        verdict |= select(min(repeated - repeats.dry_allowed + 1u, repeats.dry_penalties.count), 0u, is_breaker);
+    }
+    return verdict;
+}
+
+fn match_shifts(past: Past, first: u32, end: u32, longest: u32, dry_cap: u32) {
+    // The latest match that was extended: from shift `left`, up to but not including `right`.
+    var left = 0u;
+    var right = 0u;
+    for (var shift = first; shift < end; shift++) {
+        var matched = 0u;
+        if shift < right {
+            matched = min(sh_table[shift - left], right - shift);
+        }
+        if shift + matched >= right {
+            matched = extended(past, shift, matched, min(longest, past.length - shift));
+            left = shift;
+            right = shift + matched;
+        }
+        scratch[past.job.area + params.repeats_at + shift - 1u] = verdict_on(past, shift, matched, dry_cap);
+    }
+}
+
+// A pattern is its ids' place and count, and a value. It holds if the past ends with all but its last id.
+fn holds(past: Past, pattern: u32) -> bool {
+    let at = words[pattern];
+    let needed = words[pattern + 1u] - 1u;
+    var matched = 0u;
+    while matched < min(needed, past.length) && token_back(past, matched) == words[at + needed - 1u - matched] {
+        matched++;
+    }
+    return matched == needed;
+}
+
+@compute @workgroup_size(LANES)
+fn main(
+    @builtin(workgroup_id) group: vec3u,
+    @builtin(num_workgroups) grid: vec3u,
+    @builtin(local_invocation_index) lane: u32,
+) {
+    let job = jobs[params.first_job + group.y];
+    if has(job.flags, FLAG_MATCHES) {
+        let history = history_of(job);
+        let past = Past(job, history, past_length(job, history));
+        let invocation = group.x * LANES + lane;
+        for (var ix = invocation; ix < job.patterns.count; ix += grid.x * LANES) {
+            scratch[job.area + params.patterns_at + ix] = u32(holds(past, job.patterns.at + PATTERN_WORDS * ix));
+        }
+
+        let shifts = shifts_of(job, history);
+        let longest = min(job.repeats.longest, shifts);
+        if lane == 0u {
+            atomicStore(&sh_breaker, NOWHERE);
+        }
+        workgroupBarrier();
+        for (var shift = 1u + lane; shift < longest; shift += LANES) {
+            sh_table[shift] = extended(past, shift, 0u, longest - shift);
+        }
+        if job.repeats.breakers != NOWHERE {
+            find_latest_breaker(lane, past, min(min(past.length, job.repeats.dry_window), longest + MAX_PATTERN_LENGTH));
+        }
+        workgroupBarrier();
+        let each = (shifts + grid.x * LANES - 1u) / (grid.x * LANES);
+        let end = min((invocation + 1u) * each, shifts);
+        match_shifts(past, 1u + invocation * each, 1u + end, longest, atomicLoad(&sh_breaker) & 0xffffu);
+    }
+}

@@ -1,0 +1,9 @@
+// One invocation a job. Passes on what the filters need from its sequence, which they do not bind.
+// import history/history
+
+@compute @workgroup_size(PASS_LANES)
+fn main(@builtin(global_invocation_id) id: vec3u) {
+    if id.x < params.job_count && has(jobs[params.first_job + id.x].flags, FLAG_RECALLS) {
+        states[params.first_job + id.x].mu = mu_of(jobs[params.first_job + id.x]);
+    }
+}

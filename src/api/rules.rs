@@ -1,0 +1,66 @@
+//! What a request's fields come to, for validation, the stages and the reference alike.
+
+use super::{Mask, Request};
+
+impl Request {
+    pub(crate) fn is_greedy(&self) -> bool {
+        self.temperature == 0.0 && self.dynatemp_range == 0.0
+    }
+
+    /// The lowest and the highest that a dynamic temperature can be.
+    pub(crate) fn temperature_bounds(&self) -> (f32, f32) {
+        ((self.temperature - self.dynatemp_range).max(0.0), (self.temperature + self.dynatemp_range).min(f32::MAX))
+    }
+
+    pub(crate) fn first_mu(&self) -> Option<f32> {
+        self.mirostat_tau.map(|tau| self.mirostat_mu.unwrap_or(2.0 * tau))
+    }
+
+    pub(crate) fn only_scores(&self) -> bool {
+        let can_draw = self.seed.is_some() || self.uniform.is_some() || self.is_greedy();
+        let needs_token = self.sequence.is_some() || self.top_logprobs.is_some() || self.mirostat_tau.is_some();
+        self.score.is_some() && !can_draw && !needs_token
+    }
+
+    pub(crate) fn score_count(&self) -> u32 {
+        self.score.as_ref().map_or(0, |scored| scored.0.count())
+    }
+
+    /// How many of the latest tokens the three penalties look at.
+    pub(crate) fn penalty_reach(&self) -> u32 {
+        let is_on = self.repetition_penalty != 1.0 || self.frequency_penalty != 0.0 || self.presence_penalty != 0.0;
+        if is_on { self.penalty_window.unwrap_or(u32::MAX) } else { 0 }
+    }
+
+    pub(crate) fn dry_reach(&self) -> u32 {
+        if self.dry_multiplier > 0.0 { self.dry_window.unwrap_or(u32::MAX) } else { 0 }
+    }
+
+    /// How many of the latest tokens any edit looks at.
+    pub(crate) fn edit_reach(&self) -> u32 {
+        let patterns = self.sequence_bias.iter().map(|(ids, _)| ids).chain(&self.bad_words_ids);
+        let longest = patterns.map(|ids| ids.len() as u32 - 1).max().unwrap_or(0);
+        let ngrams = if self.no_repeat_ngram_size > 0 { u32::MAX } else { 0 };
+        longest.max(ngrams).max(self.penalty_reach()).max(self.dry_reach())
+    }
+
+    /// DRY's power stops where it would overflow an f32.
+    pub(crate) fn dry_most_exponent(&self) -> u32 {
+        const LN_MAX: f64 = 88.722_839_1;
+        if self.dry_base > 1.0 { (LN_MAX / f64::from(self.dry_base).ln()).min(1024.0) as u32 } else { 0 }
+    }
+
+    /// It may be infinite.
+    pub(crate) fn dry_penalty(&self, exponent: u32) -> f32 {
+        (f64::from(self.dry_multiplier) * f64::from(self.dry_base).powi(exponent as i32)) as f32
+    }
+
+    pub(crate) fn draft_count(&self) -> u32 {
+        self.draft.as_ref().map_or(0, |draft| draft.tokens.count())
+    }
+
+    pub(crate) fn mask_at(&self, position: u32) -> Option<&Mask> {
+        let own = self.draft.as_ref().and_then(|draft| draft.masks.get(position as usize));
+        own.or(self.mask.as_ref())
+    }
+}

@@ -1,0 +1,73 @@
+//! What a sample says beside its token: logprobs, scores and mirostat's mu.
+
+use super::filters::{Ranked, rank_order};
+use super::{Distribution, log_softmax};
+use crate::api::TokenIds;
+use crate::{Logprobs, Request, Sample, Score, Scored, Status};
+
+/// Some tokens in rank order, each with its logprob among just those.
+struct Ranking {
+    logits: Vec<f32>,
+    entries: Vec<(u32, f32)>,
+}
+
+impl Ranking {
+    fn new(logits: Vec<f32>, ranked: &[u32], temperature: f32) -> Self {
+        let logprobs = log_softmax(&logits, ranked, temperature).into_iter().map(|logprob| logprob as f32);
+        Self { entries: ranked.iter().copied().zip(logprobs).collect(), logits }
+    }
+
+    fn of_raw(raw: &[f32]) -> Self {
+        let raw: Vec<f32> = raw.iter().map(|&logit| if logit.is_nan() { f32::NEG_INFINITY } else { logit }).collect();
+        let ranked = Ranked::new(&raw).map(|ranked| ranked.ids).unwrap_or_default();
+        Self::new(raw, &ranked, 1.0)
+    }
+
+    fn score(&self, token: u32) -> Score {
+        match self.entries.iter().position(|&(id, _)| id == token) {
+            Some(place) => Score { token, logprob: self.entries[place].1, rank: place as u32 + 1 },
+            // It is -inf, or a +inf took all the probability.
+            None => {
+                let before = (0..self.logits.len() as u32).filter(|&id| rank_order(&self.logits, id, token).is_lt());
+                Score { token, logprob: f32::NEG_INFINITY, rank: before.count() as u32 + 1 }
+            }
+        }
+    }
+}
+
+/// The sample of a row that has not failed, as far as it does not rest on a token.
+pub fn scored(raw: &[f32], request: &Request) -> Sample {
+    let mut sample = Sample::without_token(Status::Ok, None);
+    if let Some(Scored(TokenIds::Host(tokens))) = &request.score {
+        let ranking = Ranking::of_raw(raw);
+        sample.scores = tokens.iter().map(|&token| ranking.score(token)).collect();
+    }
+    sample
+}
+
+impl Distribution {
+    /// The sample that says `token` came from this distribution over the row `raw`.
+    pub(super) fn describe(&self, raw: &[f32], request: &Request, token: u32) -> Sample {
+        let logprobs = request.top_logprobs.map(|count| {
+            let ranking = match request.final_logprobs {
+                true => Ranking::new(self.logits.clone(), &self.kept, self.temperature),
+                false => Ranking::of_raw(raw),
+            };
+            let Score { logprob, rank, .. } = ranking.score(token);
+            Logprobs { logprob, rank, top: ranking.entries.into_iter().take(count as usize).collect() }
+        });
+        let prob = self.probabilities[token as usize];
+        let next_mu = |(tau, mu): (f32, f32)| {
+            (f64::from(mu) - f64::from(request.mirostat_eta) * (-prob.log2() - f64::from(tau))) as f32
+        };
+        let mirostat_mu = request.mirostat_tau.zip(request.first_mu()).map(next_mu);
+        Sample {
+            token: Some(token),
+            prob: prob as f32,
+            kept: self.kept.len() as u32,
+            logprobs,
+            mirostat_mu,
+            ..scored(raw, request)
+        }
+    }
+}
