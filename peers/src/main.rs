@@ -1,10 +1,11 @@
 //! Times `logit-sampler` beside what a wgpu user does without it: read the logits back, and sample
-//! them on the CPU.
+//! them on the CPU. llama.cpp's GPU samplers can join in.
 
 #[cfg(feature = "candle")]
 mod candle;
 #[cfg(feature = "llama-cpp")]
 mod llama_cpp;
+mod llama_vulkan;
 mod method;
 mod partial_sort;
 mod peer;
@@ -15,6 +16,7 @@ mod report;
 
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -51,6 +53,9 @@ struct Arguments {
     /// Threads that share a CPU sampler's rows [default: all cores]
     #[arg(long)]
     threads: Option<NonZeroUsize>,
+    /// llama.cpp's library, built with Vulkan: also times its GPU samplers, on the same adapter
+    #[arg(long, value_name = "LIBLLAMA")]
+    llama_vulkan: Option<PathBuf>,
     /// The least time to spend on each case
     #[arg(long, value_name = "MS", default_value_t = 2000)]
     time: u64,
@@ -84,11 +89,13 @@ fn main() -> Result<()> {
 
     let gpu = pollster::block_on(Gpu::open())?;
     let mut rig = Rig::new(&gpu, real_rows());
+    let llama = arguments.llama_vulkan.as_ref().map(|library| llama_vulkan::Backend::open(library, &gpu.adapter.get_info().name)).transpose()?;
     let out = &mut io::stdout().lock();
     writeln!(out, "{}\n", report::conditions(&gpu.adapter.get_info(), threads, cores))?;
-    writeln!(out, "{}", report::heading(PEERS))?;
+    let names: Vec<_> = PEERS.iter().map(|peer| peer.name).chain(llama.as_ref().map(|_| "llama.cpp on Vulkan")).collect();
+    writeln!(out, "{}", report::heading(&names))?;
     for case in arguments.cases() {
-        let times = race::run(&gpu, &mut rig, case, PEERS, Duration::from_millis(arguments.time))
+        let times = race::run(&gpu, &mut rig, case, PEERS, llama.as_ref(), Duration::from_millis(arguments.time))
             .with_context(|| format!("{} at {} x {}", case.workload.name(), case.batch, case.vocab))?;
         writeln!(out, "{}", report::row(case, &times))?;
     }

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use logit_sampler::Gpu;
 use logit_sampler::bench::{Case, Rig, Spread, Window};
 
+use crate::llama_vulkan::{Backend, Graph};
 use crate::method::Method;
 use crate::peer::{Peer, Team};
 use crate::plausibility::{self, Expectation};
@@ -17,11 +18,11 @@ const FEWEST_ROUNDS: usize = 7;
 pub struct Times {
     pub ours: Spread,
     pub readback: Spread,
-    /// Readback included. `None` for a peer that lacks the method.
+    /// The CPU peers', readback included, then the GPU peer's. `None` for a peer that lacks the method.
     pub peers: Vec<Option<Spread>>,
 }
 
-pub fn run(gpu: &Gpu, rig: &mut Rig, case: Case, peers: &[Peer], duration: Duration) -> Result<Times> {
+pub fn run(gpu: &Gpu, rig: &mut Rig, case: Case, peers: &[Peer], llama: Option<&Backend>, duration: Duration) -> Result<Times> {
     // This checks our own tokens against the reference.
     rig.load(case).map_err(|error| anyhow!(error))?;
     let windows = next_lap(rig);
@@ -39,8 +40,26 @@ pub fn run(gpu: &Gpu, rig: &mut Rig, case: Case, peers: &[Peer], duration: Durat
             .with_context(|| format!("{} drew implausible tokens", peer.name))?;
     }
 
+    let table = rows.clone();
+    let rows_of = |window: &Window| table.iter().cycle().skip(window.first_row);
+    let mut graph = llama.map(|llama| Graph::new(llama, Method::of(&request), case.batch, case.vocab)).transpose()?.flatten();
+    let expectations = table.iter().map(|logits| Expectation::new(logits, request.clone())).collect::<Result<Vec<_>>>()?;
+    let mut on_gpu = Vec::new();
+    let mut gpu_draws = Vec::new();
+    // It is too slow on a software adapter to be checked apart, so its timed draws are checked.
+    let mut gpu_turn = |window: &Window| {
+        let Some(graph) = &mut graph else { return Ok(()) };
+        graph.load(rows_of(window));
+        let start = Instant::now();
+        let tokens = graph.sample()?;
+        on_gpu.push(start.elapsed().as_secs_f64() * 1e6);
+        gpu_draws.extend(expectations.iter().cycle().skip(window.first_row).zip(tokens));
+        anyhow::Ok(())
+    };
+    gpu_turn(&windows[0])?;
+
     // A small batch needs more rounds to meet every row.
-    let fewest_rounds = FEWEST_ROUNDS.max(rows.len().div_ceil(case.batch as usize));
+    let fewest_rounds = FEWEST_ROUNDS.max(table.len().div_ceil(case.batch as usize));
     let (mut ours, mut readback_alone, mut theirs) = (Vec::new(), Vec::new(), vec![Vec::new(); peers.len()]);
     let start = Instant::now();
     for window in windows.iter().cycle() {
@@ -51,9 +70,15 @@ pub fn run(gpu: &Gpu, rig: &mut Rig, case: Case, peers: &[Peer], duration: Durat
             let Some(team) = team else { continue };
             times.push(micros(|| readback.with_rows(window, |rows| team.sample(rows)))?);
         }
+        gpu_turn(window)?;
         if ours.len() >= fewest_rounds && start.elapsed() >= duration {
             break;
         }
+    }
+    if llama.is_some() {
+        plausibility::check(&gpu_draws).context("llama.cpp on Vulkan drew implausible tokens")?;
+        // Its first turn compiles its kernels.
+        theirs.push(on_gpu.into_iter().skip(1).collect());
     }
     Ok(Times {
         ours: Spread::of(ours),

@@ -5,7 +5,6 @@ use std::num::NonZeroUsize;
 use logit_sampler::bench::{Case, Spread};
 use logit_sampler::wgpu;
 
-use crate::peer::Peer;
 use crate::race::Times;
 
 /// Each column's heading and width. The peers' columns follow.
@@ -27,13 +26,13 @@ pub fn conditions(adapter: &wgpu::AdapterInfo, threads: NonZeroUsize, cores: Non
     format!(
         "Adapter: {name} on {backend}, {driver} {driver_info}.\n\
          Cores: {cores}. Our threads: {our_threads}. Each peer's: {threads}, with one to a row.\n\
-         Microseconds from encode to tokens on the host, f32: median (p10-p90). A peer's time includes the readback.\n\
+         Microseconds from encode to tokens on the host, f32: median (p10-p90). A CPU peer's time includes the readback.\n\
          The ratio is its median over ours: below 1, the peer is faster."
     )
 }
 
-pub fn heading(peers: &[Peer]) -> String {
-    let names = COLUMNS.iter().map(|&(name, _)| name).chain(peers.iter().map(|peer| peer.name));
+pub fn heading(peers: &[&str]) -> String {
+    let names = COLUMNS.iter().map(|&(name, _)| name).chain(peers.iter().copied());
     let rules = widths().take(COLUMNS.len() + peers.len()).enumerate().map(|(column, width)| match column {
         0 => "-".repeat(width),
         _ => "-".repeat(width - 1) + ":",

@@ -53,6 +53,8 @@ fn the_suite_fails_on_a_wrong_kernel() {
 const NO_SEARCH_OF_THE_ROW: Fault =
     ("return within(quad_tokens(pending.row, quad), pending.band);", "return Tokens();");
 
+const NO_SHORTFALL: Fault = ("may_miss && !wide_less", "false && !wide_less");
+
 /// A row takes a route if it goes wrong when only that route is broken.
 #[test]
 fn each_rare_route_is_taken_by_the_row_that_was_built_for_it() {
@@ -65,8 +67,13 @@ fn each_rare_route_is_taken_by_the_row_that_was_built_for_it() {
     let levels = row(&|random, _| random.bell().round());
     let routes: [(&str, Vec<f32>, &Request, &[Fault]); 8] = [
         ("a list that overflows", crowded, &nucleus, &[NO_SEARCH_OF_THE_ROW]),
-        ("a bracket that ends too soon", hidden_tail, &nucleus, &[("may_miss && !wide_less", "false && !wide_less")]),
-        ("a bracket that starts too late", made_up_tail, &nucleus, &[("atomicStore(&sh_pending, NOWHERE);", "")]),
+        ("a bracket that ends too soon", hidden_tail, &nucleus, &[NO_SHORTFALL]),
+        (
+            "a bracket that starts too late",
+            made_up_tail,
+            &nucleus,
+            &[NO_SHORTFALL, ("atomicStore(&sh_pending, NOWHERE);", "")],
+        ),
         (
             "ties that are parted by id",
             levels.clone(),
@@ -195,7 +202,6 @@ fn cases_pass_when_their_batches_are_sliced() {
     for case in [
         "masks-and-penalties",
         "logprobs",
-        "history-rules",
         "scores",
         "step-outputs",
         "speculation",

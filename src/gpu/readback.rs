@@ -84,12 +84,12 @@ impl<T> Readback<T> {
         self.delivered().transpose()
     }
 
-    /// Blocks until the results are in. After [`Error::Timeout`] it may be called again.
-    #[cfg(not(target_family = "wasm"))]
+    /// Blocks until the results are in.
     ///
     /// # Errors
     ///
     /// [`Error::Timeout`], after which it may be called again, and as [`try_get`](Self::try_get).
+    #[cfg(not(target_family = "wasm"))]
     pub fn wait(&mut self, timeout: std::time::Duration) -> Result<T, Error> {
         use std::time::{Duration, Instant};
 

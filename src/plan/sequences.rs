@@ -148,6 +148,9 @@ impl Slots {
 
     fn plan(&self, operations: &[Operation], tokens: &[u32], results_bytes: u64, stamp: u32) -> Plan {
         let mut plan = Plan { results_bytes, ..Plan::default() };
+        if operations.is_empty() {
+            return plan;
+        }
         let mut ranges = [plan.push(tokens); Binding::COUNT];
         ranges[Binding::Operations as usize] = plan.push(bytemuck::cast_slice(operations));
         ranges[Binding::Results as usize] = Range::covering(Resource::Results, 0, results_bytes.max(4));

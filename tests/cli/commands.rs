@@ -72,7 +72,7 @@ fn bench_writes_json_and_a_plot() {
         ("batch", json!([3, 3])),
         ("vocab", json!([50_257, 50_257])),
         ("dtype", json!(["f32", "f32"])),
-        ("dispatches", json!([2, 6])),
+        ("dispatches", json!([2, 4])),
     ] {
         assert_eq!(bench.column(key), values);
     }

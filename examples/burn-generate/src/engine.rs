@@ -12,13 +12,17 @@ use crate::files::{ModelFiles, parse_file};
 use crate::grammar::Grammar;
 use crate::model::Model;
 use crate::sampling::{Drawn, OnCpu, OnGpu, SampleOn, Sampling};
+use crate::spellings::Spellings;
 use crate::text::Text;
 
 /// Text to continue, and how.
 #[derive(Clone, Debug)]
 pub struct Prompt {
     pub text: String,
-    /// It needs `max_tokens`. The engine sets the row, the step and the mask, and adds the model's stop token.
+    /// The output ends with the token that completes one of these.
+    pub stop: Vec<String>,
+    /// It needs `max_tokens`. The engine sets the row, the step, the mask, DRY's breakers and the stop sequences, and
+    /// adds the model's stop token.
     pub request: Request,
 }
 
@@ -80,6 +84,7 @@ impl Engine {
         options: Options<'_>,
         mut on_step: impl FnMut(&Text, &[Completion]) -> Result<()>,
     ) -> Result<Generation> {
+        let prompts = &self.with_token_rules(prompts)?;
         let (prompt_tokens, steps) = self.admit(prompts)?;
         let stop_token = self.model.config.eos_token_id;
         let grammar = options.schema.map(|schema| Grammar::new(schema, &self.text, stop_token)).transpose()?;
@@ -127,12 +132,29 @@ impl Engine {
         Ok(Generation { completions, sampling_times })
     }
 
+    /// Turns what is said in text into what the sampler knows, which is tokens.
+    fn with_token_rules(&self, prompts: &[Prompt]) -> Result<Vec<Prompt>> {
+        let mut prompts = prompts.to_vec();
+        if prompts.iter().all(|prompt| prompt.stop.is_empty() && prompt.request.dry_multiplier == 0.0) {
+            return Ok(prompts);
+        }
+        let spellings = Spellings::new(self.text.token_bytes()?);
+        let breakers = spellings.dry_breakers()?;
+        for prompt in &mut prompts {
+            prompt.request.dry_breakers = Some(breakers.clone());
+            for stop in &prompt.stop {
+                prompt.request.stop_sequences.extend(spellings.stop_sequences(&self.text, stop)?);
+            }
+        }
+        Ok(prompts)
+    }
+
     /// Checks the prompts before the model spends time on them. Gives their tokens, and the most steps that any needs.
     fn admit(&self, prompts: &[Prompt]) -> Result<(Vec<Vec<u32>>, usize)> {
         ensure!(!prompts.is_empty(), "there are no prompts");
         let config = &self.model.config;
         let (mut all_tokens, mut steps) = (Vec::new(), 0);
-        for (number, Prompt { text, request }) in (1..).zip(prompts) {
+        for (number, Prompt { text, request, .. }) in (1..).zip(prompts) {
             let tokens = self.text.encode(text)?;
             let most = request.max_tokens.unwrap_or(0) as usize;
             let length = tokens.len() + most;

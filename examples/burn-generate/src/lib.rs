@@ -8,6 +8,7 @@ pub mod glue;
 mod grammar;
 mod model;
 mod sampling;
+mod spellings;
 mod text;
 
 pub use engine::{Completion, Engine, Generation, Options, Prompt};

@@ -27,7 +27,7 @@ fn a_mixed_batch_gives_the_known_tokens_on_gpu_and_cpu() -> Result<()> {
         ("She opened the door and saw", Request::default().temperature(1.2).top_k(50).top_p(0.9).seed(7)),
         ("She opened the door and saw", Request::default().temperature(1.2).top_k(50).top_p(0.9).seed(8)),
     ]
-    .map(|(text, request)| Prompt { text: text.into(), request: request.max_tokens(3) });
+    .map(|(text, request)| Prompt { text: text.into(), stop: Vec::new(), request: request.max_tokens(3) });
 
     let on_gpu = generate(&mut engine, &prompts, Options::default())?;
     assert_eq!(on_gpu[0], Completion { tokens: vec![nairobi, period, the], finish: Some(Finish::Length) });
@@ -45,7 +45,7 @@ fn a_schema_turns_a_chat_answer_into_json() -> Result<()> {
     let mut engine = engine();
     let schema =
         json!({ "type": "array", "items": { "enum": ["Lima", "Paris", "Rome"] }, "minItems": 1, "maxItems": 1 });
-    let prompt = Prompt { text: chat("What is the capital of France?"), request: Request::greedy(0).max_tokens(8) };
+    let prompt = Prompt { text: chat("What is the capital of France?"), stop: Vec::new(), request: Request::greedy(0).max_tokens(8) };
 
     let completions = generate(&mut engine, &[prompt], Options { schema: Some(&schema), ..Options::default() })?;
     assert_eq!(serde_json::from_str::<Value>(&engine.text().decode(&completions[0].tokens)?)?, json!(["Paris"]));

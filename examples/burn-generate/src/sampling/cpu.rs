@@ -2,12 +2,13 @@
 //!
 //! `logit_sampler::reference` sorts every row in full, so timing it would flatter the GPU. This
 //! sorts only what top-p needs. It has the settings of the command line, and ignores the others.
+//! DRY alone is left to the reference, which makes it slow.
 
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 use burn::tensor::{Int, Tensor, TensorData};
-use logit_sampler::{Finish, Mask, Purpose, Request, seeded_uniform};
+use logit_sampler::{Finish, Mask, Purpose, Request, reference, seeded_uniform};
 
 use super::{Drawn, Pending, Sampling};
 
@@ -19,7 +20,8 @@ impl OnCpu {
     pub fn new(prompts: &[Vec<u32>]) -> Self {
         let history = |prompt: &Vec<u32>| History {
             times_output: prompt.iter().map(|&token| (token, 0)).collect(),
-            output_length: 0,
+            prompt: prompt.clone(),
+            output: Vec::new(),
             finish: None,
         };
         Self { histories: prompts.iter().map(history).collect() }
@@ -41,7 +43,8 @@ impl Sampling for OnCpu {
 struct History {
     /// A token that is only in the prompt has a count of zero.
     times_output: HashMap<u32, u32>,
-    output_length: u32,
+    prompt: Vec<u32>,
+    output: Vec<u32>,
     finish: Option<Finish>,
 }
 
@@ -50,13 +53,18 @@ impl History {
         if self.finish.is_some() {
             return Ok(Drawn { token: None, finish: self.finish });
         }
-        self.penalize(logits, request);
+        if request.dry_multiplier > 0.0 {
+            let with_history = request.clone().prompt(self.prompt.clone()).output(self.output.clone());
+            logits.copy_from_slice(&reference::distribution(logits, &with_history)?.logits);
+        } else {
+            self.penalize(logits, request);
+        }
         let token = choose(logits, request)?;
         *self.times_output.entry(token).or_default() += 1;
-        self.output_length += 1;
-        if request.stop_tokens.contains(&token) {
+        self.output.push(token);
+        if request.stop_tokens.contains(&token) || request.stop_sequences.iter().any(|ids| self.output.ends_with(ids)) {
             self.finish = Some(Finish::Stop);
-        } else if request.max_tokens == Some(self.output_length) {
+        } else if request.max_tokens == Some(self.output.len() as u32) {
             self.finish = Some(Finish::Length);
         }
         Ok(Drawn { token: Some(token), finish: self.finish })

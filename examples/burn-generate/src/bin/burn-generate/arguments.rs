@@ -19,6 +19,9 @@ pub struct Arguments {
     /// Constrains every output to the JSON schema in this file
     #[arg(long, value_name = "FILE")]
     schema: Option<PathBuf>,
+    /// Ends every output at this text; may be repeated
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    stop: Vec<String>,
     /// Runs the batch again, sampling on the CPU after readback, and reports the sampling time of both
     #[arg(long)]
     pub compare_cpu: bool,
@@ -58,6 +61,9 @@ struct Settings {
     /// Subtracted from a logit if its token was output at all
     #[arg(long, value_name = "X", value_delimiter = ',', default_value = "0", allow_hyphen_values = true)]
     presence_penalty: Vec<f32>,
+    /// DRY's multiplier, against tokens that would extend a repetition; 0 is off
+    #[arg(long, value_name = "X", value_delimiter = ',', default_value = "0")]
+    dry_multiplier: Vec<f32>,
     /// Makes the draws repeatable
     #[arg(long, value_name = "N", value_delimiter = ',', default_value = "0")]
     seed: Vec<u64>,
@@ -71,7 +77,7 @@ impl Arguments {
     pub fn prompts(&self) -> Result<Vec<Prompt>> {
         let prompt = |(index, text): (usize, &String)| {
             let request = self.settings.request(index, self.prompts.len())?;
-            Ok(Prompt { text: if self.raw { text.clone() } else { chat(text) }, request })
+            Ok(Prompt { text: if self.raw { text.clone() } else { chat(text) }, stop: self.stop.clone(), request })
         };
         self.prompts.iter().enumerate().map(prompt).collect()
     }
@@ -100,6 +106,7 @@ impl Settings {
             .repetition_penalty(row.pick("repetition-penalty", &self.repetition_penalty)?)
             .frequency_penalty(row.pick("frequency-penalty", &self.frequency_penalty)?)
             .presence_penalty(row.pick("presence-penalty", &self.presence_penalty)?)
+            .dry_multiplier(row.pick("dry-multiplier", &self.dry_multiplier)?)
             .seed(row.pick("seed", &self.seed)?))
     }
 }
