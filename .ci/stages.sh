@@ -37,9 +37,11 @@ stage_conformance() {
     done
 }
 
-stage_wgpu_30() {
-    cargo test --features wgpu-30 --lib wgpu_30::check::tests::every_case_passes
-    cargo test --features wgpu-30 --test embedding --test faults --test sequences --test out_of_memory
+stage_older_wgpu() {
+    for major in 30 29; do
+        cargo test --features "wgpu-$major" --lib "wgpu_$major::check::tests::every_case_passes"
+        cargo test --features "wgpu-$major" --test embedding --test faults --test sequences --test out_of_memory
+    done
 }
 
 stage_drivers() {

@@ -46,6 +46,7 @@
 //! | Filters, masks, penalties, logprobs and seeds | [`Request`] |
 //! | Another order of the filters, or another engine's | [`Stage`], [`Engine`] |
 //! | Types, offsets and strides of logits | [`Layout`] |
+//! | A loop that never stalls | [`Reservation`], [`Kernels`] |
 //! | Many steps in one submit | [`Sequences`] |
 //! | The logprobs and ranks of given tokens | [`Scored`] |
 //! | Speculative decoding | [`Draft`] |
@@ -58,13 +59,16 @@
 //! | Feature | Default | Adds |
 //! |---|---|---|
 //! | `wgpu-31` | yes | The GPU types for wgpu 31, in `wgpu_31` and at the root |
-//! | `wgpu-30` | | The same types for wgpu 30, in `wgpu_30` |
+//! | `wgpu-30`, `wgpu-29` | | The same types for those versions, in `wgpu_30` and `wgpu_29` |
 //! | `check` | by `cli` | `check`, the conformance suite |
 //! | `cli` | yes | The `logit-sampler` program |
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs, missing_debug_implementations, clippy::missing_errors_doc)]
-#![cfg_attr(not(any(feature = "wgpu-31", feature = "wgpu-30")), allow(dead_code, unused_imports))]
+#![cfg_attr(
+    not(any(feature = "wgpu-31", feature = "wgpu-30", feature = "wgpu-29")),
+    allow(dead_code, unused_imports, unused_macros)
+)]
 
 /// A builder method for each field.
 macro_rules! setters {
@@ -100,31 +104,56 @@ mod stages;
 pub mod table;
 
 pub use api::{
-    Breakers, Draft, Dtype, Engine, Error, Finish, Layout, Logprobs, Mask, Output, Purpose, Request, Sample, Score,
-    Scored, Sequence, SequenceUpdate, Stage, Status, limits, seeded_uniform,
+    Breakers, Draft, Dtype, Engine, Error, Feature, Finish, Layout, Lent, Logprobs, Mask, Output, Purpose, Request,
+    Reservation, Sample, Score, Scored, Sequence, SequenceUpdate, Stage, Status, limits, seeded_uniform,
 };
+
+/// The GPU types for one major version of wgpu, from the one source.
+macro_rules! gpu_types {
+    ($wgpu:ident, waits_without_locks: $waits:literal, mapped_range: $mapped:expr) => {
+        pub use ::$wgpu as wgpu;
+        pub use gpu::*;
+
+        /// Otherwise a waiting poll holds up other threads' submits, and may panic on its timeout.
+        #[cfg(not(target_family = "wasm"))]
+        const WAITS_WITHOUT_LOCKS: bool = $waits;
+
+        fn mapped_range(buffer: &wgpu::Buffer, bytes: u64) -> Option<wgpu::BufferView> {
+            $mapped(buffer.get_mapped_range(..bytes))
+        }
+    };
+}
 
 /// The GPU types for wgpu 31. They are also at the crate's root.
 #[cfg(feature = "wgpu-31")]
 #[path = "."]
 pub mod wgpu_31 {
-    pub use ::wgpu;
     #[cfg(feature = "check")]
     pub mod check;
     mod gpu;
-    pub use gpu::*;
+    gpu_types!(wgpu, waits_without_locks: true, mapped_range: Result::ok);
 }
 
-/// The GPU types for wgpu 30, compiled from the same source.
+/// The GPU types for wgpu 30.
 #[cfg(feature = "wgpu-30")]
 #[path = "."]
 #[allow(clippy::duplicate_mod)]
 pub mod wgpu_30 {
-    pub use ::wgpu_30 as wgpu;
     #[cfg(feature = "check")]
     pub mod check;
     mod gpu;
-    pub use gpu::*;
+    gpu_types!(wgpu_30, waits_without_locks: false, mapped_range: Result::ok);
+}
+
+/// The GPU types for wgpu 29.
+#[cfg(feature = "wgpu-29")]
+#[path = "."]
+#[allow(clippy::duplicate_mod)]
+pub mod wgpu_29 {
+    #[cfg(feature = "check")]
+    pub mod check;
+    mod gpu;
+    gpu_types!(wgpu_29, waits_without_locks: false, mapped_range: Some);
 }
 
 #[cfg(feature = "wgpu-31")]
@@ -138,3 +167,7 @@ struct Readme;
 #[cfg(all(doctest, feature = "wgpu-31"))]
 #[doc = include_str!("../docs/embedding.md")]
 struct Embedding;
+
+#[cfg(all(doctest, feature = "wgpu-31"))]
+#[doc = include_str!("../docs/serving.md")]
+struct Serving;

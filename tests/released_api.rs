@@ -1,6 +1,6 @@
 //! Holds the public API and the seeded tokens to those of release 2ba8ddf. Lines are only ever added.
 
-#![allow(clippy::type_complexity)]
+#![allow(clippy::type_complexity, clippy::extra_unused_lifetimes)]
 
 use std::error::Error as StdError;
 use std::fmt::{Debug, Display};

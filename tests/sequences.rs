@@ -3,7 +3,7 @@
 mod common;
 
 use common::*;
-use logit_sampler::{Draft, Error, Finish, Request, Sample, Sequence, Status};
+use logit_sampler::{Draft, Error, Finish, Output, Request, Sample, Sequence, Status};
 
 /// A pool, and an encoder that stays open until something is read.
 struct Pool {
@@ -217,4 +217,48 @@ fn drafts_see_each_other_but_extend_only_a_fork() {
     }
     assert_eq!((pool.read(own).0, pool.read(fork).0), (vec![0], vec![0, 1, 5, 4]));
     assert_eq!(pool.sample(unused(own)).1, 1);
+}
+
+#[test]
+fn an_output_from_a_stale_sequence_shows_nothing_of_the_slots_last_occupant() {
+    let mut pool = Pool::new(1, 8);
+    let earlier = pool.create(&[], &[1]);
+    pool.read(earlier);
+    pool.sequences.release(earlier).unwrap();
+    let stale = pool.sequences.create(&mut pool.bench.encoder(), &[], &[]).unwrap();
+    let (logits, buffer, requests) =
+        (pool.bench.logits.clone(), storage(&pool.bench.device, &[0u32; 6]), [unused(stale)]);
+    for (output, second) in [(Output::Probabilities, 0.0), (Output::ScaledLogits, 2.0)] {
+        let batch = Batch::new(&logits, LAYOUT, &requests).sequences(&pool.sequences).output(output, &buffer, 0);
+        assert_eq!(pool.bench.run(&batch).unwrap()[0].status, Status::Stale);
+        assert_eq!(f32::from_bits(pool.bench.download(&buffer)[1]), second);
+    }
+    let requests = [Request::greedy(0), unused(earlier), unused(stale)];
+    assert_eq!(Batch::new(&logits, LAYOUT, &requests).sequences(&pool.sequences).stale_requests(), [1]);
+}
+
+#[test]
+fn a_resumed_output_that_has_stopped_goes_on_only_after_more_prompt() {
+    let mut pool = Pool::new(2, 8);
+    let [by_token, by_sequence] = [(); 2].map(|()| pool.create(&[0], &[4, 1]));
+    for request in [unused(by_token).stop_tokens([1]), unused(by_sequence).stop_sequences([vec![4, 1]])] {
+        let (sample, _) = pool.sample(request);
+        assert_eq!((sample.status, sample.finish), (Status::Finished, Some(Finish::Stop)));
+    }
+    pool.sequences.append_prompt(&mut pool.encoder, by_token, &[2, 2]).unwrap();
+    // Token 1 is no longer output, so it is not penalised, and it is the first to count.
+    let (sample, token) = pool.sample(unused(by_token).max_tokens(2));
+    assert_eq!((token, sample.finish), (1, None));
+    pool.sequences.append_prompt(&mut pool.encoder, by_token, &[3; 3]).unwrap();
+    assert_eq!(pool.read(by_token), (vec![0, 4, 1, 2, 2, 1], Some(Finish::Full)));
+}
+
+#[test]
+fn a_pool_of_128_long_sequences_fits_the_default_limits() {
+    let mut pool = Pool::new(128, 131_072);
+    let sequences: Vec<Sequence> = (0..128).map(|_| pool.create(&[], &[1])).collect();
+    pool.sample(unused(sequences[127]));
+    assert_eq!(pool.read(sequences[127]).0, [1, 5]);
+    let nothing = pool.sequences.read(&mut pool.encoder, &[], 1).unwrap();
+    assert_eq!(pool.wait(nothing), []);
 }

@@ -27,17 +27,19 @@ fn failure(lane: u32, top: u32) -> Verdict {
 
 fn conclude(job_ix: u32, job: Job, verdict: Verdict) {
     if verdict.held {
+        var outcome = verdict.outcome;
+        if has(job.flags, FLAG_RECALLS) && states[job_ix].is_stale != 0u {
+            outcome = without_token(STATUS_STALE);
+        } else if has(job.flags, FLAG_ONLY_SCORES) {
+            outcome = without_token(outcome.status);
+        }
         states[job_ix].step = NO_STEP;
-        states[job_ix].status = verdict.outcome.status;
-        states[job_ix].token = verdict.outcome.token;
+        states[job_ix].status = outcome.status;
+        states[job_ix].token = outcome.token;
         states[job_ix].band = verdict.kept.band;
         states[job_ix].top = verdict.kept.top;
         states[job_ix].scale = verdict.kept.scale;
         states[job_ix].totals.mass = verdict.kept.mass;
-        var outcome = verdict.outcome;
-        if has(job.flags, FLAG_ONLY_SCORES) {
-            outcome = without_token(outcome.status);
-        }
         if job.result != NOWHERE {
             store_result(job, outcome);
         }

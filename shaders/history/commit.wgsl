@@ -5,9 +5,9 @@
 fn append(job: Job, position: u32, token: u32) {
     let entry = entry_at(job.history.at, position);
     sequences[entry] = token;
-    sequences[entry + 1u] = NO_LOGPROB;
+    sequence_logprobs[entry] = NO_LOGPROB;
     if has(job.flags, FLAG_LOGPROBS) {
-        sequences[entry + 1u] = results[logprobs_at(job) + LOGPROBS_OWN];
+        sequence_logprobs[entry] = results[logprobs_at(job) + LOGPROBS_OWN];
     }
 }
 
@@ -41,12 +41,13 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     let on_device = has(lead.flags, FLAG_SEQUENCE);
     let stale = is_stale(lead);
     let history = history_of(lead);
-    var finish = select(length_finish(lead, history, 0u), FINISH_NONE, stale);
+    // A history that was resumed or appended to may have come to its end already.
+    var finish = select(finish_after(lead, history, 0u), FINISH_NONE, stale);
     if on_device && !stale && sequences[lead.history.at + SEQUENCE_FINISH] != FINISH_NONE {
         finish = sequences[lead.history.at + SEQUENCE_FINISH];
     }
 
-    let run_at = params.output_at + 2u * params.request_count + lead.slot * params.run_width;
+    let run_at = params.output_at + 2u * params.slots + lead.slot * params.run_width;
     var emitted = 0u;
     var last_token = params.fallback_token;
     for (var position = 0u; position <= lead.draft.count; position++) {
@@ -68,8 +69,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
                 update_mu(job);
             }
             emitted++;
-            let stops = is_stop_token(job, last_token) || ends_with_stop_sequence(lead, history, emitted);
-            finish = select(length_finish(job, history, emitted), FINISH_STOP, stops);
+            finish = finish_after(lead, history, emitted);
         } else if status == STATUS_NAN || status == STATUS_EMPTY {
             last_token = params.fallback_token;
             finish = select(FINISH_EMPTY, FINISH_NAN, status == STATUS_NAN);
@@ -83,7 +83,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     }
     output[params.output_at + lead.slot] = last_token;
     if params.run_width != 0u {
-        output[params.output_at + params.request_count + lead.slot] = emitted;
+        output[params.output_at + params.slots + lead.slot] = emitted;
         for (var i = emitted; i < params.run_width; i++) {
             output[run_at + i] = params.fallback_token;
         }

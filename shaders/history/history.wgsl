@@ -1,7 +1,7 @@
 // A job's earlier tokens: a sequence on the device, or ids from the host.
 // import shared/bindings
 
-// A sequence is this header, then a (token, logprob) pair for each position.
+// A sequence is this header, then its tokens.
 const SEQUENCE_GENERATION = 0u;
 const SEQUENCE_LENGTH = 1u;
 const SEQUENCE_PROMPT_LENGTH = 2u;
@@ -14,7 +14,7 @@ const SEQUENCE_DRAFTED = 5u;
 const NO_MU = 0xffffffffu;
 
 fn entry_at(sequence: u32, position: u32) -> u32 {
-    return sequence + SEQUENCE_HEADER + 2u * position;
+    return sequence + SEQUENCE_HEADER + position;
 }
 
 struct History {
@@ -29,6 +29,10 @@ fn is_stale(job: Job) -> bool {
 }
 
 fn history_of(job: Job) -> History {
+    // A stale sequence's slot holds another's tokens.
+    if is_stale(job) {
+        return History();
+    }
     if has(job.flags, FLAG_SEQUENCE) {
         let drafts = min(job.history.drafts, sequences[job.history.at + SEQUENCE_DRAFTED]);
         let stored = sequences[job.history.at + SEQUENCE_LENGTH] + drafts;

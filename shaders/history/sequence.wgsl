@@ -33,14 +33,15 @@ fn store_header(sequence: u32, header: Header) {
 fn store_tokens(lane: u32, op: Operation, first_position: u32) {
     for (var i = lane; i < op.tokens.count; i += LANES) {
         sequences[entry_at(op.sequence, first_position + i)] = words[op.tokens.at + i];
-        sequences[entry_at(op.sequence, first_position + i) + 1u] = NO_LOGPROB;
+        sequence_logprobs[entry_at(op.sequence, first_position + i)] = NO_LOGPROB;
     }
 }
 
 fn read(lane: u32, op: Operation, header: Header, live: bool) {
     let count = min(header.length - min(header.length, op.position), op.tokens.count);
-    for (var i = lane; i < 2u * count; i += LANES) {
-        results[op.tokens.at + READ_HEADER + i] = sequences[entry_at(op.sequence, op.position) + i];
+    for (var i = lane; i < count; i += LANES) {
+        results[op.tokens.at + READ_HEADER + 2u * i] = sequences[entry_at(op.sequence, op.position + i)];
+        results[op.tokens.at + READ_HEADER + 2u * i + 1u] = sequence_logprobs[entry_at(op.sequence, op.position + i)];
     }
     if lane == 0u {
         results[op.tokens.at] = (params.stamp << 8u) | (header.finish << 4u) | select(STATUS_STALE, STATUS_OK, live);
@@ -64,18 +65,21 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
         header = Header(op.generation, op.tokens.count, op.position, FINISH_NONE, NO_MU);
         changes = true;
     } else if op.kind == OPERATION_FORK {
-        for (var i = lane; i < 2u * header.length; i += LANES) {
-            sequences[entry_at(op.sequence, 0u) + i] = sequences[entry_at(op.source, 0u) + i];
+        for (var i = lane; i < header.length; i += LANES) {
+            sequences[entry_at(op.sequence, i)] = sequences[entry_at(op.source, i)];
+            sequence_logprobs[entry_at(op.sequence, i)] = sequence_logprobs[entry_at(op.source, i)];
         }
         // The child of a stale parent is stale too.
         header.generation = select(0u, op.generation, live);
         changes = true;
     } else if op.kind == OPERATION_READ {
         read(lane, op, header, live);
-    } else if op.kind == OPERATION_APPEND && live && header.finish == FINISH_NONE {
+    } else if live && (op.kind == OPERATION_APPEND_PROMPT || (op.kind == OPERATION_APPEND && header.finish == FINISH_NONE)) {
         if op.tokens.count <= params.sequence_capacity - header.length {
             store_tokens(lane, op, header.length);
             header.length += op.tokens.count;
+            header.prompt_length = select(header.prompt_length, header.length, op.kind == OPERATION_APPEND_PROMPT);
+            header.finish = FINISH_NONE;
         } else {
             header.finish = FINISH_FULL;
         }

@@ -11,33 +11,36 @@ fn is_stop_token(job: Job, token: u32) -> bool {
     return found;
 }
 
-// Whether the output ends with a stop sequence, once the request's first `emitted` records have
-// added their tokens. The trie holds the sequences backwards.
-fn ends_with_stop_sequence(lead: Job, history: History, emitted: u32) -> bool {
-    if lead.stops.sequences == NOWHERE || history.output_length + emitted <= lead.stops.min_tokens {
-        return false;
+// The output's tokens from its last one back, once the request's first `emitted` records have
+// added theirs.
+fn output_back(lead: Job, history: History, emitted: u32, back: u32) -> u32 {
+    if back < emitted {
+        return results[result_at(lead) + RESULT_WORDS * (emitted - 1u - back) + RESULT_TOKEN];
     }
-    var node = ROOT;
+    return history_token(lead, history.length + emitted - 1u - back);
+}
+
+// The trie holds the sequences backwards.
+fn ends_with_stop_sequence(lead: Job, history: History, emitted: u32) -> bool {
+    let counts = lead.stops.sequences != NOWHERE && history.output_length + emitted > lead.stops.min_tokens;
+    var node = select(NOWHERE, ROOT, counts);
     var found = false;
-    let known = emitted + history.length - history.prompt_length;
-    for (var back = 0u; back < known && node != NOWHERE && !found; back++) {
-        var token: u32;
-        if back < emitted {
-            token = results[result_at(lead) + RESULT_WORDS * (emitted - 1u - back) + RESULT_TOKEN];
-        } else {
-            token = history_token(lead, history.length + emitted - 1u - back);
-        }
-        node = child_of(lead.stops.sequences, node, token);
+    for (var back = 0u; back < emitted + history.length - history.prompt_length && node != NOWHERE && !found; back++) {
+        node = child_of(lead.stops.sequences, node, output_back(lead, history, emitted, back));
         found = ends_sequence(lead.stops.sequences, node);
     }
     return found;
 }
 
-// Why a history that has grown by `added` tokens can take no more, if so.
-fn length_finish(job: Job, history: History, added: u32) -> u32 {
-    if history.output_length + added >= job.stops.max_tokens {
+// Why a history that has grown by `emitted` tokens can take no more, if so.
+fn finish_after(lead: Job, history: History, emitted: u32) -> u32 {
+    let output_length = history.output_length + emitted;
+    if output_length != 0u && (is_stop_token(lead, output_back(lead, history, emitted, 0u)) || ends_with_stop_sequence(lead, history, emitted)) {
+        return FINISH_STOP;
+    }
+    if output_length >= lead.stops.max_tokens {
         return FINISH_LENGTH;
     }
-    let full = has(job.flags, FLAG_SEQUENCE) && history.length + added >= params.sequence_capacity;
+    let full = has(lead.flags, FLAG_SEQUENCE) && history.length + emitted >= params.sequence_capacity;
     return select(FINISH_NONE, FINISH_FULL, full);
 }

@@ -12,6 +12,8 @@
 @group(0) @binding(9) var<storage> masks: array<u32>;
 @group(0) @binding(10) var<storage> drafts: array<u32>;
 @group(0) @binding(11) var<storage, read_write> sequences: array<u32>;
+// At the same places as their tokens.
+@group(0) @binding(16) var<storage, read_write> sequence_logprobs: array<u32>;
 @group(0) @binding(12) var<storage> steps: array<Step>;
 
 fn has(bits: u32, wanted: u32) -> bool {

@@ -32,7 +32,7 @@ pub enum Error {
     #[non_exhaustive]
     MissingUsage { buffer: &'static str },
 
-    /// A sequence was released, or belongs to another pool.
+    /// A sequence was released, or belongs to another pool. `Batch::stale_requests` says whose.
     #[error("the sequence was released, or belongs to another pool")]
     StaleSequence,
 

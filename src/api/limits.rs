@@ -1,8 +1,12 @@
 //! Every size limit. Anything larger is refused, with its figure, before work is recorded.
 //!
 //! One more comes from the device: a batch's masks, its host data (histories, biases and masks),
-//! its results and a pool of sequences must each fit one storage binding, which is 128 MiB at
-//! the default limits. Logits and dense outputs may be as large as a buffer.
+//! its results and a pool of sequences, at 4 bytes a token, must each fit one storage binding,
+//! which is 128 MiB at the default limits. Logits and dense outputs may be as large as a buffer.
+//!
+//! So must one request's rows, and its scratch memory. That bounds its drafts: to 31 at the largest
+//! vocabulary in f32, and to about 16 at 262,144 tokens with penalties over a history as long. For more,
+//! use 16-bit logits, a `penalty_window`, or a device with a larger `max_storage_buffer_binding_size`.
 
 /// Tokens in a row, not counting padding.
 pub const MAX_VOCAB: u32 = 1 << 20;

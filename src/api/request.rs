@@ -17,6 +17,9 @@ use super::{Breakers, Draft, Mask, Scored, Sequence, Stage};
 pub struct Request {
     /// The row of logits. Several requests may name one row.
     pub row: u32,
+    /// Where in the token buffer its token goes, if not at its own index in the batch. No two
+    /// requests of a batch may have one slot. An [`Output`](super::Output) is always in batch order.
+    pub slot: Option<u32>,
 
     /// The tokens that are allowed.
     pub mask: Option<Mask>,
@@ -141,6 +144,7 @@ impl Request {
     pub const fn new(row: u32) -> Self {
         Self {
             row,
+            slot: None,
             mask: None,
             logit_bias: Vec::new(),
             sequence_bias: Vec::new(),
@@ -212,7 +216,7 @@ impl Request {
         dynatemp_range: f32, dynatemp_exponent: f32, mirostat_eta: f32,
     );
     setters!(optional
-        mask: Mask, penalty_window: u32, uniform: f64, seed: u64, drafting: u32,
+        slot: u32, mask: Mask, penalty_window: u32, uniform: f64, seed: u64, drafting: u32,
         sequence: Sequence, max_tokens: u32, top_logprobs: u32, draft: Draft,
         dry_window: u32, dry_breakers: Breakers, mirostat_tau: f32, mirostat_mu: f32, score: Scored,
     );

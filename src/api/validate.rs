@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use super::limits::*;
 use super::order::Setting;
-use super::{Error, Request, Scored, Stage, TokenIds};
+use super::{Error, Lent, Lists, Request, Scored, Stage, TokenIds};
 
 /// Checks values on behalf of the request with this index.
 #[derive(Clone, Copy)]
@@ -49,9 +49,13 @@ impl Rules {
 
     /// `draws` is false when only the distribution is wanted, which needs no draw's uniform.
     pub fn request(self, request: &Request, vocab: u32, draws: bool) -> Result<(), Error> {
+        self.request_with(request, Lent::default().over(request), vocab, draws)
+    }
+
+    pub fn request_with(self, request: &Request, lists: Lists<'_>, vocab: u32, draws: bool) -> Result<(), Error> {
         self.parameters(request)?;
         self.order(request, vocab)?;
-        self.edits(request, vocab)?;
+        self.edits(request, lists, vocab)?;
         self.matches(request, vocab)?;
         self.mirostat(request)?;
         self.scores(request, vocab)?;
@@ -201,17 +205,17 @@ impl Rules {
         Ok(())
     }
 
-    fn edits(self, request: &Request, vocab: u32) -> Result<(), Error> {
-        let history = request.prompt.len() + request.output.len();
+    fn edits(self, request: &Request, lists: Lists<'_>, vocab: u32) -> Result<(), Error> {
+        let history = lists.prompt.len() + lists.output.len();
         self.count("the length of prompt and output", history, MAX_HISTORY)?;
         let one_history = history == 0 || request.sequence.is_none();
         self.require(one_history, "the length of prompt and output", history, "0 beside a sequence")?;
         self.count("the number of stop tokens", request.stop_tokens.len(), MAX_STOP_TOKENS)?;
-        self.tokens("an output token", request.output.iter().copied(), vocab)?;
+        self.tokens("an output token", lists.output.iter().copied(), vocab)?;
         self.tokens("a stop token", request.stop_tokens.iter().copied(), vocab)?;
 
-        self.tokens("a logit_bias token", request.logit_bias.iter().map(|&(token, _)| token), vocab)?;
-        for (token, bias) in &request.logit_bias {
+        self.tokens("a logit_bias token", lists.logit_bias.iter().map(|&(token, _)| token), vocab)?;
+        for (token, bias) in lists.logit_bias {
             self.require(
                 *bias < f32::INFINITY,
                 "logit_bias",
@@ -219,7 +223,7 @@ impl Rules {
                 "finite or -inf",
             )?;
         }
-        let mut biased: Vec<u32> = request.logit_bias.iter().map(|&(token, _)| token).collect();
+        let mut biased: Vec<u32> = lists.logit_bias.iter().map(|&(token, _)| token).collect();
         biased.sort_unstable();
         biased.windows(2).try_for_each(|pair| {
             self.require(

@@ -4,7 +4,6 @@ use std::time::Instant;
 
 use super::clock::{Clock, micros_since, wait_until_idle};
 use super::{Spread, Timing, Window};
-use crate::plan::ALIGNMENT;
 use crate::{Dtype, Error, Gpu};
 
 /// (16-byte loads for each invocation, invocations in a workgroup)
@@ -77,7 +76,8 @@ impl Floor {
         let mut pass = clock.begin_pass(&mut encoder);
         pass.set_pipeline(&shape.pipeline);
         let (first, end) = window.bytes();
-        for offset in (first - first % ALIGNMENT..end).step_by(SLICE_BYTES as usize) {
+        let alignment = u64::from(self.gpu.device.limits().min_storage_buffer_offset_alignment);
+        for offset in (first - first % alignment..end).step_by(SLICE_BYTES as usize) {
             let size = SLICE_BYTES.min(end - offset);
             let logits = wgpu::BufferBinding { buffer: &window.buffer, offset, size: wgpu::BufferSize::new(size) };
             let entries = [

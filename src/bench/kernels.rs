@@ -15,7 +15,11 @@ pub fn kernels(workload: Workload, dtype: Dtype, vocab: u32, masked: bool) -> Re
         if masked { request.mask(Mask::allowing([0])) } else { request }
     };
     let requests: Vec<Request> = (0..6).map(request).collect();
-    let rows = Rows { layout: Layout::new(dtype, 64, vocab), buffer_size: u64::MAX };
+    let rows = Rows {
+        layout: Layout::new(dtype, 64, vocab),
+        buffer_size: u64::MAX,
+        alignment: DeviceLimits::DEFAULT.alignment,
+    };
     let inputs = Inputs { draft_rows: Some(rows), ..Inputs::new(&requests, rows, DeviceLimits::DEFAULT) };
     let variants = plan(&inputs, 1)?.0.dispatches.into_iter().map(|dispatch| dispatch.variant);
     Ok(variants.map(|variant| (variant.name(), variant.source())).collect())

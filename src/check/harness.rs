@@ -1,6 +1,7 @@
 //! What the cases have in common: moving data to and from the GPU, and judging samples.
 
-use super::super::gpu::memory::{self, Lease, Role};
+use super::super::gpu::memory::{self, Role};
+use super::super::gpu::pool::Pool;
 use super::super::{Batch, Readback, wgpu};
 use super::{Failure, Outcome, Suite};
 use crate::table::Table;
@@ -72,8 +73,8 @@ impl Suite {
         let readback = Readback::start(
             &self.device,
             &mut encoder,
-            Lease::new(buffer.clone()),
-            Lease::new(staging),
+            Pool::default().add(buffer.clone()),
+            Pool::default().add(staging),
             buffer.size(),
             copy,
         );

@@ -19,7 +19,7 @@ type Fault = (&'static str, &'static str);
 
 fn broken_suite(faults: &[Fault]) -> Suite {
     let mut suite = new_suite();
-    suite.sampler.runner.pipelines.sabotage = faults.to_vec();
+    suite.sampler.runner.kernels.sabotage = faults.to_vec();
     suite
 }
 
@@ -209,5 +209,53 @@ fn cases_pass_when_their_batches_are_sliced() {
         "past-the-binding-limit",
     ] {
         assert_eq!(block_on(suite.run(case)), Ok(()), "{case}");
+    }
+}
+
+#[test]
+fn nothing_is_created_after_a_reservation_for_everything() {
+    use super::super::{Batch, Sequences};
+    use crate::{Draft, Layout, Output, Reservation};
+
+    const VOCAB: u32 = 5000;
+    let random = &mut Random::new(22);
+    let mut suite = new_suite();
+    suite.sampler.reserve_for(&Reservation::new(Dtype::F32, VOCAB, 12).history(6400).in_flight(1)).unwrap();
+    let reserved = suite.sampler.stats();
+    let logits = suite.buffer(bytemuck::cast_slice(&model_like(random, 10 * VOCAB)));
+    let written = suite.empty(4 * 12 * u64::from(VOCAB));
+    let mut pool = Sequences::new(&suite.device, &suite.queue, 1, 6400).unwrap();
+    let sequence = pool.create(&mut suite.encoder(), &[], &[]).unwrap();
+    for _ in 0..400 {
+        let layout = Layout::new(Dtype::F32, 9, VOCAB)
+            .offset(random.below(5).into())
+            .row_stride((VOCAB + random.below(5)).into());
+        let output =
+            random.one_in(6).then(|| random.pick(&[Output::Softmax, Output::MaskedLogits, Output::SortedTopK(300)]));
+        let mut requests = Vec::new();
+        for _ in 0..=random.skewed(12) {
+            let row = random.below(5);
+            let mut request = random_request(random, row, VOCAB).seed(random.bits());
+            match random.below(12) {
+                0 => request = Request::greedy(0),
+                1 | 2 => request = with_late_filters(random, request),
+                3 => request = with_edits(random, request, VOCAB),
+                4 => request = with_repeats(random, request, VOCAB),
+                5 => request = request.top_logprobs(random.skewed(129)).final_logprobs(random.one_in(2)),
+                6 => request = request.score(Scored::new(vec![1; random.skewed(1024) as usize])),
+                7 => request = request.dynatemp_range(0.3).mirostat_tau(3.0),
+                8 if output.is_none() => request = request.draft(Draft::new(vec![1; random.below(5) as usize]).row(0)),
+                9 if requests.is_empty() => request = request.sequence(sequence).presence_penalty(1.0),
+                _ => {}
+            }
+            requests.push(if random.one_in(3) { in_any_order(random, request) } else { request });
+        }
+        let batch = Batch::new(&logits, layout, &requests).sequences(&pool).draft_logits(&logits, layout);
+        let mut encoder = suite.encoder();
+        let step =
+            suite.sampler.encode(&mut encoder, &output.map_or(batch, |output| batch.output(output, &written, 0)));
+        step.unwrap().read_back(&mut encoder).unwrap();
+        drop(encoder);
+        assert_eq!(suite.sampler.stats(), reserved);
     }
 }

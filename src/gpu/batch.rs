@@ -1,6 +1,6 @@
 use super::{Sequences, wgpu};
-use crate::plan::{DeviceLimits, Inputs, Resource, Rows, Words, output_words};
-use crate::{Error, Layout, Output, Request};
+use crate::plan::{DeviceLimits, Inputs, Resource, Rows, TokenLayout, Words};
+use crate::{Error, Layout, Lent, Output, Request};
 
 /// A buffer, and a byte offset in it.
 type Place<'a> = (&'a wgpu::Buffer, u64);
@@ -10,6 +10,8 @@ type Place<'a> = (&'a wgpu::Buffer, u64);
 #[derive(Clone, Copy, Debug)]
 pub struct Batch<'a> {
     requests: &'a [Request],
+    lent: &'a [Lent<'a>],
+    token_layout: Option<(u32, u32)>,
     logits: (&'a wgpu::Buffer, Layout),
     destination: Option<Place<'a>>,
     output: Option<Output>,
@@ -27,6 +29,8 @@ impl<'a> Batch<'a> {
     pub fn new(logits: &'a wgpu::Buffer, layout: Layout, requests: &'a [Request]) -> Self {
         Self {
             requests,
+            lent: &[],
+            token_layout: None,
             logits: (logits, layout),
             destination: None,
             output: None,
@@ -41,7 +45,7 @@ impl<'a> Batch<'a> {
     }
 
     /// Writes the tokens here and not to the sampler's own buffer: one `u32` for each request, in
-    /// order. They may share a buffer with the logits, at the cost of one small dispatch.
+    /// order or at its `slot`. They may share a buffer with the logits, at the cost of one small dispatch.
     ///
     /// If any request has a [`Draft`](crate::Draft), these are each request's last token, and two
     /// more arrays follow: how many tokens each request emitted, and the tokens themselves, in
@@ -49,6 +53,20 @@ impl<'a> Batch<'a> {
     #[must_use]
     pub fn tokens(self, buffer: &'a wgpu::Buffer, offset: u64) -> Self {
         Self { destination: Some((buffer, offset)), output: None, ..self }
+    }
+
+    /// Fixes the layout of the tokens, whatever a step holds: the three arrays that
+    /// [`tokens`](Self::tokens) describes, each with this many slots, and runs of `most_drafts + 1`.
+    /// A slot that no request of the batch has is left as it was.
+    #[must_use]
+    pub fn token_layout(self, slots: u32, most_drafts: u32) -> Self {
+        Self { token_layout: Some((slots, most_drafts)), ..self }
+    }
+
+    /// Lists for the requests, one entry for each.
+    #[must_use]
+    pub fn lent(self, lent: &'a [Lent<'a>]) -> Self {
+        Self { lent, ..self }
     }
 
     /// Writes an intermediate step in place of tokens, to a buffer other than the logits'.
@@ -104,7 +122,21 @@ impl<'a> Batch<'a> {
     /// How many bytes the batch writes: its tokens or, after [`output`](Self::output), that output.
     /// For an output, [`Output::values_per_request`] gives the size before there is a buffer.
     pub fn written_bytes(&self) -> u64 {
-        output_words(self.requests, self.output, self.logits.1.vocab).saturating_mul(4)
+        TokenLayout::new(self.requests, self.output, self.token_layout)
+            .words(self.output, self.logits.1.vocab)
+            .saturating_mul(4)
+    }
+
+    /// The indices of the requests that an [`Error::StaleSequence`] is about.
+    pub fn stale_requests(&self) -> Vec<usize> {
+        let is_stale = |request: &Request| {
+            request.sequence.zip(self.sequences).is_some_and(|(own, pool)| pool.slots.validate(own).is_err())
+        };
+        (0..self.requests.len()).filter(|&index| is_stale(&self.requests[index])).collect()
+    }
+
+    pub(super) fn pool(&self) -> Option<&'a Sequences> {
+        self.sequences
     }
 
     /// The caller's buffer for `resource`, if there is one.
@@ -138,9 +170,16 @@ impl<'a> Batch<'a> {
                 return Err(Error::MissingUsage { buffer });
             }
         }
-        let rows = |(buffer, layout): (&wgpu::Buffer, Layout)| Rows { layout, buffer_size: buffer.size() };
-        let words = |(buffer, offset): Place<'_>| Words { offset, buffer_size: buffer.size() };
+        let rows = |(buffer, layout): (&wgpu::Buffer, Layout)| Rows {
+            layout,
+            buffer_size: buffer.size(),
+            alignment: limits.alignment,
+        };
+        let words =
+            |(buffer, offset): Place<'_>| Words { offset, buffer_size: buffer.size(), alignment: limits.alignment };
         Ok(Inputs {
+            lent: self.lent,
+            fixed_token_layout: self.token_layout,
             masks: self.masks.map(|(place, width)| (words(place), width)),
             draft_rows: self.draft_rows.map(rows),
             draft_rows_are_probabilities: self.draft_rows_are_probabilities,

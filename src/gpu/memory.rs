@@ -1,33 +1,9 @@
 //! The buffers that the library owns.
 
-use std::sync::Arc;
-
+use super::pool::{Lease, Pool};
 use super::{catching, must_be_alive, refused, wgpu};
 use crate::Error;
 use crate::api::error::at_most;
-
-/// A pooled buffer. It is free again once its last holder lets go: a step, a readback, or a
-/// callback that wgpu drops when the encoder's work is done or abandoned.
-#[derive(Clone, Debug)]
-pub struct Lease {
-    buffer: wgpu::Buffer,
-    /// Counts the holders. Unlike a browser's buffer it is `Send`, as wgpu wants of a callback.
-    pub claim: Arc<()>,
-}
-
-impl Lease {
-    pub fn new(buffer: wgpu::Buffer) -> Self {
-        Self { buffer, claim: Arc::default() }
-    }
-}
-
-impl std::ops::Deref for Lease {
-    type Target = wgpu::Buffer;
-
-    fn deref(&self) -> &wgpu::Buffer {
-        &self.buffer
-    }
-}
 
 #[derive(Clone, Copy, Debug)]
 pub enum Role {
@@ -73,7 +49,7 @@ pub fn create(device: &wgpu::Device, role: Role, size: u64) -> Result<wgpu::Buff
 #[derive(Debug)]
 pub struct Memory {
     device: wgpu::Device,
-    pools: [Vec<Lease>; Role::COUNT],
+    pools: [Pool; Role::COUNT],
     pub created: u64,
 }
 
@@ -85,22 +61,20 @@ impl Memory {
     /// A buffer of at least `size` bytes that nobody else holds.
     pub fn lease(&mut self, role: Role, size: u64) -> Result<Lease, Error> {
         let pool = &mut self.pools[role as usize];
-        let is_free = |lease: &Lease| Arc::strong_count(&lease.claim) == 1;
-        if let Some(fitting) =
-            pool.iter().filter(|lease| is_free(lease) && lease.size() >= size).min_by_key(|lease| lease.size())
-        {
-            return Ok(fitting.clone());
+        if let Some(lease) = pool.lease(size) {
+            return Ok(lease);
         }
-        // Sizes grow in steps of an eighth, and outgrown buffers make way.
+        // Sizes grow in steps of an eighth.
         let step = (size.next_power_of_two() / 8).max(4096);
         let roomy = size.max(1).next_multiple_of(step).min(self.device.limits().max_buffer_size).max(size);
-        let lease = Lease::new(create(&self.device, role, roomy)?);
-        if let Some(outgrown) = pool.iter().position(is_free) {
-            pool.swap_remove(outgrown);
-        }
-        pool.push(lease.clone());
+        let buffer = create(&self.device, role, roomy)?;
         self.created += 1;
-        Ok(lease)
+        Ok(pool.add(buffer))
+    }
+
+    /// Makes sure of `count` buffers of at least `size` bytes, beside those that are held.
+    pub fn reserve(&mut self, role: Role, size: u64, count: u32) -> Result<(), Error> {
+        (0..count).map(|_| self.lease(role, size)).collect::<Result<Vec<_>, _>>().map(drop)
     }
 
     /// The one buffer of its role, for contents that only the queue's order has to protect.
@@ -109,6 +83,10 @@ impl Memory {
     }
 
     pub fn bytes(&self) -> u64 {
-        self.pools.iter().flatten().map(|lease| lease.size()).sum()
+        self.pools.iter().map(Pool::bytes).sum()
+    }
+
+    pub fn trim(&mut self) {
+        self.pools.iter_mut().for_each(Pool::trim);
     }
 }

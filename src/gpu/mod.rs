@@ -3,18 +3,24 @@
 
 mod adapter;
 mod batch;
+mod kernels;
 pub(crate) mod memory;
-mod pipelines;
+pub(crate) mod pool;
 mod readback;
 mod sampler;
 mod sequences;
+mod stats;
 mod step;
+#[cfg(not(target_family = "wasm"))]
+mod waiting;
 
 pub use adapter::Gpu;
 pub use batch::Batch;
+pub use kernels::Kernels;
 pub use readback::Readback;
-pub use sampler::{Sampler, Stats};
+pub use sampler::Sampler;
 pub use sequences::Sequences;
+pub use stats::Stats;
 pub use step::Step;
 
 use super::wgpu;
@@ -23,7 +29,7 @@ use crate::plan::DeviceLimits;
 #[cfg(not(target_family = "wasm"))]
 const _: () = {
     const fn shareable<T: Send + Sync>() {}
-    shareable::<(Gpu, Batch<'_>, Sampler, Sequences, Step, Readback<Vec<crate::Sample>>)>();
+    shareable::<(Gpu, Batch<'_>, Kernels, Sampler, Sequences, Step, Readback<Vec<crate::Sample>>)>();
 };
 
 pub(crate) fn device_limits(device: &wgpu::Device) -> DeviceLimits {
@@ -32,7 +38,10 @@ pub(crate) fn device_limits(device: &wgpu::Device) -> DeviceLimits {
     let binding_bytes = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(1 << 31);
     let software = device.adapter_info().device_type == wgpu::DeviceType::Cpu;
     let busy_invocations = if software { 1 << 11 } else { DeviceLimits::DEFAULT.busy_invocations };
-    DeviceLimits { binding_bytes, busy_invocations, workgroups: limits.max_compute_workgroups_per_dimension }
+    let alignment = limits.min_storage_buffer_offset_alignment.max(limits.min_uniform_buffer_offset_alignment);
+    // The loaders want a binding to start on a quad.
+    let alignment = u64::from(alignment).max(16);
+    DeviceLimits { binding_bytes, alignment, busy_invocations, workgroups: limits.max_compute_workgroups_per_dimension }
 }
 
 /// Runs `create`, and catches what wgpu would otherwise send to the device's error handler.

@@ -3,7 +3,7 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 
-use super::memory::Lease;
+use super::pool::Lease;
 use super::{lock, wgpu};
 use crate::Error;
 
@@ -13,6 +13,25 @@ pub(crate) type Decoder<T> = Box<dyn Fn(&[u32]) -> Result<T, Error> + Send + Syn
 struct Mailbox {
     words: Option<Result<Vec<u32>, Error>>,
     waker: Option<Waker>,
+    #[cfg(not(target_family = "wasm"))]
+    is_watched: bool,
+}
+
+/// The readback's hold on the mailbox. Dropping it ends any watch.
+struct Owner(Arc<Mutex<Mailbox>>);
+
+impl std::ops::Deref for Owner {
+    type Target = Arc<Mutex<Mailbox>>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        lock(&self.0).waker = None;
+    }
 }
 
 /// Fills the mailbox when it is dropped, so that a callback which wgpu never calls is heard of too.
@@ -33,11 +52,11 @@ impl Drop for Courier {
 
 /// Results on their way to the host. Any number may be in flight, and any may be dropped.
 ///
-/// It is also a [`Future`]. Outside a browser wgpu reports progress only when it is polled, so the
-/// future polls the device and yields until the results are in; it has no timeout of its own.
+/// It is also a [`Future`]. Outside a browser wgpu reports progress only when it is polled, so a
+/// future that is pending has a thread wait on the device for it. It has no timeout of its own.
 pub struct Readback<T> {
     device: wgpu::Device,
-    mailbox: Arc<Mutex<Mailbox>>,
+    mailbox: Owner,
     decoder: Decoder<T>,
 }
 
@@ -56,7 +75,7 @@ impl<T> Readback<T> {
         let bytes = bytes.max(4);
         encoder.copy_buffer_to_buffer(&results, 0, &staging, 0, bytes);
         encoder.map_buffer_on_submit(&wgpu::Buffer::clone(&staging), wgpu::MapMode::Read, ..bytes, move |mapped| {
-            let view = mapped.ok().and_then(|()| staging.get_mapped_range(..bytes).ok());
+            let view = mapped.ok().and_then(|()| super::super::mapped_range(&staging, bytes));
             courier.words = view.map(|view| bytemuck::pod_collect_to_vec(&view)).ok_or(Error::DeviceLost);
             if courier.words.is_ok() {
                 staging.unmap();
@@ -65,7 +84,7 @@ impl<T> Readback<T> {
             drop((results, staging));
             drop(courier);
         });
-        Self { device: device.clone(), mailbox, decoder }
+        Self { device: device.clone(), mailbox: Owner(mailbox), decoder }
     }
 
     fn delivered(&self) -> Option<Result<T, Error>> {
@@ -91,22 +110,30 @@ impl<T> Readback<T> {
     /// [`Error::Timeout`], after which it may be called again, and as [`try_get`](Self::try_get).
     #[cfg(not(target_family = "wasm"))]
     pub fn wait(&mut self, timeout: std::time::Duration) -> Result<T, Error> {
-        use std::time::{Duration, Instant};
+        super::waiting::until(&self.device, timeout, || lock(&self.mailbox).words.is_some());
+        self.delivered().unwrap_or(Err(Error::Timeout(timeout)))
+    }
 
-        // A waiting poll would wait for later submissions too, and in wgpu 30 one that times out
-        // panics if another thread is polling. So look often at first, and then now and again.
-        const EAGER: Duration = Duration::from_micros(500);
-        const NAP: Duration = Duration::from_micros(200);
-        let start = Instant::now();
-        loop {
-            if let Some(results) = self.try_get()? {
-                return Ok(results);
+    /// Starts a thread that polls the device until the results are in or the readback is dropped.
+    /// If that panics, the future is woken to poll for itself.
+    #[cfg(not(target_family = "wasm"))]
+    fn watch(&self) {
+        struct Watcher(Arc<Mutex<Mailbox>>);
+        impl Drop for Watcher {
+            fn drop(&mut self) {
+                let mut mailbox = lock(&self.0);
+                mailbox.is_watched = false;
+                let waker = mailbox.waker.take();
+                drop(mailbox);
+                waker.into_iter().for_each(Waker::wake);
             }
-            match start.elapsed() {
-                waited if waited >= timeout => return Err(Error::Timeout(timeout)),
-                waited if waited < EAGER => std::thread::yield_now(),
-                _ => std::thread::sleep(NAP),
-            }
+        }
+        if !std::mem::replace(&mut lock(&self.mailbox).is_watched, true) {
+            let (device, watcher) = (self.device.clone(), Watcher(self.mailbox.0.clone()));
+            // Whoever has the results or has lost interest takes the waker away.
+            std::thread::spawn(move || {
+                super::waiting::until(&device, std::time::Duration::MAX, || lock(&watcher.0).waker.is_none())
+            });
         }
     }
 }
@@ -119,10 +146,8 @@ impl<T> Future for Readback<T> {
         if let Some(results) = self.try_get().transpose() {
             return Poll::Ready(results);
         }
-        if cfg!(not(target_family = "wasm")) {
-            std::thread::yield_now();
-            context.waker().wake_by_ref();
-        }
+        #[cfg(not(target_family = "wasm"))]
+        self.watch();
         Poll::Pending
     }
 }

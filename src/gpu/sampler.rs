@@ -2,36 +2,29 @@ use std::sync::Arc;
 
 use super::memory::Role;
 use super::step::Runner;
-use super::{Batch, Step, device_limits, lock, wgpu};
-use crate::Error;
-use crate::plan::{DeviceLimits, Resource, plan};
+use super::{Batch, Kernels, Sequences, Stats, Step, device_limits, lock, wgpu};
+use crate::plan::{DeviceLimits, Resource, plan, reservation};
+use crate::{Error, Reservation};
 
 /// Turns batches of logits into tokens, on one device.
 ///
 /// It compiles kernels and creates buffers as batches first need them, and keeps them.
-/// [`reserve`](Self::reserve) does that ahead of time. Samplers on several threads may share a device.
+/// [`reserve_for`](Self::reserve_for) does that ahead of time. Samplers on several threads may share a device.
 #[derive(Debug)]
 pub struct Sampler {
     pub(crate) runner: Runner,
     limits: DeviceLimits,
 }
 
-/// What a [`Sampler`] has created. None of it grows once the sampler is warm.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Stats {
-    /// Kernel variants compiled.
-    pub pipelines: u64,
-    /// Buffers created, including those since replaced.
-    pub buffers: u64,
-    /// The size of the buffers that it holds now.
-    pub bytes: u64,
-}
-
 impl Sampler {
     /// A sampler on your device. The default limits are enough, and it needs no feature.
     pub fn new(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
-        Self { runner: Runner::new(device, queue), limits: device_limits(device) }
+        Self::with_kernels(&Kernels::new(device, queue))
+    }
+
+    /// A sampler that shares these kernels, on their device.
+    pub fn with_kernels(kernels: &Kernels) -> Self {
+        Self { runner: Runner::new(kernels.clone()), limits: device_limits(&kernels.device) }
     }
 
     /// Records a batch into `encoder`, in a compute pass of its own.
@@ -70,26 +63,54 @@ impl Sampler {
         Ok(Step { work, layout: Arc::new(layout), tokens: (tokens, batch.destination_offset()), scratch_bytes })
     }
 
-    /// Creates all that `in_flight` steps and their readbacks need, for this batch or for any
-    /// that has only some of its requests. It records nothing.
+    /// Compiles and runs each kernel that the reservation's batches can need, and creates their
+    /// buffers. It submits to the queue and, outside a browser, blocks.
+    ///
+    /// To do the slow part on another thread, or to see its progress, call [`Kernels::warm`] first.
+    ///
+    /// # Errors
+    ///
+    /// If the reservation is past the [`limits`](crate::limits), if memory runs out, or if the
+    /// device is lost.
+    pub fn reserve_for(&mut self, reservation: &Reservation) -> Result<(), Error> {
+        let sizes = reservation::sizes(reservation, self.limits)?;
+        self.runner.reserve(sizes.upload, sizes.results, reservation.in_flight)?;
+        for (role, size) in [(Role::Scratch, sizes.scratch), (Role::Tokens, sizes.tokens)] {
+            lock(&self.runner.memory).reserve(role, size, 1)?;
+        }
+        self.runner.kernels.warm(reservation, |_, _| ())
+    }
+
+    /// As [`reserve_for`](Self::reserve_for), for batches as large as this one whose requests are of
+    /// the same kinds, at any settings. It records nothing of the batch.
     ///
     /// # Errors
     ///
     /// As [`encode`](Self::encode).
     pub fn reserve(&mut self, largest: &Batch<'_>, in_flight: usize) -> Result<(), Error> {
-        for dispatch in plan(&largest.inputs(self.limits)?, 0)?.0.dispatches {
-            for variant in dispatch.variant.and_plainer() {
-                self.runner.pipelines.get(variant)?;
-            }
+        let inputs = largest.inputs(self.limits)?;
+        plan(&inputs, 0)?;
+        let like = reservation::reservation_like(&inputs).in_flight(in_flight.try_into().unwrap_or(u32::MAX));
+        if let Some(rows) = inputs.draft_rows {
+            self.runner.kernels.warm(&Reservation { dtype: rows.layout.dtype, ..like.clone() }, |_, _| ())?;
         }
-        let held = (0..in_flight).map(|_| self.prepare(largest).and_then(|step| Ok((step.work.staging()?, step))));
-        held.collect::<Result<Vec<_>, _>>().map(drop)
+        largest.pool().map_or(Ok(()), Sequences::warm)?;
+        self.reserve_for(&like)
+    }
+
+    /// Gives back every buffer that no step or readback holds, reserved ones included.
+    pub fn trim(&mut self) {
+        lock(&self.runner.memory).trim();
+    }
+
+    /// The kernels that it compiles and runs, to warm or to share.
+    pub fn kernels(&self) -> &Kernels {
+        &self.runner.kernels
     }
 
     /// What the sampler has created so far.
     pub fn stats(&self) -> Stats {
-        let memory = lock(&self.runner.memory);
-        Stats { pipelines: self.runner.pipelines.count(), buffers: memory.created, bytes: memory.bytes() }
+        self.runner.stats()
     }
 }
 
@@ -130,14 +151,14 @@ impl Sampler {
         let layout =
             crate::Layout::new(crate::Dtype::F32, u32::try_from(logits.len() / vocab).unwrap_or(u32::MAX), columns);
         let buffer = lock(&self.runner.memory).lease(Role::Logits, size_of_val(logits) as u64)?;
-        let mut encoder = self.runner.device.create_command_encoder(&Default::default());
+        let mut encoder = self.runner.kernels.device.create_command_encoder(&Default::default());
         let mut readback =
             self.encode(&mut encoder, &Batch::new(&buffer, layout, requests))?.read_back(&mut encoder)?;
-        super::catching(&self.runner.device, || {
-            self.runner.queue.write_buffer(&buffer, 0, bytemuck::cast_slice(logits))
+        super::catching(&self.runner.kernels.device, || {
+            self.runner.kernels.queue.write_buffer(&buffer, 0, bytemuck::cast_slice(logits))
         })
         .map_err(|error| super::refused("the logits", error))?;
-        self.runner.queue.submit([encoder.finish()]);
+        self.runner.kernels.queue.submit([encoder.finish()]);
         readback.wait(std::time::Duration::from_secs(600))
     }
 }

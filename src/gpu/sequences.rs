@@ -1,6 +1,7 @@
 use super::memory::{Role, create};
 use super::step::{Runner, Work};
-use super::{Readback, device_limits, wgpu};
+use super::{Kernels, Readback, Stats, device_limits, lock, wgpu};
+use crate::kernels::{Kernel, Switches, Variant};
 use crate::plan::Plan;
 use crate::plan::sequences::{Slots, decode_read};
 use crate::{Error, Sequence, SequenceUpdate};
@@ -26,10 +27,41 @@ impl Sequences {
     /// If either number is zero or past its limit, or if memory runs out.
     pub fn new(device: &wgpu::Device, queue: &wgpu::Queue, count: u32, capacity: u32) -> Result<Self, Error> {
         let slots = Slots::new(count, capacity, device_limits(device))?;
-        Ok(Self { runner: Runner::new(device, queue), buffer: create(device, Role::Sequences, slots.bytes())?, slots })
+        Ok(Self {
+            runner: Runner::new(Kernels::new(device, queue)),
+            buffer: create(device, Role::Sequences, slots.bytes())?,
+            slots,
+        })
     }
 
-    /// Starts a sequence from its prompt and whatever it has output already.
+    /// Compiles and runs the pool's kernel, and creates the buffers for this many changes and reads
+    /// in flight, of up to `most_tokens` from each sequence. It submits and, outside a browser, blocks.
+    ///
+    /// # Errors
+    ///
+    /// If memory runs out, or the device is lost.
+    pub fn reserve(&mut self, in_flight: u32, most_tokens: u32) -> Result<(), Error> {
+        let (upload, results) = self.slots.largest_plan(most_tokens);
+        self.runner.reserve(upload, results, in_flight)?;
+        self.warm()
+    }
+
+    pub(super) fn warm(&self) -> Result<(), Error> {
+        self.runner.kernels.warm_variants(&[Variant::new(Kernel::Sequence, None, Switches::NONE)], |_, _| ())
+    }
+
+    /// Gives back the buffers of changes and reads that are done.
+    pub fn trim(&mut self) {
+        lock(&self.runner.memory).trim();
+    }
+
+    /// What the pool has created so far, beside the buffer of the sequences themselves.
+    pub fn stats(&self) -> Stats {
+        self.runner.stats()
+    }
+
+    /// Starts a sequence from its prompt and whatever it has output already. If that ends as a
+    /// request's stop rules say, the request finds it finished.
     ///
     /// If `encoder` is dropped, the sequence gives [`Status::Stale`](crate::Status::Stale) until
     /// it is released.
@@ -70,6 +102,22 @@ impl Sequences {
         tokens: &[u32],
     ) -> Result<(), Error> {
         self.load(&self.slots.plan_append(sequence, tokens)?).map(|work| work.encode(encoder))
+    }
+
+    /// Adds tokens to the prompt: the next part of a long one, or a chat's next turn. What the
+    /// sequence has output becomes prompt too, so its stop rules start afresh and it goes on if it
+    /// had finished. If the tokens do not all fit, none is added and it finishes as full.
+    ///
+    /// # Errors
+    ///
+    /// As [`append`](Self::append).
+    pub fn append_prompt(
+        &mut self,
+        encoder: &mut wgpu::CommandEncoder,
+        sequence: Sequence,
+        tokens: &[u32],
+    ) -> Result<(), Error> {
+        self.load(&self.slots.plan_append_prompt(sequence, tokens)?).map(|work| work.encode(encoder))
     }
 
     /// Cuts a sequence back to `length` tokens, prompt included, and lets it go on if it had

@@ -1,27 +1,35 @@
 use std::sync::{Arc, Mutex};
 
-use super::memory::{Lease, Memory, Role};
-use super::pipelines::Pipelines;
+use super::memory::{Memory, Role};
+use super::pool::Lease;
 use super::readback::Decoder;
-use super::{Readback, catching, lock, must_be_alive, refused, wgpu};
+use super::{Kernels, Readback, Stats, catching, lock, must_be_alive, refused, wgpu};
 use crate::plan::results::{ResultsLayout, next_stamp};
-use crate::plan::{Dispatch, Plan, Resource};
+use crate::plan::{Dispatch, Group, Plan, Resource};
 use crate::{Error, Sample};
 
 /// Makes plans ready to record.
 #[derive(Debug)]
 pub(crate) struct Runner {
-    pub device: wgpu::Device,
-    pub queue: wgpu::Queue,
-    pub pipelines: Pipelines,
+    pub kernels: Kernels,
     pub memory: Arc<Mutex<Memory>>,
     stamp: u32,
 }
 
 impl Runner {
-    pub fn new(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
-        let memory = Arc::new(Mutex::new(Memory::new(device)));
-        Self { device: device.clone(), queue: queue.clone(), pipelines: Pipelines::new(device), memory, stamp: 0 }
+    pub fn new(kernels: Kernels) -> Self {
+        Self { memory: Arc::new(Mutex::new(Memory::new(&kernels.device))), kernels, stamp: 0 }
+    }
+
+    /// Makes sure of the buffers of `count` pieces of work, each with a readback.
+    pub fn reserve(&self, upload_bytes: u64, results_bytes: u64, count: u32) -> Result<(), Error> {
+        let sizes = [(Role::Upload, upload_bytes), (Role::Results, results_bytes), (Role::Staging, results_bytes)];
+        sizes.into_iter().try_for_each(|(role, size)| lock(&self.memory).reserve(role, size, count))
+    }
+
+    pub fn stats(&self) -> Stats {
+        let memory = lock(&self.memory);
+        Stats { pipelines: self.kernels.count(), buffers: memory.created, bytes: memory.bytes() }
     }
 
     pub fn stamp(&mut self) -> u32 {
@@ -39,7 +47,7 @@ impl Runner {
         // `write_buffer` runs ahead of every encoder in the next submit, so no two steps share one.
         let upload = lock(&self.memory).lease(Role::Upload, bytes.len() as u64)?;
         let results = lock(&self.memory).lease(Role::Results, plan.results_bytes)?;
-        let dispatches = plan.dispatches.iter().map(|dispatch| Ok((self.pipelines.get(dispatch.variant)?, *dispatch)));
+        let dispatches = plan.dispatches.iter().map(|dispatch| Ok((self.kernels.get(dispatch.variant)?, *dispatch)));
         let dispatches = dispatches.collect::<Result<_, Error>>()?;
 
         let buffer = |resource| match resource {
@@ -47,29 +55,19 @@ impl Runner {
             Resource::Results => &*results,
             other => others(other).expect("a plan binds only what its batch has"),
         };
-        let groups = catching(&self.device, || {
-            self.queue.write_buffer(&upload, 0, bytes);
-            let groups = plan.groups.iter().map(|group| {
-                let entries = group.family.bindings().iter().map(|&binding| {
+        let Kernels { device, queue, .. } = &self.kernels;
+        let groups = catching(device, || {
+            queue.write_buffer(&upload, 0, bytes);
+            let bind = |group: &Group| {
+                self.kernels.bind(group.family, |binding| {
                     let range = group.ranges[binding as usize];
-                    let bound = wgpu::BufferBinding {
-                        buffer: buffer(range.resource),
-                        offset: range.offset,
-                        size: wgpu::BufferSize::new(range.size),
-                    };
-                    wgpu::BindGroupEntry { binding: binding as u32, resource: wgpu::BindingResource::Buffer(bound) }
-                });
-                let layout = self.pipelines.layout(group.family);
-                self.device.create_bind_group(&wgpu::BindGroupDescriptor {
-                    label: None,
-                    layout,
-                    entries: &entries.collect::<Vec<_>>(),
+                    (buffer(range.resource), range.offset, range.size)
                 })
-            });
-            groups.collect()
+            };
+            plan.groups.iter().map(bind).collect()
         });
-        let groups = groups.or_else(|error| must_be_alive(&self.device).and(Err(refused("a buffer", error))))?;
-        let (device, memory) = (self.device.clone(), self.memory.clone());
+        let groups = groups.or_else(|error| must_be_alive(device).and(Err(refused("a buffer", error))))?;
+        let (device, memory) = (device.clone(), self.memory.clone());
         Ok(Work { device, memory, groups, dispatches, upload, results, results_bytes: plan.results_bytes })
     }
 }
@@ -106,10 +104,6 @@ impl Work {
         lock(&self.memory).lease(Role::Staging, self.results_bytes)
     }
 
-    ///
-    /// # Errors
-    ///
-    /// If there is no memory for the copy, or the device is lost.
     pub fn read_back<T>(&self, encoder: &mut wgpu::CommandEncoder, staging: Lease, decoder: Decoder<T>) -> Readback<T> {
         Readback::start(&self.device, encoder, self.results.clone(), staging, self.results_bytes, decoder)
     }
@@ -140,6 +134,10 @@ impl Step {
 
     /// Copies the results to the host once `encoder` is submitted: 16 bytes for each token, and
     /// any logprobs. The step must be recorded earlier in this encoder, or in an earlier one.
+    ///
+    /// # Errors
+    ///
+    /// If there is no memory for the copy, or the device is lost.
     pub fn read_back(&self, encoder: &mut wgpu::CommandEncoder) -> Result<Readback<Vec<Sample>>, Error> {
         let layout = self.layout.clone();
         Ok(self.work.read_back(encoder, self.work.staging()?, Box::new(move |words| layout.decode(words))))

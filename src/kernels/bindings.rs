@@ -18,14 +18,15 @@ pub enum Binding {
     DraftRows,
     Leads,
     Operations,
+    SequenceLogprobs,
 }
 
 impl Binding {
-    pub const COUNT: usize = Self::Operations as usize + 1;
+    pub const COUNT: usize = Self::SequenceLogprobs as usize + 1;
 
     pub fn is_written(self) -> bool {
         use Binding::*;
-        matches!(self, States | Scratch | Counters | Results | Output | Sequences)
+        matches!(self, States | Scratch | Counters | Results | Output | Sequences | SequenceLogprobs)
     }
 }
 
@@ -50,8 +51,8 @@ impl Family {
             Self::Accept => &[Params, Jobs, Leads, Logits, DraftRows, States, Scratch, Words, Drafts],
             Self::Redraw => &[Params, Jobs, Leads, Logits, DraftRows, States, Scratch, Results],
             Self::Score => &[Params, Jobs, Logits, Scratch, Results, Words, Drafts],
-            Self::Commit => &[Params, Jobs, Results, Output, Words, Sequences],
-            Self::Sequence => &[Params, Operations, Results, Words, Sequences],
+            Self::Commit => &[Params, Jobs, Results, Output, Words, Sequences, SequenceLogprobs],
+            Self::Sequence => &[Params, Operations, Results, Words, Sequences, SequenceLogprobs],
         }
     }
 }

@@ -45,7 +45,7 @@ shared_constants! {
     /// `scan` also leaves the peaks and weights of the raw logits.
     FLAG_RAW_SUMMARIES = 1 << 11;
     FLAG_MATCHES = 1 << 12;
-    /// Mirostat's mu comes from its sequence.
+    /// `recall` tells it its sequence's mu, and whether that is stale.
     FLAG_RECALLS = 1 << 13;
     FLAG_BUFFER_SCORES = 1 << 14;
     FLAG_ONLY_SCORES = 1 << 15;
@@ -129,6 +129,7 @@ shared_constants! {
     OPERATION_TRUNCATE = 2;
     OPERATION_FORK = 3;
     OPERATION_READ = 4;
+    OPERATION_APPEND_PROMPT = 5;
 }
 
 /// The shaders know it as `STEP_` and the stage's name in capitals.

@@ -64,7 +64,7 @@ records! {
         output_at: u32,
         output_kind: u32,
         sequence_capacity: u32,
-        request_count: u32,
+        slots: u32,
         /// Tokens that `output` has room for in each request's run or sorted list.
         run_width: u32,
     }
@@ -234,8 +234,9 @@ records! {
         totals: Totals,
         /// A dynamic temperature's, and at the end the final distribution's.
         scale: Scale,
-        /// Under `FLAG_RECALLS`.
+        /// These two are set under `FLAG_RECALLS`.
         mu: f32,
+        is_stale: u32,
         /// What the step is certain to keep, and what it may keep.
         sure: Band,
         maybe: Band,

@@ -86,7 +86,6 @@ macro_rules! kernels {
         pub enum Kernel { $($kernel),* }
 
         impl Kernel {
-            #[cfg(test)]
             pub const ALL: &[Self] = &[$(Self::$kernel),*];
 
             pub(super) fn file(self) -> &'static str {
@@ -145,24 +144,25 @@ impl Variant {
         Self { kernel, loader, switches: own(own(switches).completed(kernel)) }
     }
 
+    /// Each form of a kernel that batches with only these switches can use.
+    pub fn with_some_of(kernel: Kernel, loader: Option<Loader>, switches: Switches) -> Vec<Self> {
+        let subsets = (0..=Switches::ALL.0).filter(|subset| subset & !(switches.0 & kernel.switches().0) == 0);
+        subsets.map(|subset| Self::new(kernel, loader, Switches(subset))).collect()
+    }
+
     #[cfg(test)]
     pub fn all() -> Vec<Self> {
         let mut all = Vec::new();
         for &kernel in Kernel::ALL {
             for dtype in [Dtype::F32, Dtype::F16, Dtype::Bf16] {
                 for aligned in [true, false] {
-                    all.extend(Self::new(kernel, Some(Loader { dtype, aligned }), Switches::ALL).and_plainer());
+                    all.extend(Self::with_some_of(kernel, Some(Loader { dtype, aligned }), Switches::ALL));
                 }
             }
         }
         all.sort_by_cached_key(|variant| variant.name());
         all.dedup();
         all
-    }
-
-    /// This variant, and each that a batch with only some of the same requests could use.
-    pub fn and_plainer(self) -> impl Iterator<Item = Self> {
-        (0..=Switches::ALL.0).map(move |subset| Self::new(self.kernel, self.loader, Switches(subset & self.switches.0)))
     }
 
     pub fn name(self) -> String {

@@ -18,12 +18,39 @@ pub struct Area {
     pub words: u32,
 }
 
+/// What decides which regions an area has, and their sizes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Regions {
+    pub switches: Switches,
+    pub moments: bool,
+    pub rebases: bool,
+    pub spreads: bool,
+    pub residuals: bool,
+    pub patches: u32,
+    pub shifts: u32,
+    pub patterns: u32,
+}
+
+impl Regions {
+    pub fn of(jobs: &[Planned]) -> Self {
+        jobs.iter().fold(Self::default(), |so_far, planned| Self {
+            switches: so_far.switches | planned.switches(),
+            moments: so_far.moments | planned.has(FLAG_MOMENTS) | planned.route.gathers_moments,
+            rebases: so_far.rebases | planned.route.rebases,
+            spreads: so_far.spreads | planned.route.rounds.iter().any(|round| round.spreads),
+            residuals: so_far.residuals | (planned.job.draft.count > 0),
+            patches: so_far.patches.max(planned.patches()),
+            shifts: so_far.shifts.max(planned.shifts()),
+            patterns: so_far.patterns.max(planned.job.patterns.count),
+        })
+    }
+}
+
 impl Area {
-    pub fn new(vocab: u32, jobs: &[Planned]) -> Self {
-        let any = |holds: fn(&Planned) -> bool| jobs.iter().any(holds);
-        let switches = jobs.iter().fold(Switches::NONE, |switches, job| switches | job.switches());
+    pub fn new(vocab: u32, regions: Regions) -> Self {
+        let Regions { switches, .. } = regions;
         let weighs = switches.has(Switches::WEIGHS) || switches.has(Switches::ROUNDS);
-        let patches = jobs.iter().map(Planned::patches).max().unwrap_or(0).min(vocab.div_ceil(4));
+        let patches = regions.patches.min(vocab.div_ceil(4));
         let chunks = vocab.div_ceil(BLOCK_TOKENS) * WEAVE;
         let list_capacity = list_capacity(vocab);
 
@@ -39,12 +66,12 @@ impl Area {
             peaks_at: take(true, chunks),
             weights_at: take(weighs, chunks),
             counts_at: take(weighs, chunks),
-            moments_at: take(switches.has(Switches::MOMENTS) || any(|job| job.route.gathers_moments), chunks),
-            band_peaks_at: take(any(|job| job.route.rebases), chunks),
+            moments_at: take(regions.moments, chunks),
+            band_peaks_at: take(regions.rebases, chunks),
             raw_peaks_at: take(switches.has(Switches::RAW), chunks),
             raw_weights_at: take(switches.has(Switches::RAW), chunks),
-            spreads_at: take(any(|job| job.route.rounds.iter().any(|round| round.spreads)), 3 * chunks),
-            residuals_at: take(any(|job| job.job.draft.count > 0), 2 * chunks),
+            spreads_at: take(regions.spreads, 3 * chunks),
+            residuals_at: take(regions.residuals, 2 * chunks),
             list_keys_at: take(switches.has(Switches::CUTS), list_capacity),
             list_ids_at: take(switches.has(Switches::CUTS), list_capacity),
             list_capacity,
@@ -53,8 +80,8 @@ impl Area {
             tallies_at: take(true, 4 * patches),
             dry_tallies_at: take(switches.has(Switches::MATCHES), 4 * patches),
             patched_quads_at: take(true, patches),
-            repeats_at: take(true, jobs.iter().map(Planned::shifts).max().unwrap_or(0)),
-            patterns_at: take(true, jobs.iter().map(|job| job.job.patterns.count).max().unwrap_or(0)),
+            repeats_at: take(true, regions.shifts),
+            patterns_at: take(true, regions.patterns),
             ..Params::default()
         };
         Self { params, words }

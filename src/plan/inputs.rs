@@ -3,17 +3,20 @@
 use std::collections::HashSet;
 
 use super::sequences::Slots;
-use super::{ALIGNMENT, Range, Resource};
+use super::{Range, Resource, TokenLayout};
+use crate::api::Lists;
 use crate::api::error::{at_most, must_fit};
 use crate::api::validate::Rules;
 use crate::kernels::Loader;
 use crate::limits::{MAX_REQUESTS, MAX_SORTED};
-use crate::{Error, Layout, Mask, Output, Request};
+use crate::{Error, Layout, Lent, Mask, Output, Request};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Rows {
     pub layout: Layout,
     pub buffer_size: u64,
+    /// From [`DeviceLimits`].
+    pub alignment: u64,
 }
 
 impl Rows {
@@ -25,7 +28,12 @@ impl Rows {
     pub fn range(&self, resource: Resource, (first, last): (u32, u32)) -> Range {
         let element = self.layout.dtype.size();
         let unit = if self.loader().aligned { 4 * element } else { 4 };
-        Range::covering(resource, self.layout.row_start(first) * element, self.layout.row_end_byte(last, unit))
+        Range::covering(
+            resource,
+            self.layout.row_start(first) * element,
+            self.layout.row_end_byte(last, unit),
+            self.alignment,
+        )
     }
 
     /// The row's first element, counted from the start of `range`.
@@ -39,16 +47,18 @@ impl Rows {
 pub struct Words {
     pub offset: u64,
     pub buffer_size: u64,
+    /// From [`DeviceLimits`].
+    pub alignment: u64,
 }
 
 impl Words {
     /// The first word, counted from the start of its binding.
     pub fn first_word(self) -> u32 {
-        (self.offset % ALIGNMENT / 4) as u32
+        (self.offset % self.alignment / 4) as u32
     }
 
     pub fn range(self, resource: Resource, count: u64) -> Range {
-        Range::covering(resource, self.offset, self.offset + 4 * count)
+        Range::covering(resource, self.offset, self.offset + 4 * count, self.alignment)
     }
 
     pub fn must_hold(self, buffer: &'static str, count: u64) -> Result<(), Error> {
@@ -66,6 +76,8 @@ impl Words {
 #[derive(Clone, Copy, Debug)]
 pub struct DeviceLimits {
     pub binding_bytes: u64,
+    /// Of a binding's offset, in bytes.
+    pub alignment: u64,
     pub workgroups: u32,
     /// About as many invocations as it takes to keep the device busy.
     pub busy_invocations: u32,
@@ -73,12 +85,17 @@ pub struct DeviceLimits {
 
 impl DeviceLimits {
     /// WebGPU's, on a large GPU.
-    pub const DEFAULT: Self = Self { binding_bytes: 128 << 20, workgroups: 65_535, busy_invocations: 1 << 18 };
+    pub const DEFAULT: Self =
+        Self { binding_bytes: 128 << 20, alignment: 256, workgroups: 65_535, busy_invocations: 1 << 18 };
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Inputs<'a> {
     pub requests: &'a [Request],
+    /// Empty, or one for each request.
+    pub lent: &'a [Lent<'a>],
+    /// The slots and the most drafts, if the batch gives them.
+    pub fixed_token_layout: Option<(u32, u32)>,
     pub logits: Rows,
     /// With the words in each mask.
     pub masks: Option<(Words, u32)>,
@@ -99,24 +116,6 @@ pub struct Inputs<'a> {
     pub limits: DeviceLimits,
 }
 
-fn run_width(requests: &[Request], output: Option<Output>) -> u32 {
-    let drafts = requests.iter().filter(|request| request.draft.is_some()).map(Request::draft_count);
-    match output {
-        Some(Output::SortedTopK(k)) => k,
-        _ => drafts.max().map_or(0, |longest| longest.saturating_add(1)),
-    }
-}
-
-/// The words that a batch writes: its tokens, or its `output`.
-pub fn output_words(requests: &[Request], output: Option<Output>, vocab: u32) -> u64 {
-    let each = match (output, run_width(requests, output)) {
-        (Some(output), _) => output.values_per_request(vocab),
-        (None, 0) => 1,
-        (None, width) => 2 + u64::from(width),
-    };
-    each.saturating_mul(requests.len() as u64)
-}
-
 /// The words that the requests reach in the caller's buffers.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Extents {
@@ -130,6 +129,8 @@ impl<'a> Inputs<'a> {
     pub fn new(requests: &'a [Request], logits: Rows, limits: DeviceLimits) -> Self {
         Self {
             requests,
+            lent: &[],
+            fixed_token_layout: None,
             logits,
             masks: None,
             draft_rows: None,
@@ -146,13 +147,12 @@ impl<'a> Inputs<'a> {
         }
     }
 
-    /// Tokens in each request's run or sorted list, or 0 if the output has neither.
-    pub fn run_width(&self) -> u32 {
-        run_width(self.requests, self.output)
+    pub fn token_layout(&self) -> TokenLayout {
+        TokenLayout::new(self.requests, self.output, self.fixed_token_layout)
     }
 
-    pub fn output_words(&self) -> u64 {
-        output_words(self.requests, self.output, self.logits.layout.vocab)
+    pub fn lists(&self, index: usize) -> Lists<'a> {
+        self.lent.get(index).copied().unwrap_or_default().over(&self.requests[index])
     }
 
     pub fn validate(&self) -> Result<Extents, Error> {
@@ -190,11 +190,19 @@ impl<'a> Inputs<'a> {
             ));
         }
 
+        if !self.lent.is_empty() && self.lent.len() != self.requests.len() {
+            return Err(Error::argument(
+                "the number of lent lists",
+                self.lent.len(),
+                format!("that of the requests, {}", self.requests.len()),
+            ));
+        }
+
         let mut extents = Extents::default();
         let mut extended = HashSet::new();
         for (index, request) in self.requests.iter().enumerate() {
             let rules = Rules(index);
-            rules.request(request, vocab, self.output.is_none())?;
+            rules.request_with(request, self.lists(index), vocab, self.output.is_none())?;
             rules.rows("row", request.row, request.draft_count() + 1, rows)?;
             self.validate_sources(rules, request, &mut extents)?;
             if let Some(sequence) = request.sequence {
@@ -222,6 +230,9 @@ impl<'a> Inputs<'a> {
                     self.limits.binding_bytes,
                 )?;
             }
+        }
+        if self.output.is_none() {
+            self.token_layout().validate(self.requests)?;
         }
         Ok(extents)
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::{Inputs, Words};
-use crate::api::{Mask, Output, Request, Scored, Stage, TokenIds};
+use crate::api::{Lists, Mask, Output, Request, Scored, Stage, TokenIds};
 use crate::kernels::Switches;
 use crate::kernels::constants::*;
 use crate::kernels::records::{Drafting, HistoryPlace, Job, List, Scale, Scores, Step};
@@ -56,10 +56,14 @@ pub struct Jobs {
 }
 
 impl Jobs {
-    pub fn push(&mut self, inputs: &Inputs<'_>, request: &Request) {
-        let shared = self.shared_fields(inputs, request);
+    pub fn push(&mut self, inputs: &Inputs<'_>, request: &Request, lists: Lists<'_>) {
+        let shared = self.shared_fields(inputs, request, lists);
         let filtering = as_needed_for(inputs.output, request);
-        let mut shared_mask = None;
+        let shared_mask = match (lists.lent_mask, &request.mask) {
+            _ if request.draft.as_ref().is_some_and(|draft| !draft.masks.is_empty()) => None,
+            (Some(lent), _) => Some(self.place_words(inputs, lent)),
+            (None, own) => own.as_ref().map(|mask| self.place_mask(inputs, mask)),
+        };
         for position in 0..=request.draft_count() {
             let first_step = self.steps.len();
             let route = Route::push(&filtering, inputs.logits.layout.vocab, position, &mut self.steps);
@@ -70,11 +74,10 @@ impl Jobs {
             if position < job.draft.count {
                 job.draft.accept_u = below_one(request.accept_uniform(position));
             }
-            if let Some(mask) = request.mask_at(position) {
-                let is_shared = request.mask.as_ref().is_some_and(|shared| std::ptr::eq(shared, mask));
-                job.mask = shared_mask.filter(|_| is_shared).unwrap_or_else(|| self.place_mask(inputs, mask));
-                shared_mask = is_shared.then_some(job.mask);
-                job.flags |= FLAG_EDITED | flag(FLAG_BUFFER_MASK, matches!(mask, Mask::Row(_)));
+            let own = request.draft.as_ref().and_then(|draft| draft.masks.get(position as usize));
+            if let Some((mask, is_buffer)) = own.map(|mask| self.place_mask(inputs, mask)).or(shared_mask) {
+                job.mask = mask;
+                job.flags |= FLAG_EDITED | flag(FLAG_BUFFER_MASK, is_buffer);
             }
             let redraft_u = request.redraft_uniform(position).map(below_one);
             let mut planned = Planned { job, route, steps: first_step..self.steps.len(), redraft_u };
@@ -86,19 +89,19 @@ impl Jobs {
     }
 
     /// What all the positions of a request have in common.
-    fn shared_fields(&mut self, inputs: &Inputs<'_>, request: &Request) -> Job {
+    fn shared_fields(&mut self, inputs: &Inputs<'_>, request: &Request, lists: Lists<'_>) -> Job {
         let words = &mut self.words;
         let mut job = Job {
             result: NOWHERE,
             temperature: Scale::of(if request.temperature == 0.0 { 1.0 } else { request.temperature.into() }),
             mask: List { at: NOWHERE, count: 0 },
-            biases: edits::biases(request, words),
+            biases: edits::biases(lists, words),
             patterns: repeats::patterns(request, words),
             penalties: edits::penalties(request),
             repeats: self.shared.repeats(request, words),
             dynamic: stages::dynamic_temperature(request),
             mirostat: stages::mirostat(request),
-            history: edits::history(request, words),
+            history: edits::history(request, lists, words),
             stops: edits::stops(request, words),
             draft: Drafting { count: request.draft_count(), model_job: NOWHERE, ..Drafting::default() },
             ..Job::default()
@@ -116,7 +119,7 @@ impl Jobs {
         }
         if let Some(sequence) = request.sequence {
             let slots = inputs.sequences.expect("validated");
-            job.flags |= FLAG_SEQUENCE | flag(FLAG_RECALLS, request.mirostat_tau.is_some());
+            job.flags |= FLAG_SEQUENCE | flag(FLAG_RECALLS, request.mirostat_tau.is_some() || inputs.output.is_some());
             let (at, generation) = (slots.word_of(sequence), sequence.generation);
             job.history = HistoryPlace { at, generation, length: slots.capacity(), ..job.history };
             if let Some(position) = request.drafting.filter(|_| request.draft.is_none()) {
@@ -132,14 +135,17 @@ impl Jobs {
         job
     }
 
-    fn place_mask(&mut self, inputs: &Inputs<'_>, mask: &Mask) -> List {
+    fn place_words(&mut self, inputs: &Inputs<'_>, mask: &[u32]) -> (List, bool) {
+        (edits::push(&mut self.words, &mask[..mask.len().min(inputs.logits.layout.vocab.div_ceil(32) as usize)]), false)
+    }
+
+    /// Also whether it is in the batch's buffer of masks.
+    fn place_mask(&mut self, inputs: &Inputs<'_>, mask: &Mask) -> (List, bool) {
         match mask {
-            Mask::Words(mask) => {
-                edits::push(&mut self.words, &mask[..mask.len().min(inputs.logits.layout.vocab.div_ceil(32) as usize)])
-            }
+            Mask::Words(mask) => self.place_words(inputs, mask),
             Mask::Row(row) => {
                 let (masks, width) = inputs.masks.expect("validated");
-                List { at: masks.first_word() + row * width, count: width }
+                (List { at: masks.first_word() + row * width, count: width }, true)
             }
         }
     }

@@ -6,18 +6,18 @@ mod inputs;
 mod jobs;
 mod pass;
 mod place;
+pub mod reservation;
 pub mod results;
 mod schedule;
 pub mod sequences;
 mod slices;
+mod token_layout;
 
-pub use inputs::{DeviceLimits, Inputs, Rows, Words, output_words};
+pub use inputs::{DeviceLimits, Inputs, Rows, Words};
 pub use schedule::plan;
+pub use token_layout::TokenLayout;
 
 use crate::kernels::{Binding, Family, Variant};
-
-/// No device asks for more alignment of a binding's offset.
-pub const ALIGNMENT: u64 = 256;
 
 /// The buffers that a plan refers to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,8 +42,12 @@ pub struct Range {
 }
 
 impl Range {
-    pub fn covering(resource: Resource, start: u64, end: u64) -> Self {
-        let offset = start - start % ALIGNMENT;
+    pub fn whole(resource: Resource, size: u64) -> Self {
+        Self { resource, offset: 0, size }
+    }
+
+    pub fn covering(resource: Resource, start: u64, end: u64, alignment: u64) -> Self {
+        let offset = start - start % alignment;
         Self { resource, offset, size: end - offset }
     }
 }
@@ -62,7 +66,7 @@ pub struct Dispatch {
     pub workgroups: [u32; 2],
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Plan {
     pub upload: Vec<u32>,
     pub groups: Vec<Group>,
@@ -70,11 +74,15 @@ pub struct Plan {
     pub scratch_bytes: u64,
     pub results_bytes: u64,
     pub output_bytes: u64,
-    /// From [`DeviceLimits`].
-    pub busy_invocations: u32,
+    pub limits: DeviceLimits,
 }
 
 impl Plan {
+    pub fn new(limits: DeviceLimits) -> Self {
+        let (upload, groups, dispatches) = Default::default();
+        Self { upload, groups, dispatches, scratch_bytes: 0, results_bytes: 0, output_bytes: 0, limits }
+    }
+
     /// Starts the upload with `words`.
     pub fn begin_with(&mut self, words: Vec<u32>) -> Range {
         self.upload = words;
@@ -83,7 +91,7 @@ impl Plan {
 
     /// Adds to the upload, at an offset that can be bound.
     pub fn push(&mut self, words: &[u32]) -> Range {
-        let start = self.upload.len().next_multiple_of(ALIGNMENT as usize / 4);
+        let start = self.upload.len().next_multiple_of(self.limits.alignment as usize / 4);
         self.upload.resize(start, 0);
         self.upload.extend_from_slice(words);
         self.range_from(start)
@@ -92,7 +100,7 @@ impl Plan {
     fn range_from(&mut self, start: usize) -> Range {
         // A binding may not be empty, and some back ends round a uniform's size up to 16 bytes.
         self.upload.resize(self.upload.len().max(start + 1).next_multiple_of(4), 0);
-        Range::covering(Resource::Upload, 4 * start as u64, 4 * self.upload.len() as u64)
+        Range::covering(Resource::Upload, 4 * start as u64, 4 * self.upload.len() as u64, self.limits.alignment)
     }
 }
 

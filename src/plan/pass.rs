@@ -51,7 +51,7 @@ impl Pass {
         // A batch that more than fills the device gives each invocation several chunks, which
         // spreads its set-up and changes no result.
         const MOST_CHUNKS: u32 = 32;
-        let chunks_each = (params.chunks * demands.jobs / plan.busy_invocations.max(1)).clamp(1, MOST_CHUNKS);
+        let chunks_each = (params.chunks * demands.jobs / plan.limits.busy_invocations).clamp(1, MOST_CHUNKS);
         // Whole workgroups of invocations then share the row evenly.
         let workgroups = params.chunks.div_ceil(PASS_LANES * chunks_each).max(1);
         let params =

@@ -71,7 +71,7 @@ impl Placer<'_> {
                     dtype: inputs.logits.layout.dtype as u32,
                     result: record as u32,
                     scores: Scores { results_at: self.results.scores_at(index as usize) as u32, ..job.scores },
-                    slot: index - inputs.output.map_or(0, |_| slice.needs.requests.0),
+                    slot: inputs.output.map_or(request.slot.unwrap_or(index), |_| index - slice.needs.requests.0),
                     flags: job.flags | if self.writes_tokens { FLAG_WRITES_TOKEN } else { 0 },
                     ..job
                 });

@@ -6,6 +6,8 @@ use super::Inputs;
 use crate::api::{Error, Finish, Logprobs, Sample, Score, Status};
 use crate::kernels::constants::*;
 
+pub const MOST_RANK_PARTS: u32 = 16;
+
 /// What one request asked for, and where it starts in the results.
 #[derive(Clone, Copy, Debug, Default)]
 struct Entry {
@@ -31,7 +33,6 @@ pub struct ResultsLayout {
 
 impl ResultsLayout {
     pub fn new(inputs: &Inputs<'_>, stamp: u32) -> Self {
-        const MOST_PARTS: u32 = 16;
         let gives_tokens = inputs.output.is_none();
         let (mut entries, mut next) = (Vec::with_capacity(inputs.requests.len() + 1), Entry::default());
         let (mut most_logprobs, mut most_scores) = (None, 1);
@@ -55,7 +56,7 @@ impl ResultsLayout {
         let limits = inputs.limits;
         let idle =
             (limits.busy_invocations / LANES / next.first_record.max(1) as u32).min(limits.workgroups) / most_scores;
-        let rank_parts = idle.min(inputs.logits.layout.vocab / (64 * LANES)).clamp(1, MOST_PARTS);
+        let rank_parts = idle.min(inputs.logits.layout.vocab / (64 * LANES)).clamp(1, MOST_RANK_PARTS);
         let logprobs_stride = most_logprobs.map_or(0, |count| LOGPROBS_RANK + rank_parts + 2 * count);
         Self { entries, logprobs_stride, rank_parts, has_mus, stamp }
     }

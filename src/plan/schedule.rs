@@ -1,13 +1,13 @@
 //! Plans a batch: its jobs, its slices, and the passes over each.
 
-use super::area::Area;
+use super::area::{Area, Regions};
 use super::inputs::Extents;
 use super::jobs::Jobs;
 use super::pass::{Demands, Pass};
 use super::place::{Placed, Placer};
 use super::results::ResultsLayout;
 use super::slices::{Slice, slices};
-use super::{ALIGNMENT, Inputs, Plan, Range, Resource, Words};
+use super::{Inputs, Plan, Range, Resource, Words};
 use crate::api::error::at_most;
 use crate::api::{Error, Mask, Output, Request};
 use crate::kernels::constants::*;
@@ -16,37 +16,32 @@ use crate::kernels::{Binding, Kernel};
 
 pub fn plan(inputs: &Inputs<'_>, stamp: u32) -> Result<(Plan, ResultsLayout), Error> {
     let extents = inputs.validate()?;
-    let limit = inputs.limits.binding_bytes;
+    let (limit, alignment) = (inputs.limits.binding_bytes, inputs.limits.alignment);
     let results = ResultsLayout::new(inputs, stamp);
     at_most("bytes of results", results.bytes(), limit)?;
     if inputs.requests.is_empty() {
-        return Ok((Plan::default(), results));
+        return Ok((Plan::new(inputs.limits), results));
     }
 
     let mut jobs = Jobs { words: Vec::with_capacity(upload_estimate(inputs)), ..Jobs::default() };
     jobs.planned.reserve(inputs.requests.len());
-    for request in inputs.requests {
-        jobs.push(inputs, request);
+    for (index, request) in inputs.requests.iter().enumerate() {
+        jobs.push(inputs, request, inputs.lists(index));
         at_most("bytes of histories, biases and masks from the host", 4 * jobs.words.len() as u64, limit)?;
     }
 
-    let output_words = inputs.output_words();
+    let output_words = inputs.token_layout().words(inputs.output, inputs.logits.layout.vocab);
     if let Some(destination) = inputs.destination {
         destination.must_hold(if inputs.output.is_some() { "output" } else { "tokens" }, output_words)?;
     }
     if inputs.output.is_none() {
-        at_most("bytes of tokens", 4 * output_words + ALIGNMENT, limit)?;
+        at_most("bytes of tokens", 4 * output_words + alignment, limit)?;
     }
 
-    let mut plan = Plan {
-        results_bytes: results.bytes(),
-        output_bytes: 4 * output_words,
-        busy_invocations: inputs.limits.busy_invocations,
-        ..Plan::default()
-    };
+    let mut plan = Plan { results_bytes: results.bytes(), output_bytes: 4 * output_words, ..Plan::new(inputs.limits) };
     let words = plan.begin_with(std::mem::take(&mut jobs.words));
-    let destination = inputs.destination.unwrap_or(Words { offset: 0, buffer_size: plan.output_bytes });
-    let area = Area::new(inputs.logits.layout.vocab, &jobs.planned);
+    let destination = inputs.destination.unwrap_or(Words { offset: 0, buffer_size: plan.output_bytes, alignment });
+    let area = Area::new(inputs.logits.layout.vocab, Regions::of(&jobs.planned));
     let commits = needs_commit(inputs);
     let writes_tokens = inputs.output.is_none() && !commits;
     let scheduler = Scheduler {
@@ -73,7 +68,10 @@ fn needs_commit(inputs: &Inputs<'_>) -> bool {
         stops || request.draft.is_some() || request.sequence.is_some() || request.mirostat_tau.is_some()
     };
     inputs.output.is_none()
-        && (inputs.destination_holds_logits || inputs.destination_holds_scored || inputs.requests.iter().any(has_rules))
+        && (inputs.destination_holds_logits
+            || inputs.destination_holds_scored
+            || inputs.fixed_token_layout.is_some()
+            || inputs.requests.iter().any(has_rules))
 }
 
 fn params(inputs: &Inputs<'_>, results: &ResultsLayout, area: Area) -> Params {
@@ -89,8 +87,8 @@ fn params(inputs: &Inputs<'_>, results: &ResultsLayout, area: Area) -> Params {
             _ => OUTPUT_PROBABILITIES,
         },
         sequence_capacity: inputs.sequences.map_or(0, |slots| slots.capacity()),
-        request_count: inputs.requests.len() as u32,
-        run_width: inputs.run_width(),
+        slots: inputs.token_layout().slots,
+        run_width: inputs.token_layout().run_width,
         ..area.params
     }
 }
@@ -104,10 +102,11 @@ fn batch_ranges(
 ) -> [Range; Binding::COUNT] {
     let mut ranges = [words; Binding::COUNT];
     let mut bind = |binding: Binding, range: Range| ranges[binding as usize] = range;
-    bind(Binding::Results, Range::covering(Resource::Results, 0, results.bytes()));
-    bind(Binding::Output, spare(0));
-    let sequences = inputs.sequences.map(|slots| Range::covering(Resource::Sequences, 0, slots.bytes()));
-    bind(Binding::Sequences, sequences.unwrap_or(spare(1)));
+    bind(Binding::Results, Range::whole(Resource::Results, results.bytes()));
+    bind(Binding::Output, spare(0, inputs));
+    let [tokens, logprobs] = inputs.sequences.map_or([1, 2].map(|index| spare(index, inputs)), |slots| slots.ranges());
+    bind(Binding::Sequences, tokens);
+    bind(Binding::SequenceLogprobs, logprobs);
     if let Some((masks, _)) = inputs.masks.filter(|_| extents.masks > 0) {
         bind(Binding::Masks, masks.range(Resource::Masks, extents.masks));
     }
@@ -121,18 +120,20 @@ fn batch_ranges(
 fn upload_estimate(inputs: &Inputs<'_>) -> usize {
     const JOB_AND_STEPS: usize = 96;
     let mask = inputs.logits.layout.vocab.div_ceil(32) as usize;
-    let own = |request: &Request| {
-        let history = (request.prompt.len() + request.output.len()).min(request.edit_reach() as usize);
-        JOB_AND_STEPS + history + if matches!(request.mask, Some(Mask::Words(_))) { mask } else { 0 }
+    let own = |(index, request): (usize, &Request)| {
+        let lists = inputs.lists(index);
+        let history = (lists.prompt.len() + lists.output.len()).min(request.edit_reach() as usize);
+        let has_mask = lists.lent_mask.is_some() || matches!(request.mask, Some(Mask::Words(_)));
+        JOB_AND_STEPS + history + if has_mask { mask } else { 0 }
     };
-    (inputs.requests.iter().map(own).sum::<usize>() + 256).min(inputs.limits.binding_bytes as usize / 4)
+    (inputs.requests.iter().enumerate().map(own).sum::<usize>() + 256).min(inputs.limits.binding_bytes as usize / 4)
 }
 
 /// The scratch buffer starts with these, for writable slots that a batch has no use for.
-const SPARES: u64 = 2;
+const SPARES: u64 = 3;
 
-fn spare(index: u64) -> Range {
-    Range::covering(Resource::Scratch, index * ALIGNMENT, (index + 1) * ALIGNMENT)
+fn spare(index: u64, inputs: &Inputs<'_>) -> Range {
+    Range { resource: Resource::Scratch, offset: index * inputs.limits.alignment, size: inputs.limits.alignment }
 }
 
 /// What the slices of a batch have in common.
@@ -148,15 +149,16 @@ struct Scheduler<'a> {
 impl Scheduler<'_> {
     /// Slices run one after another, so each has the whole scratch buffer.
     fn bind_scratch(&self, plan: &mut Plan, jobs: u64, ranges: &mut [Range; Binding::COUNT]) {
-        let mut end = SPARES * ALIGNMENT;
+        let alignment = plan.limits.alignment;
+        let mut end = SPARES * alignment;
         for (binding, bytes_each) in [
             (Binding::States, size_of::<State>() as u64),
             (Binding::Counters, 4),
             (Binding::Scratch, 4 * u64::from(self.placer.area_words)),
         ] {
-            let offset = end.next_multiple_of(ALIGNMENT);
+            let offset = end.next_multiple_of(alignment);
             end = offset + jobs * bytes_each;
-            ranges[binding as usize] = Range::covering(Resource::Scratch, offset, end);
+            ranges[binding as usize] = Range::covering(Resource::Scratch, offset, end, alignment);
         }
         plan.scratch_bytes = plan.scratch_bytes.max(end);
     }
@@ -170,8 +172,8 @@ impl Scheduler<'_> {
         ranges[Binding::Steps as usize] = plan.push(bytemuck::cast_slice(&placed.steps));
         ranges[Binding::Logits as usize] = slice.needs.logits(inputs);
         if let Some((start, end)) = slice.needs.output_bytes(inputs) {
-            ranges[Binding::Output as usize] = Range::covering(Resource::Output, start, end);
-            params.output_at = (start % ALIGNMENT / 4) as u32;
+            ranges[Binding::Output as usize] = Range::covering(Resource::Output, start, end, plan.limits.alignment);
+            params.output_at = (start % plan.limits.alignment / 4) as u32;
         } else if !self.commits {
             ranges[Binding::Output as usize] = self.tokens;
         }

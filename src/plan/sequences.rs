@@ -37,7 +37,7 @@ impl Slots {
         at_most("a sequence's capacity", capacity.into(), MAX_HISTORY.into())?;
         at_most(
             "bytes of sequences",
-            4 * u64::from(count) * u64::from(SEQUENCE_HEADER + 2 * capacity),
+            4 * u64::from(count) * u64::from(SEQUENCE_HEADER + capacity),
             limits.binding_bytes,
         )?;
         let pool = POOLS.fetch_add(1, Ordering::Relaxed);
@@ -49,11 +49,28 @@ impl Slots {
     }
 
     fn slot_words(&self) -> u32 {
-        SEQUENCE_HEADER + 2 * self.capacity
+        SEQUENCE_HEADER + self.capacity
+    }
+
+    /// The headers with the tokens, and then the logprobs at the same places. Two bindings hold
+    /// twice as much as one.
+    pub fn ranges(&self) -> [Range; 2] {
+        let tokens =
+            Range::whole(Resource::Sequences, 4 * self.generations.len() as u64 * u64::from(self.slot_words()));
+        [tokens, Range { offset: tokens.size.next_multiple_of(self.limits.alignment), ..tokens }]
     }
 
     pub fn bytes(&self) -> u64 {
-        4 * self.generations.len() as u64 * u64::from(self.slot_words())
+        let [_, logprobs] = self.ranges();
+        logprobs.offset + logprobs.size
+    }
+
+    /// The most bytes that a change or a read uploads, and that a read of every sequence returns.
+    pub fn largest_plan(&self, most_tokens: u32) -> (u64, u64) {
+        let count = self.generations.len() as u64;
+        let lists = 4 * u64::from(self.capacity) + count * size_of::<Operation>() as u64 + size_of::<Params>() as u64;
+        let results = 4 * count * u64::from(READ_HEADER + 2 * most_tokens.min(self.capacity));
+        (lists + 3 * (self.limits.alignment + 16), results.min(self.limits.binding_bytes))
     }
 
     pub fn word_of(&self, sequence: Sequence) -> u32 {
@@ -113,6 +130,10 @@ impl Slots {
         self.plan_with_tokens(OPERATION_APPEND, sequence, [&[], tokens])
     }
 
+    pub fn plan_append_prompt(&self, sequence: Sequence, tokens: &[u32]) -> Result<Plan, Error> {
+        self.plan_with_tokens(OPERATION_APPEND_PROMPT, sequence, [tokens, &[]])
+    }
+
     pub fn plan_truncate(&self, sequence: Sequence, length: u32) -> Result<Plan, Error> {
         Ok(self.plan(
             &[Operation { position: length, counts_drafts: 1, ..self.operation(OPERATION_TRUNCATE, sequence)? }],
@@ -147,14 +168,14 @@ impl Slots {
     }
 
     fn plan(&self, operations: &[Operation], tokens: &[u32], results_bytes: u64, stamp: u32) -> Plan {
-        let mut plan = Plan { results_bytes, ..Plan::default() };
+        let mut plan = Plan { results_bytes, ..Plan::new(self.limits) };
         if operations.is_empty() {
             return plan;
         }
         let mut ranges = [plan.push(tokens); Binding::COUNT];
         ranges[Binding::Operations as usize] = plan.push(bytemuck::cast_slice(operations));
-        ranges[Binding::Results as usize] = Range::covering(Resource::Results, 0, results_bytes.max(4));
-        ranges[Binding::Sequences as usize] = Range::covering(Resource::Sequences, 0, self.bytes());
+        ranges[Binding::Results as usize] = Range::whole(Resource::Results, results_bytes.max(4));
+        [ranges[Binding::Sequences as usize], ranges[Binding::SequenceLogprobs as usize]] = self.ranges();
         let params = Params { stamp, sequence_capacity: self.capacity, ..Params::default() };
         Pass::new(&mut plan, Demands::default(), params, ranges, None).dispatch(
             &mut plan,

@@ -59,11 +59,21 @@ impl Needs {
 
     fn check(&self, inputs: &Inputs<'_>, bytes_per_job: u64) -> Result<(), Error> {
         let limit = inputs.limits.binding_bytes;
-        let output = self.output_bytes(inputs).map(|(start, end)| Range::covering(Resource::Output, start, end));
+        let output = self
+            .output_bytes(inputs)
+            .map(|(start, end)| Range::covering(Resource::Output, start, end, inputs.limits.alignment));
         for range in [Some(self.logits(inputs)), self.draft_logits(inputs), output].into_iter().flatten() {
-            at_most("bytes that one request's rows span", range.size, limit)?;
+            at_most(
+                "bytes that one request's rows span (use fewer drafts, 16-bit logits or larger bindings)",
+                range.size,
+                limit,
+            )?;
         }
-        at_most("bytes of scratch for one request", self.jobs * bytes_per_job, limit)?;
+        at_most(
+            "bytes of scratch for one request (use fewer drafts, a window on the history or larger bindings)",
+            self.jobs * bytes_per_job,
+            limit,
+        )?;
         at_most("workgroups for one request", self.jobs, inputs.limits.workgroups.into())
     }
 }
@@ -85,7 +95,7 @@ pub fn slices(inputs: &Inputs<'_>, bytes_per_job: u64) -> Result<Vec<Slice>, Err
     // Requests on nearby rows go together, whatever their order in the batch.
     let layout = inputs.logits.layout;
     let row_bytes = layout.row_stride.max(1).saturating_mul(layout.dtype.size());
-    let rows_per_binding = ((inputs.limits.binding_bytes - super::ALIGNMENT) / row_bytes).max(1);
+    let rows_per_binding = ((inputs.limits.binding_bytes - inputs.limits.alignment) / row_bytes).max(1);
     order.sort_by_key(|&index| u64::from(inputs.requests[index as usize].row) / rows_per_binding);
 
     let mut slices: Vec<Slice> = Vec::new();

@@ -2,7 +2,8 @@ use super::*;
 use crate::{Dtype, Engine, Layout, Request};
 
 fn plan_of(requests: &[Request], vocab: u32) -> Plan {
-    let logits = Rows { layout: Layout::new(Dtype::F32, requests.len() as u32, vocab), buffer_size: 1 << 40 };
+    let logits =
+        Rows { layout: Layout::new(Dtype::F32, requests.len() as u32, vocab), buffer_size: 1 << 40, alignment: 256 };
     plan(&Inputs::new(requests, logits, DeviceLimits::DEFAULT), 1).unwrap().0
 }
 
@@ -27,7 +28,7 @@ fn dispatches_are_few_and_carry_nothing_unused() {
 #[test]
 fn a_small_top_k_ends_any_order_in_two_dispatches() {
     let request = Request::new(0).seed(0).top_k(40).typical_p(0.9).top_p(0.95).min_p(0.05).xtc_probability(1.0);
-    assert_eq!(kernels(&[request.clone()]).len(), 2);
+    assert_eq!(kernels(std::slice::from_ref(&request)).len(), 2);
     assert_eq!(kernels(&[request.temperature(0.8).like(Engine::LlamaCpp)]).len(), 2);
 }
 
@@ -70,5 +71,5 @@ fn requests_in_any_order_take_the_fewest_slices() {
 #[test]
 fn a_penalty_uploads_its_window_and_no_table() {
     let request = Request::greedy(0).prompt(0..100_000).repetition_penalty(1.1).penalty_window(64);
-    assert!(plan_of(&[request], 151_936).upload.len() < 256);
+    assert!(plan_of(&[request], 151_936).upload.len() < 320);
 }

@@ -123,7 +123,7 @@ fn finish_after(request: &Request, emitted: &[u32]) -> Option<Finish> {
     let output = [&request.output, emitted].concat();
     let ends_sequence =
         output.len() > request.min_tokens as usize && request.stop_sequences.iter().any(|ids| output.ends_with(ids));
-    if emitted.last().is_some_and(|token| ends_sequence || request.stop_tokens.contains(token)) {
+    if output.last().is_some_and(|token| ends_sequence || request.stop_tokens.contains(token)) {
         return Some(Finish::Stop);
     }
     request.max_tokens.filter(|&most| output.len() >= most as usize).map(|_| Finish::Length)

@@ -2,7 +2,7 @@
 //! point to. The rules themselves are in `shaders/edits/` and `shaders/history/`.
 
 use super::trie;
-use crate::api::Request;
+use crate::api::{Lists, Request};
 use crate::kernels::constants::NOWHERE;
 use crate::kernels::records::{HistoryPlace, List, Penalties, Stops};
 
@@ -11,10 +11,10 @@ pub fn push(words: &mut Vec<u32>, values: &[u32]) -> List {
     List { at: (words.len() - values.len()) as u32, count: values.len() as u32 }
 }
 
-pub fn biases(request: &Request, words: &mut Vec<u32>) -> List {
+pub fn biases(lists: Lists<'_>, words: &mut Vec<u32>) -> List {
     let at = words.len() as u32;
-    words.extend(request.logit_bias.iter().flat_map(|&(token, bias)| [token, bias.to_bits()]));
-    List { at, count: request.logit_bias.len() as u32 }
+    words.extend(lists.logit_bias.iter().flat_map(|&(token, bias)| [token, bias.to_bits()]));
+    List { at, count: lists.logit_bias.len() as u32 }
 }
 
 pub fn penalties(request: &Request) -> Penalties {
@@ -39,17 +39,17 @@ pub fn stops(request: &Request, words: &mut Vec<u32>) -> Stops {
 }
 
 /// Only as much of a history on the host as some rule looks at.
-pub fn history(request: &Request, words: &mut Vec<u32>) -> HistoryPlace {
-    let window = request.stop_sequences.iter().map(|ids| ids.len() as u32).fold(request.edit_reach(), u32::max);
-    let output = last(&request.output, window);
-    let prompt = push(words, last(&request.prompt, window - output.len() as u32));
+pub fn history(request: &Request, lists: Lists<'_>, words: &mut Vec<u32>) -> HistoryPlace {
+    let window = request.stop_sequences.iter().map(|ids| ids.len() as u32).fold(request.edit_reach().max(1), u32::max);
+    let output = last(lists.output, window);
+    let prompt = push(words, last(lists.prompt, window - output.len() as u32));
     HistoryPlace {
         at: prompt.at,
         generation: 0,
         drafts: 0,
         length: prompt.count + push(words, output).count,
         prompt_length: prompt.count,
-        output_length: request.output.len() as u32,
+        output_length: lists.output.len() as u32,
     }
 }
 

@@ -1,13 +1,15 @@
-//! The tests of the library run on wgpu 30 if that feature is on, and otherwise on 31.
+//! The tests of the library run on the oldest wgpu whose feature is on.
 
 #![allow(dead_code)]
 
 use std::time::Duration;
 
 use self::wgpu::util::DeviceExt;
-#[cfg(feature = "wgpu-30")]
+#[cfg(feature = "wgpu-29")]
+pub use logit_sampler::wgpu_29::*;
+#[cfg(all(feature = "wgpu-30", not(feature = "wgpu-29")))]
 pub use logit_sampler::wgpu_30::*;
-#[cfg(not(feature = "wgpu-30"))]
+#[cfg(not(any(feature = "wgpu-30", feature = "wgpu-29")))]
 pub use logit_sampler::wgpu_31::*;
 use logit_sampler::{Dtype, Layout, Sample};
 
@@ -65,7 +67,10 @@ impl Bench {
         encoder.map_buffer_on_submit(&staging, wgpu::MapMode::Read, .., Result::unwrap);
         self.submit(encoder);
         self.device.poll(wgpu::PollType::wait_indefinitely()).unwrap();
-        bytemuck::pod_collect_to_vec(&staging.get_mapped_range(..).unwrap())
+        let view = staging.get_mapped_range(..);
+        #[cfg(not(feature = "wgpu-29"))]
+        let view = view.unwrap();
+        bytemuck::pod_collect_to_vec(&view)
     }
 }
 

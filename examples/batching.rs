@@ -1,0 +1,140 @@
+//! Continuous batching: requests join and leave 32 slots, and each step is submitted before the one
+//! before it is read. A fixed table of logits stands in for the model.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use logit_sampler::wgpu::util::{BufferInitDescriptor, DeviceExt};
+use logit_sampler::*;
+
+const VOCAB: u32 = 32_000;
+const SLOTS: u32 = 32;
+const CAPACITY: u32 = 64;
+const LAYOUT: Layout = Layout::new(Dtype::F32, 8, VOCAB);
+
+/// What a client asks for.
+#[derive(Clone)]
+struct Task {
+    id: usize,
+    prompt: Vec<u32>,
+    request: Request,
+}
+
+/// A step that is submitted, and the task and slot of each of its samples.
+type InFlight = (Readback<Vec<Sample>>, Vec<(usize, usize)>);
+
+struct Server {
+    gpu: Gpu,
+    sampler: Sampler,
+    sequences: Sequences,
+    logits: wgpu::Buffer,
+    slots: Vec<Option<Task>>,
+}
+
+impl Server {
+    fn new() -> Result<Self, Error> {
+        let gpu = pollster::block_on(Gpu::open())?;
+        let mut sampler = Sampler::new(&gpu.device, &gpu.queue);
+        let filters = [Stage::TopK, Stage::TopP, Stage::MinP].map(Feature::Filter);
+        let features = filters.into_iter().chain([Feature::Edits]);
+        sampler.reserve_for(&Reservation::new(Dtype::F32, VOCAB, SLOTS).features(features).history(CAPACITY))?;
+        let mut sequences = Sequences::new(&gpu.device, &gpu.queue, SLOTS, CAPACITY)?;
+        sequences.reserve(2 * SLOTS, 0)?;
+
+        let logit = |index: u32| -2.0 * seeded_uniform(0, index.into(), Purpose::Draw, 0).max(1e-9).ln() as f32;
+        let logits: Vec<u8> = (0..LAYOUT.rows * VOCAB).map(logit).flat_map(f32::to_le_bytes).collect();
+        let usage = wgpu::BufferUsages::STORAGE;
+        let logits = gpu.device.create_buffer_init(&BufferInitDescriptor { label: None, contents: &logits, usage });
+        Ok(Self { gpu, sampler, sequences, logits, slots: vec![None; SLOTS as usize] })
+    }
+
+    /// Fills the free slots, and submits a step for all that are taken.
+    fn submit(&mut self, waiting: &mut VecDeque<Task>) -> Result<InFlight, Error> {
+        let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
+        let (mut requests, mut owners) = (Vec::new(), Vec::new());
+        for (slot, place) in self.slots.iter_mut().enumerate() {
+            if let Some(mut task) = place.is_none().then(|| waiting.pop_front()).flatten() {
+                task.request =
+                    task.request.slot(slot as u32).sequence(self.sequences.create(&mut encoder, &task.prompt, &[])?);
+                *place = Some(task);
+            }
+            if let Some(Task { id, request, .. }) = place {
+                // A real model would read its last token at `slot`, and write row `slot`.
+                requests.push(request.clone().row((*id as u32 + request.step as u32) % LAYOUT.rows));
+                request.step += 1;
+                owners.push((*id, slot));
+            }
+        }
+        let batch = Batch::new(&self.logits, LAYOUT, &requests).sequences(&self.sequences);
+        let readback = self.sampler.encode(&mut encoder, &batch)?.read_back(&mut encoder)?;
+        self.gpu.queue.submit([encoder.finish()]);
+        Ok((readback, owners))
+    }
+
+    /// Hands out a step's tokens, and frees the slots of the tasks that have finished.
+    fn collect(&mut self, (mut readback, owners): InFlight, outputs: &mut [Vec<u32>]) -> Result<(), Error> {
+        for (sample, (id, slot)) in readback.wait(Duration::from_secs(60))?.into_iter().zip(owners) {
+            outputs[id].extend(sample.token);
+            // The step after its last names it too, by when the slot may be another's.
+            let finished = self.slots[slot].take_if(|task| task.id == id && sample.finish.is_some());
+            finished
+                .and_then(|task| task.request.sequence)
+                .map_or(Ok(()), |sequence| self.sequences.release(sequence))?;
+        }
+        Ok(())
+    }
+
+    /// Each task's tokens, by its id, and how long each step took.
+    fn serve(&mut self, tasks: &[Task]) -> Result<(Vec<Vec<u32>>, Vec<Duration>), Error> {
+        let mut outputs = vec![Vec::new(); tasks.iter().map(|task| task.id + 1).max().unwrap_or(0)];
+        let (mut waiting, mut times) = (VecDeque::from(tasks.to_vec()), Vec::new());
+        let mut in_flight = self.submit(&mut waiting)?;
+        while !in_flight.1.is_empty() || !waiting.is_empty() {
+            let start = Instant::now();
+            let next = self.submit(&mut waiting)?;
+            self.collect(std::mem::replace(&mut in_flight, next), &mut outputs)?;
+            times.push(start.elapsed());
+        }
+        Ok((outputs, times))
+    }
+}
+
+fn tasks(count: usize) -> Vec<Task> {
+    let task = |id: usize| {
+        let plain = Request::new(0).seed(id as u64).max_tokens(4 + 7 * id as u32 % 23);
+        let request = match id % 5 {
+            0 => plain.temperature(0.0).repetition_penalty(1.3),
+            1 => plain.temperature(0.7).top_k(50).top_p(0.9),
+            2 => plain.top_p(0.95),
+            3 => plain.top_k(200).frequency_penalty(0.5),
+            _ => plain.min_p(0.05),
+        };
+        Task { id, prompt: vec![id as u32; 1 + id % 9], request }
+    };
+    (0..count).map(task).collect()
+}
+
+fn main() -> Result<(), Error> {
+    let (outputs, mut times) = Server::new()?.serve(&tasks(200))?;
+    times.sort();
+    let tokens: usize = outputs.iter().map(Vec::len).sum();
+    println!(
+        "{tokens} tokens in {} steps: median {:.1?}, worst {:.1?}",
+        times.len(),
+        times[times.len() / 2],
+        times[times.len() - 1]
+    );
+    Ok(())
+}
+
+#[test]
+fn each_request_gets_the_tokens_that_it_would_get_alone() {
+    let (mut server, tasks) = (Server::new().unwrap(), tasks(70));
+    let reserved = (server.sampler.stats(), server.sequences.stats());
+    let (together, _) = server.serve(&tasks).unwrap();
+    assert_eq!((server.sampler.stats(), server.sequences.stats()), reserved);
+    for task in tasks {
+        assert_eq!(together[task.id].len() as u32, task.request.max_tokens.unwrap());
+        assert_eq!(server.serve(std::slice::from_ref(&task)).unwrap().0[task.id], together[task.id]);
+    }
+}

@@ -1,0 +1,191 @@
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use super::memory::{Role, create};
+use super::{catching, device_limits, lock, must_be_alive, refused, wgpu};
+use crate::kernels::{Binding, Family, Variant};
+use crate::plan::reservation;
+use crate::{Error, Reservation};
+
+/// The kernels that have been compiled for a device. Clones share them, across threads too.
+///
+/// A [`Sampler`](super::Sampler) makes its own unless it is given these. Each kernel is compiled
+/// when a batch first needs it, or ahead of time by [`warm`](Self::warm).
+#[derive(Clone, Debug)]
+pub struct Kernels {
+    pub(super) device: wgpu::Device,
+    pub(super) queue: wgpu::Queue,
+    cache: Option<wgpu::PipelineCache>,
+    shared: Arc<Mutex<Shared>>,
+    /// Lets a test break a kernel, to see that the conformance suite notices.
+    #[cfg(test)]
+    pub(crate) sabotage: Vec<(&'static str, &'static str)>,
+}
+
+#[derive(Debug, Default)]
+struct Shared {
+    layouts: HashMap<Family, wgpu::BindGroupLayout>,
+    /// With whether it has been run.
+    compiled: HashMap<Variant, (wgpu::ComputePipeline, bool)>,
+}
+
+impl Kernels {
+    /// None is compiled yet.
+    pub fn new(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
+        Self {
+            device: device.clone(),
+            queue: queue.clone(),
+            cache: None,
+            shared: Arc::default(),
+            #[cfg(test)]
+            sabotage: Vec::new(),
+        }
+    }
+
+    /// Compiles through a pipeline cache of yours, which you may save and load again.
+    #[must_use]
+    pub fn cache(self, cache: &wgpu::PipelineCache) -> Self {
+        Self { cache: Some(cache.clone()), ..self }
+    }
+
+    /// Compiles each kernel that the reservation's batches can need, and runs it on nothing, since
+    /// a driver may compile only then. `progress` is told how many are done, and of how many.
+    ///
+    /// It submits to the queue and, outside a browser, blocks. Samplers may go on meanwhile.
+    ///
+    /// # Errors
+    ///
+    /// If the driver refuses a kernel, or the device is lost.
+    pub fn warm(&self, reservation: &Reservation, progress: impl FnMut(usize, usize)) -> Result<(), Error> {
+        self.warm_variants(&reservation::variants(reservation), progress)
+    }
+
+    pub(super) fn warm_variants(
+        &self,
+        variants: &[Variant],
+        mut progress: impl FnMut(usize, usize),
+    ) -> Result<(), Error> {
+        for (done, &variant) in (1..).zip(variants) {
+            let pipeline = self.get(variant)?;
+            if !lock(&self.shared).compiled[&variant].1 {
+                self.run_on_nothing(variant, &pipeline)?;
+                lock(&self.shared).compiled.insert(variant, (pipeline, true));
+            }
+            progress(done, variants.len());
+        }
+        Ok(())
+    }
+
+    /// Records of zeros ask for no work.
+    fn run_on_nothing(&self, variant: Variant, pipeline: &wgpu::ComputePipeline) -> Result<(), Error> {
+        let size = device_limits(&self.device).alignment.max(1024);
+        let read = create(&self.device, Role::Upload, size)?;
+        let written = create(&self.device, Role::Scratch, size * Binding::COUNT as u64)?;
+        let family = variant.kernel.family();
+        let place = |binding: Binding| {
+            if binding.is_written() { (&written, size * binding as u64, size) } else { (&read, 0, size) }
+        };
+        let (done, arrival) = std::sync::mpsc::channel::<()>();
+        catching(&self.device, || {
+            let mut encoder = self.device.create_command_encoder(&Default::default());
+            let mut pass = encoder.begin_compute_pass(&Default::default());
+            pass.set_pipeline(pipeline);
+            pass.set_bind_group(0, &self.bind(family, place), &[]);
+            pass.dispatch_workgroups(1, 1, 1);
+            pass.on_submitted_work_done(move || drop(done));
+            drop(pass);
+            self.queue.submit([encoder.finish()]);
+        })
+        .map_err(|error| refused("a kernel", error))?;
+        #[cfg(not(target_family = "wasm"))]
+        {
+            let patience = std::time::Duration::from_secs(600);
+            let has_run = || arrival.try_recv() == Err(std::sync::mpsc::TryRecvError::Disconnected);
+            super::waiting::until(&self.device, patience, has_run).then_some(()).ok_or(Error::Timeout(patience))?;
+        }
+        drop(arrival);
+        Ok(())
+    }
+
+    pub(super) fn count(&self) -> u64 {
+        lock(&self.shared).compiled.len() as u64
+    }
+
+    /// `place` gives a binding's buffer, offset and size.
+    pub(super) fn bind<'a>(
+        &self,
+        family: Family,
+        place: impl Fn(Binding) -> (&'a wgpu::Buffer, u64, u64),
+    ) -> wgpu::BindGroup {
+        let entry = |&binding: &Binding| {
+            let (buffer, offset, size) = place(binding);
+            let bound = wgpu::BufferBinding { buffer, offset, size: wgpu::BufferSize::new(size) };
+            wgpu::BindGroupEntry { binding: binding as u32, resource: wgpu::BindingResource::Buffer(bound) }
+        };
+        let entries: Vec<_> = family.bindings().iter().map(entry).collect();
+        self.device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: None,
+            layout: &self.layout(family),
+            entries: &entries,
+        })
+    }
+
+    fn layout(&self, family: Family) -> wgpu::BindGroupLayout {
+        let create = || {
+            let entries: Vec<_> = family.bindings().iter().map(|&binding| layout_entry(binding)).collect();
+            self.device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
+                label: Some("logit-sampler"),
+                entries: &entries,
+            })
+        };
+        lock(&self.shared).layouts.entry(family).or_insert_with(create).clone()
+    }
+
+    /// No lock is held while it compiles, so that other threads can go on with the kernels they have.
+    pub(super) fn get(&self, variant: Variant) -> Result<wgpu::ComputePipeline, Error> {
+        if let Some((pipeline, _)) = lock(&self.shared).compiled.get(&variant) {
+            return Ok(pipeline.clone());
+        }
+        must_be_alive(&self.device)?;
+        let pipeline = catching(&self.device, || self.compile(variant)).map_err(|error| refused("a kernel", error))?;
+        Ok(lock(&self.shared).compiled.entry(variant).or_insert((pipeline, false)).0.clone())
+    }
+
+    fn compile(&self, variant: Variant) -> wgpu::ComputePipeline {
+        let (name, source) = (variant.name(), variant.source());
+        #[cfg(test)]
+        let source = self.sabotage.iter().fold(source, |source, (right, wrong)| source.replace(right, wrong));
+        let (label, group) = (Some(name.as_str()), self.layout(variant.kernel.family()));
+        let module = self.device.create_shader_module(wgpu::ShaderModuleDescriptor {
+            label,
+            source: wgpu::ShaderSource::Wgsl(source.into()),
+        });
+        let layout =
+            wgpu::PipelineLayoutDescriptor { label, bind_group_layouts: &[Some(&group)], ..Default::default() };
+        self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label,
+            layout: Some(&self.device.create_pipeline_layout(&layout)),
+            module: &module,
+            entry_point: Some("main"),
+            // The kernels clear what they need, in parallel.
+            compilation_options: wgpu::PipelineCompilationOptions {
+                zero_initialize_workgroup_memory: false,
+                ..Default::default()
+            },
+            cache: self.cache.as_ref(),
+        })
+    }
+}
+
+fn layout_entry(binding: Binding) -> wgpu::BindGroupLayoutEntry {
+    let ty = match binding {
+        Binding::Params => wgpu::BufferBindingType::Uniform,
+        _ => wgpu::BufferBindingType::Storage { read_only: !binding.is_written() },
+    };
+    wgpu::BindGroupLayoutEntry {
+        binding: binding as u32,
+        visibility: wgpu::ShaderStages::COMPUTE,
+        ty: wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None },
+        count: None,
+    }
+}

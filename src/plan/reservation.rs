@@ -1,0 +1,156 @@
+//! What a [`Reservation`] comes to: the kernels that its batches can run, and bounds on their buffers.
+
+use super::area::{Area, Regions};
+use super::results::MOST_RANK_PARTS;
+use super::{DeviceLimits, Inputs};
+use crate::api::error::at_most;
+use crate::api::layout::validate_vocab;
+use crate::api::limits::{MAX_HISTORY, MAX_PATTERNS, MAX_REQUESTS, MAX_TOP_LOGPROBS};
+use crate::api::{Error, Feature, Request, Reservation, Stage};
+use crate::kernels::constants::*;
+use crate::kernels::records::{Job, Params, Step};
+use crate::kernels::{Kernel, Loader, Switches, Variant};
+
+fn switches_of(feature: Feature) -> Switches {
+    let (rounds, cuts) = (Switches::ROUNDS, Switches::ROUNDS | Switches::CUTS);
+    match feature {
+        Feature::Filter(Stage::Temperature) | Feature::Speculation => Switches::NONE,
+        Feature::Filter(Stage::TopK) | Feature::Outputs => cuts | Switches::BRACKETS | Switches::LISTS,
+        Feature::Filter(Stage::TopP) => cuts | Switches::BRACKETS,
+        Feature::Filter(Stage::TypicalP) => cuts | Switches::BRACKETS | Switches::LISTS | Switches::MOMENTS,
+        Feature::Filter(Stage::EtaCutoff) | Feature::DynamicTemperature => cuts | Switches::MOMENTS,
+        Feature::Filter(Stage::Xtc) => cuts,
+        Feature::Filter(_) | Feature::Mirostat => rounds,
+        Feature::Edits => Switches::EDITS,
+        Feature::Repeats => Switches::EDITS | Switches::MATCHES,
+        Feature::Logprobs | Feature::Scores => Switches::RAW,
+    }
+}
+
+fn switches(reservation: &Reservation) -> Switches {
+    reservation.features.iter().fold(Switches::WEIGHS, |switches, &feature| switches | switches_of(feature))
+}
+
+/// The plainest come first, since they are the likeliest to be wanted soon.
+pub fn variants(reservation: &Reservation) -> Vec<Variant> {
+    let switches = switches(reservation);
+    let is_used = |kernel: &Kernel| match kernel {
+        Kernel::Scan | Kernel::Select | Kernel::Finish | Kernel::Commit | Kernel::Recall => true,
+        Kernel::Sequence => false,
+        Kernel::Edit => switches.has(Switches::EDITS),
+        Kernel::Matches => switches.has(Switches::MATCHES),
+        Kernel::Gather => switches.has(Switches::ROUNDS),
+        Kernel::Spread | Kernel::Sigma => reservation.has(Feature::Filter(Stage::TopNSigma)),
+        Kernel::Accept | Kernel::Residual | Kernel::Settle => reservation.has(Feature::Speculation),
+        Kernel::Report => reservation.has(Feature::Logprobs),
+        Kernel::Score => reservation.has(Feature::Scores),
+        Kernel::Dense | Kernel::Sorted => reservation.has(Feature::Outputs),
+    };
+    let loaders = [true, false].map(|aligned| Some(Loader { dtype: reservation.dtype, aligned }));
+    let fullest = |&kernel: &Kernel| loaders.map(|loader| Variant::with_some_of(kernel, loader, switches));
+    let mut variants: Vec<Variant> =
+        Kernel::ALL.iter().filter(|kernel| is_used(kernel)).flat_map(fullest).flatten().collect();
+    variants.sort_by_cached_key(|variant| (variant.name().matches('-').count(), variant.name()));
+    variants.dedup();
+    variants
+}
+
+/// In bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Sizes {
+    pub upload: u64,
+    pub results: u64,
+    pub scratch: u64,
+    pub tokens: u64,
+}
+
+pub fn sizes(reservation: &Reservation, limits: DeviceLimits) -> Result<Sizes, Error> {
+    let vocab = validate_vocab(reservation.vocab as usize)?;
+    at_most("the number of requests", reservation.batch.into(), MAX_REQUESTS.into())?;
+    at_most("the length of a history", reservation.history.into(), MAX_HISTORY.into())?;
+    at_most("the number of drafts", reservation.drafts.into(), MAX_DRAFTS.into())?;
+    let switches = switches(reservation);
+    let when = |condition: bool, amount: u32| if condition { amount } else { 0 };
+    let (edits, matches) = (switches.has(Switches::EDITS), switches.has(Switches::MATCHES));
+    let drafts = when(reservation.has(Feature::Speculation), reservation.drafts);
+    let past = when(edits, reservation.history + drafts);
+    let regions = Regions {
+        switches,
+        moments: switches.has(Switches::MOMENTS),
+        rebases: switches.has(Switches::CUTS),
+        spreads: reservation.has(Feature::Filter(Stage::TopNSigma)),
+        residuals: drafts > 0,
+        patches: when(edits, past.saturating_add(reservation.listed)),
+        shifts: when(matches, past),
+        patterns: when(matches, reservation.listed.min(2 * MAX_PATTERNS)),
+    };
+
+    let [batch, positions, listed] = [reservation.batch, drafts + 1, reservation.listed].map(u64::from);
+    let jobs = batch * (2 * positions - 1);
+    // An id takes at most four words, in a pattern of its own.
+    let lists = 4 * listed + u64::from(past + MAX_PATTERN_LENGTH + when(matches, MAX_REPEAT_LENGTH + 1));
+    let masks = positions * u64::from(when(edits, vocab.div_ceil(32)));
+    let words = batch * (lists + masks) + u64::from(when(matches, 3 * 16)) * listed;
+    // At worst each request is a slice, with three sets of params and three lists of its own.
+    let slices = batch * (3 * size_of::<Params>() as u64 + 6 * (limits.alignment + 16));
+    let records = jobs * (size_of::<Job>() + MAX_STEPS as usize * size_of::<Step>()) as u64;
+
+    let logprobs = when(reservation.has(Feature::Logprobs), LOGPROBS_RANK + MOST_RANK_PARTS + 2 * MAX_TOP_LOGPROBS);
+    let scores = listed * u64::from(when(reservation.has(Feature::Scores), SCORE_RANK + MOST_RANK_PARTS));
+    let results = 4 * batch * (positions * u64::from(RESULT_WORDS + logprobs + 1) + scores);
+    Ok(Sizes {
+        upload: (4 * words).min(limits.binding_bytes) + slices + records,
+        results: results.min(limits.binding_bytes),
+        scratch: (jobs * Area::new(vocab, regions).bytes_per_job()).min(limits.binding_bytes) + 8 * limits.alignment,
+        tokens: 4 * batch * (2 + positions),
+    })
+}
+
+fn features_of(request: &Request, has_lent_edits: bool) -> impl Iterator<Item = Feature> {
+    let edits = request.mask.is_some() || request.draft.as_ref().is_some_and(|draft| !draft.masks.is_empty());
+    let edits = edits
+        || has_lent_edits
+        || !request.logit_bias.is_empty()
+        || request.penalty_reach() > 0
+        || request.min_tokens > 0;
+    let repeats = request.dry_reach() > 0 || request.no_repeat_ngram_size > 0;
+    let others = [
+        (Feature::DynamicTemperature, request.dynatemp_range > 0.0),
+        (Feature::Mirostat, request.mirostat_tau.is_some()),
+        (Feature::Edits, edits),
+        (Feature::Repeats, repeats || !request.sequence_bias.is_empty() || !request.bad_words_ids.is_empty()),
+        (Feature::Logprobs, request.top_logprobs.is_some()),
+        (Feature::Scores, request.score.is_some()),
+        (Feature::Speculation, request.draft.is_some()),
+    ];
+    let filters = Stage::ALL.iter().map(|&stage| (Feature::Filter(stage), stage.is_on(request, u32::MAX)));
+    filters.chain(others).filter_map(|(feature, is_used)| is_used.then_some(feature))
+}
+
+/// For the kinds of request in a batch, at any settings, and with lists as long as its longest.
+pub fn reservation_like(inputs: &Inputs<'_>) -> Reservation {
+    let layout = inputs.logits.layout;
+    let batch = inputs.token_layout().slots.max(inputs.requests.len() as u32);
+    let mut like =
+        Reservation::new(layout.dtype, layout.vocab, batch).features(inputs.output.map(|_| Feature::Outputs));
+    (like.history, like.listed) = (inputs.sequences.map_or(0, |slots| slots.capacity()), 0);
+    like.drafts = inputs.token_layout().run_width.saturating_sub(1).min(MAX_DRAFTS);
+    for (index, request) in inputs.requests.iter().enumerate() {
+        let lists = inputs.lists(index);
+        for feature in features_of(request, lists.lent_mask.is_some() || !lists.logit_bias.is_empty()) {
+            like.features.extend((!like.has(feature)).then_some(feature));
+        }
+        let patterns = request
+            .sequence_bias
+            .iter()
+            .map(|(ids, _)| ids)
+            .chain(&request.bad_words_ids)
+            .chain(&request.stop_sequences);
+        let listed = patterns.map(Vec::len).sum::<usize>() + lists.logit_bias.len() + request.stop_tokens.len();
+        let breakers =
+            request.dry_breakers.iter().flat_map(|breakers| &breakers.0.sequences).map(Vec::len).sum::<usize>();
+        like.listed = like.listed.max(listed as u32 + request.score_count()).max(breakers.div_ceil(16) as u32 + 1);
+        like.history = like.history.max((lists.prompt.len() + lists.output.len()) as u32);
+    }
+    like
+}
