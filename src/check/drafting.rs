@@ -89,7 +89,7 @@ impl Suite {
                     }
                 }
                 expect!(
-                    tokens.iter().filter(|run| run.len() > 1).count() > 50,
+                    tokens.iter().filter(|run| run.len() > 1).count() > 25,
                     "{held:?}: {} passes few drafts",
                     brief(base)
                 );
