@@ -18,7 +18,7 @@ fn budget(kernel: &str) -> Option<f64> {
     let has = |part: &str| kernel.split('-').any(|own| own == part);
     let halves = f64::from(!has("f32"));
     let pass = match () {
-        _ if has("gather") || has("spread") || has("moments") => 14.0 + halves,
+        _ if has("gather") || has("spread") || has("score") || has("moments") => 14.0 + halves,
         _ if has("weighs") => 10.0 + halves,
         // The raw logits' peaks and weights, and then the peaks under the edits.
         _ if has("raw") => 10.0 + halves + if has("edits") { 4.0 } else { 0.0 },
@@ -26,8 +26,8 @@ fn budget(kernel: &str) -> Option<f64> {
         _ => return None,
     };
     let mask = if has("edits") && !has("spread") { 3.0 } else { 0.0 };
-    // A row may start in the upper half of a word.
-    let unaligned = if has("unaligned") { 2.0 * halves } else { 0.0 };
+    // A row that may start in the upper half of a word takes a third word, and nine instructions, for each quad.
+    let unaligned = if has("unaligned") { 2.25 * halves } else { 0.0 };
     Some(pass + mask + unaligned)
 }
 

@@ -2,7 +2,7 @@
 //!
 //! A pass over the row is a loop over chunks, whose ordinary path is straight-line code. Whatever
 //! is rare, such as a NaN, a patched quad or an undecided token, is a loop within it. So the path is
-//! the longest loop, less the loops that it holds. Both sides of every branch count.
+//! the loop that is longest without the loops that it holds. Both sides of every branch count.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -26,9 +26,11 @@ pub fn instructions_per_token(assembly: &str) -> Option<f64> {
         }
     }
     let loops: Vec<Range<usize>> = loops.into_iter().map(|(start, end)| start..end).collect();
-    let chunks = loops.iter().max_by_key(|range| range.len())?;
-    let is_rare = |index: &usize| loops.iter().any(|inner| inner != chunks && inner.contains(index));
-    Some(chunks.clone().filter(|index| !is_rare(index)).count() as f64 / CHUNK_TOKENS)
+    let own_instructions = |outer: &Range<usize>| {
+        let inner = || loops.iter().filter(|inner| inner.start > outer.start);
+        outer.clone().filter(|index| !inner().any(|inner| inner.contains(index))).count()
+    };
+    Some(loops.iter().map(own_instructions).max()? as f64 / CHUNK_TOKENS)
 }
 
 #[test]

@@ -201,8 +201,7 @@ fn bracket_of(lane: u32, row: Row, state: State, step: Step, exact: u32) -> Brac
     var bracket = Bracket(Band(state.band.first, BEFORE_ALL), state.band);
     var crowded = vec2(KEY_NONE);
     // A glimpse of nothing but ties goes straight to parting them.
-    var parts_ties = widest_bits == 0u;
-    ruler.tied_key = select(KEY_NONE, state.top, parts_ties);
+    ruler.tied_key = select(KEY_NONE, state.top, widest_bits == 0u);
     loop {
         for (var bin = lane; bin < BINS; bin += LANES) {
             atomicStore(&sh_bins[bin], 0u);
@@ -224,7 +223,7 @@ fn bracket_of(lane: u32, row: Row, state: State, step: Step, exact: u32) -> Brac
         if edges.y != BINS && !precedes(bracket.maybe.last, maybe.last) {
             bracket.maybe = maybe;
         }
-        if !parts_ties {
+        if ruler.tied_key == KEY_NONE {
             crowded = crowded_keys(ruler, glimpse, vec2(edges.x, edges.y - 1u));
         }
         let tied_key = max(crowded.x, crowded.y);
@@ -233,7 +232,6 @@ fn bracket_of(lane: u32, row: Row, state: State, step: Step, exact: u32) -> Brac
         }
         crowded = select(crowded, vec2(KEY_NONE), crowded == vec2(tied_key));
         ruler.tied_key = tied_key;
-        parts_ties = true;
     }
     bracket.sure = overlap(bracket.sure, bracket.maybe);
     return bracket;

@@ -2,6 +2,7 @@
 // An invocation takes whole chunks. A chunk whose peak is out of reach is not read.
 // import filters/limits
 // import filters/steps
+// import shared/scratch_words
 
 struct Sorting {
     sums: Sums,

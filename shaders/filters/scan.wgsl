@@ -1,6 +1,7 @@
 // Reads the row once, and leaves each chunk's peak. If the job asks it also leaves the chunks'
 // sums, and the peaks and weights of the raw logits for its logprobs and scores.
 // An invocation takes whole chunks, with no barrier and no atomic.
+// import shared/scratch_words
 // import source/registers
 
 struct Summary {
@@ -32,12 +33,17 @@ fn quick_sums(quads: Quads, split: Split, slope: Slope, peak: u32) -> Sums {
     return sums;
 }
 
-// `deepest` is that of the unmasked quads, so that it shows the row's own -inf.
-fn summarize(row: Row, chunk: Chunk, split: Split, quads: Quads, deepest: u32, wanted: Wanted) -> Summary {
-    var summary = Summary(peak_of(quads), Sums(0u, 0u, countOneBits(split.quick.x) + countOneBits(split.quick.y)));
-    let odd = (split.whole == 0u) | (summary.peak > KEY_INF) | (deepest > (RAW_NEG_INF | RAW_SLACK));
+struct Extremes {
+    peak: u32,
+    // Of the unmasked quads, so that it shows the row's own -inf.
+    deepest: u32,
+}
+
+fn summarize(row: Row, chunk: Chunk, split: Split, quads: Quads, ends: Extremes, wanted: Wanted) -> Summary {
+    var summary = Summary(ends.peak, Sums(0u, 0u, countOneBits(split.quick.x) + countOneBits(split.quick.y)));
+    let odd = (split.whole == 0u) | (ends.peak > KEY_INF) | (ends.deepest > (RAW_NEG_INF | RAW_SLACK));
     var left = split.careful;
-    if odd | (wanted.weights & !row.raw & (deepest >= RAW_NEG_INF)) {
+    if odd | (wanted.weights & !row.raw & (ends.deepest >= RAW_NEG_INF)) {
         summary = Summary();
         left = quads_in_row(split);
     }
@@ -68,15 +74,17 @@ fn scan_chunk(job: Job, row: Row, wanted: Wanted, peaks: u32, ix: u32) {
     let chunk = open_chunk(row, ix);
     let split = split_of(row, chunk);
     let quads = load_chunk(row, ix, split);
-    let deepest = deepest_of(quads);
+    let ends = Extremes(peak_of(quads), deepest_of(quads));
 
     if RAW && has(job.flags, FLAG_RAW_SUMMARIES) {
         let plain = open_chunk(raw_row_of(job), ix);
-        let raw = summarize(raw_row_of(job), plain, split_of(row, plain), quads, deepest, wanted_at(Scale(0, LOG2_E), true, false));
+        let at_one = wanted_at(Scale(0, LOG2_E), true, false);
+        let raw = summarize(raw_row_of(job), plain, split_of(row, plain), quads, ends, at_one);
         scratch[job.area + params.raw_peaks_at + ix] = raw.peak;
         scratch[job.area + params.raw_weights_at + ix] = raw.sums.weight;
     }
-    let summary = summarize(row, chunk, split, masked(quads, split.quick), deepest, wanted);
+    let allowed = masked(quads, split.quick);
+    let summary = summarize(row, chunk, split, allowed, Extremes(peak_of(allowed), ends.deepest), wanted);
     scratch[peaks + ix] = summary.peak;
     if wanted.weights {
         store_sums(job.area, ix, summary.sums, wanted.moments);

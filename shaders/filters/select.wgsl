@@ -114,6 +114,11 @@ fn advance(lane: u32, job_ix: u32, job: Job, from_state: State, first_step: u32)
     }
 
     if ROUNDS {
+        state.step = ix;
+        if lane == 0u {
+            states[job_ix] = state;
+            atomicStore(&counters[job_ix], 0u);
+        }
         var bracket = Bracket(Band(state.band.first, BEFORE_ALL), state.band);
         if step.kind == STEP_XTC {
             // Its cutoff is the last token that reaches the threshold.
@@ -121,12 +126,9 @@ fn advance(lane: u32, job_ix: u32, job: Job, from_state: State, first_step: u32)
         } else if estimates && !has(step.flags, STEP_IS_LISTED) {
             bracket = bracket_of(lane, row, state, step, listed);
         }
-        state.sure = bracket.sure;
-        state.maybe = bracket.maybe;
-        state.step = ix;
         if lane == 0u {
-            states[job_ix] = state;
-            atomicStore(&counters[job_ix], 0u);
+            states[job_ix].sure = bracket.sure;
+            states[job_ix].maybe = bracket.maybe;
         }
     }
     return Verdict();

@@ -1,6 +1,7 @@
 // For top-n-sigma: each chunk's mean gap from its peak, and its sum of squared deviations. Both
 // are in units of the chunk's own span, so that no logit can overflow them.
 // import filters/steps
+// import shared/scratch_words
 // import source/registers
 
 struct Spread {

@@ -34,10 +34,24 @@ fn logprob_bits(logs: Logs, key: u32) -> u32 {
     return select(bitcast<u32>(logprob), BITS_NEG_INF, key < logs.nats.lowest_key);
 }
 
+// Right for any row. `quads` has a bit for each quad to count in.
+fn count_carefully(view: View, chunk: Chunk, token: Rank, quads: u32) -> u32 {
+    var count = 0u;
+    for (var left = quads; left != 0u; left &= left - 1u) {
+        let tokens = chunk_tokens(view.row, chunk, firstTrailingBit(left));
+        // A scored token may be -inf, and then ranks among the others that are.
+        let wins_tie = (tokens.keys == vec4(token.key)) & (tokens.ids < vec4(token.id));
+        let before = (tokens.keys > vec4(token.key)) | wins_tie;
+        count += sum_of(vec4u(before & !each_precedes(tokens, view.band.first)));
+    }
+    return count;
+}
+
 var<workgroup> sh_before: atomic<u32>;
 
 // How many tokens rank before `token`, among one part of the chunks. The host adds the parts up,
 // so that a token far down a long row need not wait for one workgroup. `sh_before` must be zero.
+// The kernel supplies `count_in_chunk`.
 fn count_before(lane: u32, view: View, token: Rank, part: u32) -> u32 {
     let stride = LANES * params.rank_parts;
     var count = 0u;
@@ -48,15 +62,7 @@ fn count_before(lane: u32, view: View, token: Rank, part: u32) -> u32 {
             hot |= u32(may_reach(scratch_word(view.peaks + chunk), chunk, token)) << nth;
         }
         for (; hot != 0u; hot &= hot - 1u) {
-            let chunk = open_chunk(view.row, start + firstTrailingBit(hot) * stride);
-            for (var nth = 0u; nth < CHUNK_QUADS; nth += 2u) {
-                for (var more = 0u; more < 2u; more++) { // unrolled
-                    let tokens = chunk_tokens(view.row, chunk, nth + more);
-                    // A scored token may be -inf, and then ranks among the others that are.
-                    let before = (tokens.keys > vec4(token.key)) | ((tokens.keys == vec4(token.key)) & (tokens.ids < vec4(token.id)));
-                    count += sum_of(vec4u(before & !each_precedes(tokens, view.band.first)));
-                }
-            }
+            count += count_in_chunk(view, start + firstTrailingBit(hot) * stride, token);
         }
     }
     if count != 0u {

@@ -34,6 +34,10 @@ fn write_logprobs(lane: u32, job: Job, state: State, view: View, drawn: Rank) {
     }
 }
 
+fn count_in_chunk(view: View, ix: u32, token: Rank) -> u32 {
+    return count_carefully(view, open_chunk(view.row, ix), token, ALL_QUADS);
+}
+
 @compute @workgroup_size(LANES)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let job_ix = params.first_job + group.y;

@@ -1,5 +1,6 @@
 // For each token that a job scores, a workgroup for each part of its rank. The first also writes
 // the token and its logprob. All of it is under the raw logits.
+// import filters/limits
 // import report/logprobs
 // import shared/scratch_quads
 
@@ -8,6 +9,27 @@ fn scored_token(job: Job, ix: u32) -> u32 {
         return drafts[job.scores.at + ix * job.scores.stride];
     }
     return words[job.scores.at + ix];
+}
+
+// A scored token may lie anywhere in the row's order, so this can be a whole pass.
+fn count_in_chunk(view: View, ix: u32, token: Rank) -> u32 {
+    let chunk = open_chunk(view.row, ix);
+    let split = split_of(view.row, chunk);
+    let quads = load_chunk(view.row, ix, split);
+    // The token's own block has no gate, so the token does not count itself.
+    let limit = limit_of(token);
+    let is_tame = suits(slope_of(UNIT_SCALE), peak_of(quads)) & limit.usable & !limit.bottomless;
+    var count = 0u;
+    var left = quads_in_row(split);
+    if is_tame & (ix / WEAVE != token.id / BLOCK_TOKENS) & (split.whole == CHUNK_QUADS) {
+        var passed = vec4(0.0);
+        for (var nth = 0u; nth < 16u; nth++) { // unrolled
+            passed += passes(gate_in(limit, ix), quick_values(quads[nth]));
+        }
+        count = u32(dot(passed, vec4(1.0)));
+        left = 0u;
+    }
+    return count + count_carefully(view, chunk, token, left);
 }
 
 @compute @workgroup_size(LANES)

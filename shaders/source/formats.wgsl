@@ -8,11 +8,12 @@ fn widen(dtype: u32, raw: vec4u) -> vec4u {
         return upper;
     }
     // `unpack2x16float` may lose subnormals and infinities.
-    let magnitude = bitcast<vec4i>(upper & vec4(~SIGN_BIT)) >> vec4(3u);
-    let normal = select(magnitude + (112 << 23u), magnitude | vec4(255 << 23u), magnitude >= vec4(31 << 23u));
-    let subnormal = bitcast<vec4i>(vec4f(magnitude) * 0x1p-37f);
-    let widened = select(normal, subnormal, magnitude < vec4(1 << 23u));
-    return bitcast<vec4u>(widened) | (upper & vec4(SIGN_BIT));
+    let magnitude = (upper & vec4(~SIGN_BIT)) >> vec4(3u);
+    let normal = magnitude + (112u << 23u);
+    // Exact, and the lower of the two just where the value is subnormal.
+    let subnormal = bitcast<vec4u>(fma(bitcast<vec4f>(normal), vec4(2.0), vec4(-0x1p-14f)));
+    let widened = select(min(normal, subnormal), magnitude | vec4(255u << 23u), magnitude >= vec4(31u << 23u));
+    return widened | (upper & vec4(SIGN_BIT));
 }
 
 fn spread_halves(packed: vec2u) -> vec4u {

@@ -2,6 +2,7 @@
 // import source/formats
 
 @group(0) @binding(2) var<storage> logits: array<u32>;
+const QUAD_STRIDE = 2u;
 
 // The words that hold the first token, the third and the fourth.
 fn halves_from(start: u32, loaded: vec3u) -> vec4u {
@@ -10,9 +11,9 @@ fn halves_from(start: u32, loaded: vec3u) -> vec4u {
     return holding << (16u * vec2(1u - odd, odd).xyxy);
 }
 
-fn load_whole_quad(start: u32, quad: u32) -> vec4u {
-    let at = start / 2u + 2u * quad;
-    return halves_from(start, vec3(logits[at], logits[at + 1u], logits[(start + 3u) / 2u + 2u * quad]));
+fn load_whole_quad(source: Source, quad: u32, beyond: u32) -> vec4u {
+    let at = vec2(source.start, source.start + 3u) / 2u + QUAD_STRIDE * quad + beyond;
+    return halves_from(source.start, vec3(logits[at.x], logits[at.x + 1u], logits[at.y]));
 }
 
 fn load_quad(source: Source, quad: u32) -> vec4u {

@@ -2,13 +2,14 @@
 // import source/formats
 
 @group(0) @binding(2) var<storage> logits: array<vec2u>;
+const QUAD_STRIDE = 1u;
 
-fn load_whole_quad(start: u32, quad: u32) -> vec4u {
-    return spread_halves(logits[start / 4u + quad]);
+fn load_whole_quad(source: Source, quad: u32, beyond: u32) -> vec4u {
+    return spread_halves(logits[source.start / 4u + quad + beyond]);
 }
 
 fn load_quad(source: Source, quad: u32) -> vec4u {
-    return widen(DTYPE, load_whole_quad(source.start, min(quad, (params.vocab - 1u) / 4u)));
+    return widen(DTYPE, load_whole_quad(source, min(quad, (params.vocab - 1u) / 4u), 0u));
 }
 
 fn load_token(source: Source, id: u32) -> u32 {

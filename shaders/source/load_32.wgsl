@@ -2,9 +2,10 @@
 // import source/formats
 
 @group(0) @binding(2) var<storage> logits: array<u32>;
+const QUAD_STRIDE = 4u;
 
-fn load_whole_quad(start: u32, quad: u32) -> vec4u {
-    let at = start + 4u * quad;
+fn load_whole_quad(source: Source, quad: u32, beyond: u32) -> vec4u {
+    let at = source.start + QUAD_STRIDE * quad + beyond;
     return vec4(logits[at], logits[at + 1u], logits[at + 2u], logits[at + 3u]);
 }
 

@@ -1,6 +1,5 @@
 // The quick way through a chunk: its sixteen loads written out, and no key for any token.
 // Whatever it cannot take is left to loops over `chunk_tokens`, which are right for any row.
-// import shared/scratch_words
 // import shared/weights
 // import source/row
 
@@ -37,12 +36,13 @@ fn quads_in_row(split: Split) -> u32 {
 }
 
 // If no quad is whole, what it gives is of no use. It may then read past the row, as WGSL allows.
+// A loader takes a quad, and how many of its buffer's elements to go beyond that one.
 fn load_chunk(row: Row, ix: u32, split: Split) -> Quads {
-    let start = row.source.start + 4u * quad_of_chunk(ix, 0u);
-    let last = WEAVE * split.whole - WEAVE;
+    const STEP = WEAVE * QUAD_STRIDE;
+    let last = STEP * split.whole - STEP;
     var quads: Quads;
     for (var nth = 0u; nth < 16u; nth++) { // unrolled
-        quads[nth] = load_whole_quad(start, min(WEAVE * nth, last));
+        quads[nth] = load_whole_quad(row.source, quad_of_chunk(ix, 0u), min(STEP * nth, last));
     }
     return quads;
 }

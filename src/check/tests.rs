@@ -76,13 +76,13 @@ fn each_rare_route_is_taken_by_the_row_that_was_built_for_it() {
         ),
         (
             "ties that are parted by id",
-            levels.clone(),
+            levels,
             &nucleus,
             &[NO_SEARCH_OF_THE_ROW, ("max(crowded.x, crowded.y)", "KEY_NONE")],
         ),
         (
             "a slot with too many tokens",
-            levels,
+            row(&|_, _| 0.0),
             &nucleus,
             &[("if collected <= LANES {", "if true { collected = min(collected, LANES);")],
         ),
@@ -102,7 +102,7 @@ fn each_rare_route_is_taken_by_the_row_that_was_built_for_it() {
             "a row with -inf",
             row(&|_, id| -1.0 / (id % 2) as f32),
             &Request::new(0).seed(1),
-            &[("(deepest >= RAW_NEG_INF)", "false")],
+            &[("(ends.deepest >= RAW_NEG_INF)", "false")],
         ),
     ];
     for (route, row, request, faults) in routes {

@@ -56,6 +56,7 @@ impl Switches {
             Kernel::Select if self.has(Self::BRACKETS) => Self::ROUNDS,
             Kernel::Select => Self::BRACKETS.when(self.has(Self::LISTS | Self::ROUNDS)),
             Kernel::Spread | Kernel::Dense | Kernel::Sorted => Self::EDITS,
+            Kernel::Accept | Kernel::Residual | Kernel::Settle => Self::EDITS,
             _ => Self::NONE,
         };
         self | more
@@ -121,7 +122,7 @@ kernels! {
     Residual: "speculation/residual", Redraw, TwoModels, [EDITS];
     Settle: "speculation/settle", Redraw, TwoModels, [EDITS];
     Report: "report/report", Filters, Few, [EDITS];
-    Score: "report/score", Score, Few, [];
+    Score: "report/score", Score, Rows, [];
     Dense: "report/dense", Filters, Few, [EDITS];
     Sorted: "report/sorted", Filters, Few, [EDITS];
     Commit: "history/commit", Commit, Nothing, [];
