@@ -109,10 +109,13 @@ impl Backend {
             let call = Functions::find(&library)?;
             let text = |text: *const c_char| CStr::from_ptr(text).to_string_lossy();
             let is_ours = |&device: &Pointer| {
-                text((call.ggml_backend_dev_name)(device)).starts_with("Vulkan") && text((call.ggml_backend_dev_description)(device)) == adapter
+                text((call.ggml_backend_dev_name)(device)).starts_with("Vulkan")
+                    && text((call.ggml_backend_dev_description)(device)) == adapter
             };
-            let device = (0..(call.ggml_backend_dev_count)()).map(|index| (call.ggml_backend_dev_get)(index)).find(is_ours);
-            let device = device.with_context(|| format!("llama.cpp has no Vulkan device {adapter:?}: set GGML_VK_VISIBLE_DEVICES"))?;
+            let device =
+                (0..(call.ggml_backend_dev_count)()).map(|index| (call.ggml_backend_dev_get)(index)).find(is_ours);
+            let device = device
+                .with_context(|| format!("llama.cpp has no Vulkan device {adapter:?}: set GGML_VK_VISIBLE_DEVICES"))?;
             let backend = (call.ggml_backend_dev_init)(device, null_mut());
             ensure!(!backend.is_null(), "llama.cpp cannot open {adapter:?}");
             Ok(Self { call, backend, _library: library })
@@ -130,8 +133,12 @@ impl Backend {
             let links = match method {
                 Method::Greedy => vec![Some((call.llama_sampler_init_greedy)())],
                 Method::Temperature { temperature } => vec![scale(temperature), draw()],
-                Method::TopKTopP { temperature, k, p } => vec![Some((call.llama_sampler_init_top_k)(k as i32)), scale(temperature), top_p(p), draw()],
-                Method::MinP { temperature, min_p } => vec![scale(temperature), Some((call.llama_sampler_init_min_p)(min_p, MIN_KEEP)), draw()],
+                Method::TopKTopP { temperature, k, p } => {
+                    vec![Some((call.llama_sampler_init_top_k)(k as i32)), scale(temperature), top_p(p), draw()]
+                }
+                Method::MinP { temperature, min_p } => {
+                    vec![scale(temperature), Some((call.llama_sampler_init_min_p)(min_p, MIN_KEEP)), draw()]
+                }
                 Method::TopP { temperature, p } => vec![scale(temperature), top_p(p), draw()],
             };
             let without_timers = true;
@@ -167,9 +174,11 @@ impl<'a> Graph<'a> {
             let mem_size = size * (call.ggml_tensor_overhead)() + (call.ggml_graph_overhead_custom)(size, false);
             let context = (call.ggml_init)(InitParams { mem_size, mem_buffer: null_mut(), no_alloc: true });
             let graph = (call.ggml_new_graph_custom)(context, size, false);
-            let mut made = Self { backend, context, graph, buffer: null_mut(), rows: Vec::new(), vocab: vocab as usize };
+            let mut made =
+                Self { backend, context, graph, buffer: null_mut(), rows: Vec::new(), vocab: vocab as usize };
             for seed in 0..rows {
-                let (chain, logits) = (backend.chain(method, seed), (call.ggml_new_tensor_1d)(context, TYPE_F32, vocab.into()));
+                let (chain, logits) =
+                    (backend.chain(method, seed), (call.ggml_new_tensor_1d)(context, TYPE_F32, vocab.into()));
                 let mut data = SamplerData { logits, probs: null_mut(), sampled: null_mut(), candidates: null_mut() };
                 let interface = &*(*chain).interface;
                 if (interface.backend_init)(chain, (call.ggml_backend_get_default_buffer_type)(backend.backend)) {
@@ -192,7 +201,9 @@ impl<'a> Graph<'a> {
         for (row, values) in self.rows.iter().zip(logits) {
             let values = &values[..self.vocab];
             // SAFETY: the tensor is as long as the values.
-            unsafe { (self.backend.call.ggml_backend_tensor_set)(row.logits, values.as_ptr().cast(), 0, size_of_val(values)) };
+            unsafe {
+                (self.backend.call.ggml_backend_tensor_set)(row.logits, values.as_ptr().cast(), 0, size_of_val(values))
+            };
         }
     }
 

@@ -89,10 +89,15 @@ fn main() -> Result<()> {
 
     let gpu = pollster::block_on(Gpu::open())?;
     let mut rig = Rig::new(&gpu, real_rows());
-    let llama = arguments.llama_vulkan.as_ref().map(|library| llama_vulkan::Backend::open(library, &gpu.adapter.get_info().name)).transpose()?;
+    let llama = arguments
+        .llama_vulkan
+        .as_ref()
+        .map(|library| llama_vulkan::Backend::open(library, &gpu.adapter.get_info().name))
+        .transpose()?;
     let out = &mut io::stdout().lock();
     writeln!(out, "{}\n", report::conditions(&gpu.adapter.get_info(), threads, cores))?;
-    let names: Vec<_> = PEERS.iter().map(|peer| peer.name).chain(llama.as_ref().map(|_| "llama.cpp on Vulkan")).collect();
+    let names: Vec<_> =
+        PEERS.iter().map(|peer| peer.name).chain(llama.as_ref().map(|_| "llama.cpp on Vulkan")).collect();
     writeln!(out, "{}", report::heading(&names))?;
     for case in arguments.cases() {
         let times = race::run(&gpu, &mut rig, case, PEERS, llama.as_ref(), Duration::from_millis(arguments.time))

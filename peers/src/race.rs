@@ -22,7 +22,14 @@ pub struct Times {
     pub peers: Vec<Option<Spread>>,
 }
 
-pub fn run(gpu: &Gpu, rig: &mut Rig, case: Case, peers: &[Peer], llama: Option<&Backend>, duration: Duration) -> Result<Times> {
+pub fn run(
+    gpu: &Gpu,
+    rig: &mut Rig,
+    case: Case,
+    peers: &[Peer],
+    llama: Option<&Backend>,
+    duration: Duration,
+) -> Result<Times> {
     // This checks our own tokens against the reference.
     rig.load(case).map_err(|error| anyhow!(error))?;
     let windows = next_lap(rig);
@@ -42,8 +49,10 @@ pub fn run(gpu: &Gpu, rig: &mut Rig, case: Case, peers: &[Peer], llama: Option<&
 
     let table = rows.clone();
     let rows_of = |window: &Window| table.iter().cycle().skip(window.first_row);
-    let mut graph = llama.map(|llama| Graph::new(llama, Method::of(&request), case.batch, case.vocab)).transpose()?.flatten();
-    let expectations = table.iter().map(|logits| Expectation::new(logits, request.clone())).collect::<Result<Vec<_>>>()?;
+    let mut graph =
+        llama.map(|llama| Graph::new(llama, Method::of(&request), case.batch, case.vocab)).transpose()?.flatten();
+    let expectations =
+        table.iter().map(|logits| Expectation::new(logits, request.clone())).collect::<Result<Vec<_>>>()?;
     let mut on_gpu = Vec::new();
     let mut gpu_draws = Vec::new();
     // It is too slow on a software adapter to be checked apart, so its timed draws are checked.

@@ -22,7 +22,9 @@ impl Spellings {
     }
 
     pub fn dry_breakers(&self) -> Result<Breakers> {
-        Ok(Breakers::new(self.tokens_that(|bytes| bytes.iter().any(|byte| BREAKERS.contains(byte))).map(|token| [token]))?)
+        Ok(Breakers::new(
+            self.tokens_that(|bytes| bytes.iter().any(|byte| BREAKERS.contains(byte))).map(|token| [token]),
+        )?)
     }
 
     /// The string as the tokenizer spells it, alone and after a space, and each token that holds all of it.
@@ -32,7 +34,10 @@ impl Spellings {
         let mut sequences = vec![text.encode(stop)?, text.encode(&format!(" {stop}"))?];
         sequences.extend(holding.map(|token| vec![token]));
         let count = sequences.len();
-        ensure!(count <= MAX_STOP_SEQUENCES as usize, "the stop string {stop:?} is too short: it has {count} spellings");
+        ensure!(
+            count <= MAX_STOP_SEQUENCES as usize,
+            "the stop string {stop:?} is too short: it has {count} spellings"
+        );
         Ok(sequences)
     }
 }

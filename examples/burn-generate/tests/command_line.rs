@@ -109,7 +109,8 @@ fn bad_input_gives_one_line_that_names_the_cause() -> Result<()> {
 #[test]
 fn dry_breaks_a_loop_and_a_stop_string_ends_it() -> Result<()> {
     let output = |more: &str| {
-        let Run { code, stdout, stderr } = run(&TINY_MODEL, &format!("--raw --compare-cpu --temperature 0 --max-tokens 8 {more}north"))?;
+        let Run { code, stdout, stderr } =
+            run(&TINY_MODEL, &format!("--raw --compare-cpu --temperature 0 --max-tokens 8 {more}north"))?;
         assert_eq!(code, Some(0), "{stderr}");
         assert!(stderr.contains("1 of 1 outputs are the same"), "{stderr}");
         anyhow::Ok(stdout.trim_end().to_owned())

@@ -45,7 +45,11 @@ fn a_schema_turns_a_chat_answer_into_json() -> Result<()> {
     let mut engine = engine();
     let schema =
         json!({ "type": "array", "items": { "enum": ["Lima", "Paris", "Rome"] }, "minItems": 1, "maxItems": 1 });
-    let prompt = Prompt { text: chat("What is the capital of France?"), stop: Vec::new(), request: Request::greedy(0).max_tokens(8) };
+    let prompt = Prompt {
+        text: chat("What is the capital of France?"),
+        stop: Vec::new(),
+        request: Request::greedy(0).max_tokens(8),
+    };
 
     let completions = generate(&mut engine, &[prompt], Options { schema: Some(&schema), ..Options::default() })?;
     assert_eq!(serde_json::from_str::<Value>(&engine.text().decode(&completions[0].tokens)?)?, json!(["Paris"]));
