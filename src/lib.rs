@@ -60,6 +60,7 @@
 //! |---|---|---|
 //! | `wgpu-31` | yes | The GPU types for wgpu 31, in `wgpu_31` and at the root |
 //! | `wgpu-30`, `wgpu-29` | | The same types for those versions, in `wgpu_30` and `wgpu_29` |
+//! | `serde` | by `cli` | `settings`: requests from JSON, and from other engines' files |
 //! | `check` | by `cli` | `check`, the conformance suite |
 //! | `cli` | yes | The `logit-sampler` program |
 
@@ -95,9 +96,14 @@ mod api;
 #[cfg(feature = "bench")]
 #[doc(hidden)]
 pub mod bench;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod inspect;
 mod kernels;
 mod plan;
 pub mod reference;
+#[cfg(feature = "serde")]
+pub mod settings;
 mod stages;
 #[cfg(any(feature = "bench", feature = "check"))]
 #[doc(hidden)]

@@ -73,7 +73,7 @@ pub fn run(
     let start = Instant::now();
     for window in windows.iter().cycle() {
         // We go first, so that only the others can find this window in a cache.
-        ours.push(rig.step()?.1.host);
+        ours.push(rig.step().map_err(|error| anyhow!(error))?.1.host);
         readback_alone.push(micros(|| readback.with_rows(window, |_| Ok(())))?);
         for (team, times) in teams.iter_mut().zip(&mut theirs) {
             let Some(team) = team else { continue };

@@ -201,7 +201,8 @@ fn bracket_of(lane: u32, row: Row, state: State, step: Step, exact: u32) -> Brac
     var bracket = Bracket(Band(state.band.first, BEFORE_ALL), state.band);
     var crowded = vec2(KEY_NONE);
     // A glimpse of nothing but ties goes straight to parting them.
-    ruler.tied_key = select(KEY_NONE, state.top, widest_bits == 0u);
+    var parted = u32(widest_bits == 0u);
+    ruler.tied_key = select(KEY_NONE, state.top, parted != 0u);
     loop {
         for (var bin = lane; bin < BINS; bin += LANES) {
             atomicStore(&sh_bins[bin], 0u);
@@ -223,7 +224,7 @@ fn bracket_of(lane: u32, row: Row, state: State, step: Step, exact: u32) -> Brac
         if edges.y != BINS && !precedes(bracket.maybe.last, maybe.last) {
             bracket.maybe = maybe;
         }
-        if ruler.tied_key == KEY_NONE {
+        if parted == 0u {
             crowded = crowded_keys(ruler, glimpse, vec2(edges.x, edges.y - 1u));
         }
         let tied_key = max(crowded.x, crowded.y);
@@ -232,6 +233,7 @@ fn bracket_of(lane: u32, row: Row, state: State, step: Step, exact: u32) -> Brac
         }
         crowded = select(crowded, vec2(KEY_NONE), crowded == vec2(tied_key));
         ruler.tied_key = tied_key;
+        parted++;
     }
     bracket.sure = overlap(bracket.sure, bracket.maybe);
     return bracket;

@@ -22,6 +22,16 @@ pub enum Error {
     #[non_exhaustive]
     TooLarge { what: &'static str, size: u64, limit: u64 },
 
+    /// Settings are not JSON. Lines and columns count from 1.
+    #[error("line {line}, column {column} is not JSON: {message}")]
+    #[non_exhaustive]
+    Syntax { line: usize, column: usize, message: String },
+
+    /// Another engine's settings ask for something that this crate does not do.
+    #[error("{key} is {value}, which is not supported: {remedy}")]
+    #[non_exhaustive]
+    Unsupported { key: String, value: String, remedy: String },
+
     /// A shape does not fit its buffer.
     #[error("the {buffer} buffer holds {size} bytes, but {needed} are needed")]
     #[non_exhaustive]

@@ -81,11 +81,13 @@ pub enum Engine {
     LlamaCpp,
     /// `vllm`.
     Vllm,
+    /// `openai`: the temperature, and then top-p.
+    OpenAi,
 }
 
 impl Engine {
     /// Every engine.
-    pub const ALL: &[Self] = &[Self::Transformers, Self::LlamaCpp, Self::Vllm];
+    pub const ALL: &[Self] = &[Self::Transformers, Self::LlamaCpp, Self::Vllm, Self::OpenAi];
 
     /// What a request file calls it.
     pub const fn name(self) -> &'static str {
@@ -93,6 +95,7 @@ impl Engine {
             Self::Transformers => "transformers",
             Self::LlamaCpp => "llama.cpp",
             Self::Vllm => "vllm",
+            Self::OpenAi => "openai",
         }
     }
 
@@ -100,7 +103,7 @@ impl Engine {
     pub const fn order(self) -> &'static [Stage] {
         use Stage::*;
         match self {
-            Self::Transformers => Stage::ALL,
+            Self::Transformers | Self::OpenAi => Stage::ALL,
             Self::LlamaCpp => &[TopNSigma, TopK, TypicalP, TopP, MinP, Xtc, Temperature],
             Self::Vllm => &[Temperature, MinP, TopK, TopP],
         }
@@ -141,7 +144,7 @@ impl Request {
     /// ```
     #[must_use]
     pub fn like(self, engine: Engine) -> Self {
-        self.order(engine.order().iter().copied()).keep_ties(engine != Engine::LlamaCpp)
+        self.order(engine.order().iter().copied()).keep_ties(matches!(engine, Engine::Transformers | Engine::Vllm))
     }
 
     /// Sets [`order`](#structfield.order).

@@ -32,7 +32,7 @@ impl Rules {
     }
 
     fn count(self, field: &'static str, count: usize, limit: u32) -> Result<(), Error> {
-        self.require(count <= limit as usize, field, count, format_args!("at most {limit}"))
+        self.require(count <= limit as usize, field, count, format_args!("from 0 to {limit}"))
     }
 
     fn tokens(self, field: &'static str, tokens: impl Iterator<Item = u32>, vocab: u32) -> Result<(), Error> {

@@ -9,12 +9,14 @@ use super::workload::DRAFTS;
 use super::{Spread, Timing, Window, Workload, stretch};
 use crate::reference::{self, DraftRows};
 use crate::table::Table;
-use crate::{Batch, Draft, Dtype, Error, Gpu, Layout, Request, Sample, Sampler, Step};
+use crate::{Batch, Draft, Dtype, Error, Gpu, Layout, Request, Sample, Sampler, Status, Step};
 
 /// Sorting a row for the reference takes as long as timing a small case.
 const MOST_CHECKED: usize = 18;
 const WARM_ENCODES: usize = 15;
 const FEWEST_STEPS: usize = 5;
+
+type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Case {
@@ -51,6 +53,7 @@ pub struct Measurement {
 pub struct Rig {
     gpu: Gpu,
     source: Vec<Vec<f32>>,
+    settings: Vec<Request>,
     sampler: Sampler,
     clock: Clock,
     floors: HashMap<Dtype, Floor>,
@@ -68,6 +71,7 @@ impl Rig {
         Self {
             gpu: gpu.clone(),
             source,
+            settings: Vec::new(),
             sampler: Sampler::new(&gpu.device, &gpu.queue),
             clock: Clock::new(gpu),
             floors: HashMap::new(),
@@ -80,8 +84,14 @@ impl Rig {
         }
     }
 
+    /// The requests that `Workload::Settings` takes in turn. Each gets a row of its own.
+    #[must_use]
+    pub fn with_settings(self, settings: Vec<Request>) -> Self {
+        Self { settings, ..self }
+    }
+
     /// Sets up a case and warms it up. It is an error if the results are not the reference's.
-    pub fn load(&mut self, case: Case) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+    pub fn load(&mut self, case: Case) -> Result<(), Failure> {
         if case.inputs() != self.case.inputs() {
             let (rows, vocab, dtype, ties) = case.inputs();
             self.table =
@@ -99,7 +109,12 @@ impl Rig {
         // The first window starts with the table's first row.
         self.turn = self.turn.next_multiple_of(self.rotation.len());
         let (samples, _) = self.step()?;
-        let distinct = self.table.rows.len() * if case.workload == Workload::Mixed { 6 } else { 1 };
+        let kinds = match case.workload {
+            Workload::Mixed => 6,
+            Workload::Settings => self.settings.len(),
+            _ => 1,
+        };
+        let distinct = self.table.rows.len() * kinds;
         let checked = distinct.min(MOST_CHECKED).div_ceil(case.workload.rows_per_request() as usize);
         for (request, sample) in self.requests.iter().zip(&samples).take(checked) {
             self.check(request, sample)
@@ -122,7 +137,10 @@ impl Rig {
     }
 
     fn request(&self, index: u32) -> Request {
-        let request = self.case.workload.request(index, self.case.vocab);
+        let request = match self.case.workload {
+            Workload::Settings => self.settings[index as usize % self.settings.len()].clone().row(index),
+            workload => workload.request(index, self.case.vocab),
+        };
         let Some(first) = request.draft.as_ref().and_then(|draft| draft.row) else { return request };
         let likeliest = |row: &[f32]| (0..).zip(row).max_by(|a, b| a.1.total_cmp(b.1)).map_or(0, |(id, _)| id);
         request.draft(Draft::new(Vec::from_iter(self.draft_rows(first).into_iter().map(likeliest))).row(first))
@@ -149,7 +167,7 @@ impl Rig {
     pub fn advance(&mut self) -> (Window, &[Request]) {
         let window = self.rotation[self.turn % self.rotation.len()].clone();
         self.turn += 1;
-        self.requests.iter_mut().for_each(|request| request.step += 1);
+        self.requests.iter_mut().for_each(|request| request.step = request.step.wrapping_add(1));
         (window, &self.requests)
     }
 
@@ -171,8 +189,8 @@ impl Rig {
         Ok((encoder, step, micros_since(start)))
     }
 
-    /// Samples once, and waits for the tokens.
-    pub fn step(&mut self) -> Result<(Vec<Sample>, Timing), Error> {
+    /// Samples once, and waits for the tokens. A row that draws nothing does less work, so it is an error.
+    pub fn step(&mut self) -> Result<(Vec<Sample>, Timing), Failure> {
         let (window, _) = self.advance();
         let start = Instant::now();
         let (mut encoder, step, encode) = self.encode(&window)?;
@@ -180,6 +198,13 @@ impl Rig {
         self.gpu.queue.submit([encoder.finish()]);
         let samples = readback.wait(PATIENCE)?;
         let host = micros_since(start);
+        if let Some((request, sample)) =
+            self.requests.iter().zip(&samples).find(|(_, sample)| sample.status != Status::Ok)
+        {
+            let row = (window.first_row + request.row as usize + sample.accepted.len()) % self.table.rows.len();
+            let (name, status) = (self.case.workload.name(), format!("{:?}", sample.status).to_lowercase());
+            return Err(format!("row {row} is {status} under {name}, so its time would mean nothing").into());
+        }
         Ok((samples, Timing { gpu: self.clock.last_pass()?, host, encode }))
     }
 
@@ -192,7 +217,7 @@ impl Rig {
     }
 
     /// Takes turns between the sampler and the floor, so that both meet the same machine.
-    pub fn measure(&mut self, duration: Duration) -> Result<Measurement, Error> {
+    pub fn measure(&mut self, duration: Duration) -> Result<Measurement, Failure> {
         self.floor_turn = self.turn;
         let (start, mut pairs) = (Instant::now(), Vec::new());
         while pairs.len() < FEWEST_STEPS || start.elapsed() < duration {

@@ -23,6 +23,8 @@ pub enum Workload {
     Mirostat,
     Dynatemp,
     Score,
+    /// The user's own, which a [`Rig`](super::Rig) holds.
+    Settings,
 }
 
 use Workload::*;
@@ -77,6 +79,7 @@ impl Workload {
             Mirostat => "mirostat",
             Dynatemp => "dynatemp",
             Score => "score",
+            Settings => "settings",
         }
     }
 
@@ -89,6 +92,7 @@ impl Workload {
     pub fn request(self, index: u32, vocab: u32) -> Request {
         let plain = Request::new(index).seed(index.into());
         match self {
+            Settings => plain,
             Greedy => plain.temperature(0.0),
             Temperature => plain.temperature(0.8),
             TopKTopP => plain.temperature(0.7).top_k(50).top_p(0.9),

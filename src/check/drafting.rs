@@ -70,7 +70,7 @@ impl Suite {
             (plain().frequency_penalty(2.0), vec![]),
             (plain().dry_multiplier(2.0).dry_allowed_length(1), vec![]),
             (plain().no_repeat_ngram_size(2), vec![]),
-            (plain().bad_words_ids([vec![2, 3], vec![3, 2]]).sequence_bias([(vec![0, 1], 2.0)]), vec![]),
+            (plain().bad_words_ids([vec![2, 3], vec![3, 2]]).sequence_bias([(vec![0, 1], 1.0)]), vec![]),
             (plain().dynatemp_range(0.9).stop_sequences([vec![2, 2]]), vec![]),
         ];
         for (index, (base, masks)) in rules.iter().enumerate() {

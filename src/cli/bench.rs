@@ -5,24 +5,24 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
-use logit_sampler::Dtype;
 use logit_sampler::bench::{Case, Measurement, Rig, Workload, real_rows};
 use logit_sampler::limits::{MAX_REQUESTS, MAX_VOCAB};
+use logit_sampler::{Dtype, Layout, Request, inspect};
 use serde::Serialize;
 
 use crate::adapters::{self, Description};
-use crate::{logits, plot, text};
+use crate::names::Names;
+use crate::requests::{self, Requests};
+use crate::{logits, plots, text};
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "With none of --workload, --batch, --vocab, --dtype and --logits, it sweeps the first eight workloads \
-                        over batches of 1 and 64, vocabularies of 32,000 and 151,936, and f32 and f16."
-)]
+#[command(after_help = "With no workload, size, logits or settings of yours, it sweeps the first eight workloads \
+                        over batches of 1 and 64, vocabularies of 32,000 and 151,936, and f32 and f16.")]
 pub struct Arguments {
-    /// What to ask of each row [default: all]
+    /// What to ask of each row [default: your settings, or else all]
     #[arg(long, value_delimiter = ',', value_parser = one_of(&Workload::ALL, |workload| workload.name()))]
     workload: Vec<Workload>,
     /// Requests in a step [default: 64, or 16 when speculative]
@@ -34,12 +34,11 @@ pub struct Arguments {
     /// The type of the logits [default: f32, or the file's]
     #[arg(long, value_delimiter = ',', value_parser = one_of(&[Dtype::F32, Dtype::F16, Dtype::Bf16], |dtype| dtype.to_string().leak()))]
     dtype: Vec<Dtype>,
-    /// Take the rows from a .npy or .safetensors file, repeated to fill the batch
+    /// Take the rows from a .npy, .npz or .safetensors file, repeated to fill the batch
     #[arg(long, value_name = "FILE")]
     logits: Option<String>,
-    /// The tensor to read, if the .safetensors file holds several
-    #[arg(long, value_name = "NAME", requires = "logits")]
-    tensor: Option<String>,
+    #[command(flatten)]
+    choice: logits::Choice,
     /// How long to time each case
     #[arg(long, value_name = "MS", default_value_t = 100)]
     time: u32,
@@ -55,6 +54,8 @@ pub struct Arguments {
     /// Write a plot of each case's time over the floor
     #[arg(long, value_name = "FILE")]
     svg: Option<PathBuf>,
+    #[command(flatten)]
+    settings: requests::Arguments,
 }
 
 fn one_of<T: Copy + Send + Sync + 'static>(
@@ -71,7 +72,9 @@ impl Arguments {
         fn or<T: Clone>(given: &[T], default: &[T]) -> Vec<T> {
             if given.is_empty() { default } else { given }.to_vec()
         }
+        let own = self.settings.are_given().then_some(Workload::Settings);
         let sweeps = file.is_none()
+            && own.is_none()
             && self.workload.is_empty()
             && self.batch.is_empty()
             && self.vocab.is_empty()
@@ -80,7 +83,7 @@ impl Arguments {
         let (workloads, batches, vocabs, dtypes) = match sweeps {
             true => (Workload::ALL[..8].to_vec(), vec![1, 64], vec![32_000, vocab], vec![dtype, Dtype::F16]),
             false => (
-                or(&self.workload, &Workload::ALL),
+                or(&Vec::from_iter(self.workload.iter().copied().chain(own)), &Workload::ALL),
                 or(&self.batch, &[64]),
                 or(&self.vocab, &[vocab]),
                 or(&self.dtype, &[dtype]),
@@ -166,9 +169,9 @@ impl Line {
         }
     }
 
-    fn bar(&self) -> plot::Bar {
+    fn bar(&self) -> plots::Bar {
         let label = format!("{}, {} x {} {}", self.workload, self.batch, self.vocab, self.dtype);
-        plot::Bar { label, low: self.p10_us / self.floor_us, median: self.ratio, high: self.p90_us / self.floor_us }
+        plots::Bar { label, low: self.p10_us / self.floor_us, median: self.ratio, high: self.p90_us / self.floor_us }
     }
 
     fn cells(&self) -> Vec<String> {
@@ -194,22 +197,43 @@ fn create(path: Option<&Path>) -> Result<Option<File>> {
     path.map(|path| File::create(path).with_context(|| format!("cannot write {}", path.display()))).transpose()
 }
 
+/// The user's settings, which must suit the smallest vocabulary.
+fn own_requests(settings: &requests::Arguments, cases: &[Case], rows: u32) -> Result<Vec<Request>> {
+    let own = || cases.iter().filter(|case| case.workload == Workload::Settings);
+    let (Some(vocab), Some(batch)) = (own().map(|case| case.vocab).min(), own().map(|case| case.batch).max()) else {
+        return Ok(Vec::new());
+    };
+    let requests = Requests::new(settings, Layout::new(Dtype::F32, rows, vocab), None, &Names::NONE)?;
+    let requests = requests.iter().take(batch as usize).map(|entry| Ok(entry?.0)).collect::<Result<Vec<_>>>()?;
+    ensure!(!requests.is_empty(), "there is no request to time");
+    ensure!(
+        requests.iter().all(|request| inspect::drafts(request) == 0),
+        "to time draft tokens, use --workload speculative"
+    );
+    Ok(requests)
+}
+
 pub fn run(arguments: &Arguments, adapter: Option<&str>, out: &mut dyn Write) -> Result<()> {
-    let file =
-        arguments.logits.as_ref().map(|path| logits::read(path, arguments.tensor.as_deref(), None)).transpose()?;
+    ensure!(
+        arguments.logits.is_some() || !arguments.choice.is_given(),
+        "--tensor, --position and --bits-of need --logits"
+    );
+    let file = arguments.logits.as_ref().map(|path| logits::read(path, &arguments.choice, None)).transpose()?;
     let cases = arguments.cases(file.as_ref().map(|table| (table.layout().vocab, table.dtype)));
+    let rows = file.map_or_else(real_rows, |table| table.rows);
+    let own = own_requests(&arguments.settings, &cases, rows.len() as u32)?;
     let gpu = adapters::open(adapter)?;
     // A path that cannot be written should not cost a whole sweep.
     let (mut jsonl, svg) = (create(arguments.jsonl.as_deref())?, create(arguments.svg.as_deref())?);
     let description = Description::of(&gpu.adapter);
-    let mut rig = Rig::new(&gpu, file.map_or_else(real_rows, |table| table.rows));
+    let mut rig = Rig::new(&gpu, rows).with_settings(own);
 
     let progress = text::progress(cases.len())?;
     let mut lines = Vec::new();
     for case in progress.wrap_iter(cases.into_iter()) {
         progress.set_message(format!("{} {} x {} {}", case.workload.name(), case.batch, case.vocab, case.dtype));
-        rig.load(case).map_err(|error| anyhow!(error))?;
-        let measured = rig.measure(Duration::from_millis(arguments.time.into()))?;
+        let measured = rig.load(case).and_then(|()| rig.measure(Duration::from_millis(arguments.time.into())));
+        let measured = measured.map_err(|error| anyhow!(error))?;
         let line =
             Line::new(case, measured, if arguments.profile { rig.profile()? } else { Vec::new() }, description.clone());
         if arguments.json {
@@ -220,7 +244,7 @@ pub fn run(arguments: &Arguments, adapter: Option<&str>, out: &mut dyn Write) ->
     }
 
     if let Some(mut file) = svg {
-        file.write_all(plot::svg(&Vec::from_iter(lines.iter().map(Line::bar)), &description)?.as_bytes())?;
+        file.write_all(plots::ratios(&Vec::from_iter(lines.iter().map(Line::bar)), &description)?.as_bytes())?;
     }
     if arguments.json { Ok(()) } else { print_table(out, &lines, &description) }
 }

@@ -7,7 +7,7 @@ use logit_sampler::table::Table;
 use logit_sampler::{Dtype, Output, Request};
 
 use crate::draws::Histogram;
-use crate::names::token_name;
+use crate::names::Names;
 use crate::session::Session;
 use crate::{adapters, text};
 
@@ -31,8 +31,9 @@ fn show(out: &mut dyn Write, heading: &str, logits: &[f32], probabilities: &[f32
 pub fn run(adapter: Option<&str>, out: &mut dyn Write) -> Result<()> {
     let gpu = adapters::open(adapter)?;
     let mut session = Session::new(gpu.clone(), &Table::new(Dtype::F32, vec![LOGITS.to_vec()]))?;
-    let (plain, labels) = (Request::new(0), TOKENS.map(str::to_owned));
-    let named = |token: Option<u32>| token.map_or_else(|| "nothing".to_owned(), |token| token_name(token, &labels));
+    let (plain, labels) = (Request::new(0), Names::Labels(TOKENS.map(str::to_owned).into()));
+    let named =
+        |token: Option<u32>| token.map_or_else(|| "nothing".to_owned(), |token| labels.shown(&labels.token(token)));
 
     writeln!(out, "1. Softmax\nA model gives each token a logit. Softmax turns them into probabilities.\n")?;
     show(out, "logit", &LOGITS, &session.output(Output::Softmax, &plain)?)?;
@@ -46,7 +47,7 @@ pub fn run(adapter: Option<&str>, out: &mut dyn Write) -> Result<()> {
         "u = 0.3745 gives {}. A seed gives the same u every time, and a new one each step.\n",
         named(samples[1].token)
     )?;
-    Histogram::new(&mut session, &LOGITS, &plain.clone().seed(42), 1000, &labels)?.print(out)?;
+    Histogram::new(&mut session, &LOGITS, &plain.clone().seed(42), 1000, &labels)?.0.print(out, &labels)?;
 
     writeln!(
         out,

@@ -3,10 +3,12 @@
 use std::io::Write;
 
 use anyhow::Result;
-use logit_sampler::{Request, reference};
+use logit_sampler::{Request, Sample, reference};
 use serde::Serialize;
 
-use crate::names::{status_name, token_name};
+use crate::lines::id_alone;
+use crate::names::{Names, Token, status_name};
+use crate::requests::Replay;
 use crate::session::Session;
 use crate::text;
 
@@ -14,71 +16,70 @@ use crate::text;
 const MOST_SHOWN: usize = 20;
 
 #[derive(Serialize)]
-struct Bin<'a> {
-    token: u32,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    label: Option<&'a str>,
+struct Bin {
+    #[serde(flatten)]
+    token: Token,
     count: u32,
     expected: f64,
 }
 
 #[derive(Serialize)]
-pub struct Histogram<'a> {
+pub struct Histogram {
     row: u32,
-    pub status: &'static str,
+    status: &'static str,
     draws: u32,
     /// The likeliest tokens and all that were drawn, likeliest first.
-    histogram: Vec<Bin<'a>>,
-    #[serde(skip)]
-    labels: &'a [String],
+    histogram: Vec<Bin>,
+    #[serde(flatten)]
+    pub replay: Replay,
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "id_alone")]
+    pub nan_token: Option<Token>,
 }
 
-impl<'a> Histogram<'a> {
+impl Histogram {
+    /// Also returns the last draw.
     pub fn new(
         session: &mut Session,
         logits: &[f32],
         request: &Request,
         draws: u32,
-        labels: &'a [String],
-    ) -> Result<Self> {
+        names: &Names,
+    ) -> Result<(Self, Sample)> {
         let mut counts = vec![0; logits.len()];
-        let mut status = logit_sampler::Status::Ok;
-        let chunk = session.requests_per_submit() as u32;
-        for first in (0..draws).step_by(chunk as usize) {
-            let steps = (first..draws.min(first + chunk)).map(|draw| request.step.wrapping_add(draw.into()));
-            for sample in session.sample(&steps.map(|step| request.clone().step(step)).collect::<Vec<_>>())? {
-                status = sample.status;
-                sample.token.into_iter().for_each(|token| counts[token as usize] += 1);
-            }
+        let mut batch = vec![request.clone(); (session.load_of(request).recip() as u32).clamp(1, draws) as usize];
+        let mut samples = Vec::new();
+        for first in (0..draws).step_by(batch.len()) {
+            batch.truncate((draws - first) as usize);
+            (first..).zip(&mut batch).for_each(|(draw, own)| own.step = request.step.wrapping_add(draw.into()));
+            samples = session.sample(&batch)?;
+            samples.iter().filter_map(|sample| sample.token).for_each(|token| counts[token as usize] += 1);
         }
+        let last = samples.pop().expect("at least one draw");
 
-        let bins = (0..).zip(counts).zip(expected(logits, request)?);
-        let label = |token: u32| labels.get(token as usize).map(String::as_str);
-        let mut bins: Vec<Bin<'_>> =
-            bins.map(|((token, count), expected)| Bin { token, label: label(token), count, expected }).collect();
-        bins.sort_by(|a, b| b.expected.total_cmp(&a.expected));
+        let mut bins = Vec::from_iter((0..).zip(counts).zip(expected(logits, request)?));
+        bins.sort_by(|(_, a), (_, b)| b.total_cmp(a));
         let shown = bins
             .into_iter()
             .enumerate()
-            .filter(|(rank, bin)| bin.count > 0 || (*rank < MOST_SHOWN && bin.expected > 0.0));
-        Ok(Self {
-            row: request.row,
-            status: status_name(status),
-            draws,
-            histogram: shown.map(|(_, bin)| bin).collect(),
-            labels,
-        })
+            .filter(|&(rank, ((_, count), expected))| count > 0 || (rank < MOST_SHOWN && expected > 0.0));
+        let histogram =
+            shown.map(|(_, ((id, count), expected))| Bin { token: names.token(id), count, expected }).collect();
+        let (row, status) = (request.row, status_name(last.status));
+        Ok((Self { row, status, draws, histogram, replay: Replay::default(), nan_token: None }, last))
     }
 
-    pub fn print(&self, out: &mut dyn Write) -> Result<()> {
-        writeln!(out, "row {}: {}, {} draws", self.row, self.status, self.draws)?;
+    pub fn print(&self, out: &mut dyn Write, names: &Names) -> Result<()> {
+        let seed = self.replay.seed.map_or(String::new(), |seed| format!(", seed {seed}"));
+        let nan =
+            self.nan_token.as_ref().map_or(String::new(), |token| format!(", first at token {}", names.shown(token)));
+        writeln!(out, "row {}: {}{nan}, {} draws{seed}", self.row, self.status, self.draws)?;
         let cells = |name: String, count: u32, expected: f64| {
             let share = f64::from(count) / f64::from(self.draws);
             vec![name, count.to_string(), format!("{share:.4}"), format!("{expected:.4}"), text::bar(share)]
         };
         let (shown, rest) = self.histogram.split_at(self.histogram.len().min(MOST_SHOWN));
         let mut rows: Vec<_> =
-            shown.iter().map(|bin| cells(token_name(bin.token, self.labels), bin.count, bin.expected)).collect();
+            shown.iter().map(|bin| cells(names.shown(&bin.token), bin.count, bin.expected)).collect();
         if !rest.is_empty() {
             let expected = 1.0 - shown.iter().map(|bin| bin.expected).sum::<f64>();
             rows.push(cells("all others".to_owned(), rest.iter().map(|bin| bin.count).sum(), expected));

@@ -6,15 +6,17 @@ use anyhow::Result;
 use logit_sampler::{Request, Sample};
 use serde::Serialize;
 
-use crate::names::{finish_name, status_name, token_name};
-use crate::numbers::Logprob;
+use crate::input::Input;
+use crate::names::{Names, Token, finish_name, status_name};
+use crate::requests::Replay;
 use crate::text;
 
 #[derive(Serialize)]
 pub struct Line {
     row: u32,
-    pub status: &'static str,
-    token: Option<u32>,
+    status: &'static str,
+    #[serde(flatten)]
+    token: Token,
     prob: Option<f32>,
     kept: u32,
     #[serde(flatten)]
@@ -25,91 +27,142 @@ pub struct Line {
     mirostat_mu: Option<f32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     finish: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    accepted: Option<Vec<Line>>,
+    #[serde(flatten)]
+    replay: Replay,
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "id_alone")]
+    nan_token: Option<Token>,
+}
+
+pub fn id_alone<S: serde::Serializer>(token: &Option<Token>, serializer: S) -> Result<S::Ok, S::Error> {
+    token.as_ref().and_then(|token| token.token).serialize(serializer)
 }
 
 #[derive(Serialize)]
 struct Score {
-    token: u32,
+    #[serde(flatten)]
+    token: Token,
     logprob: Logprob,
-    rank: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rank: Option<u32>,
 }
 
 #[derive(Serialize)]
 struct Logprobs {
     logprob: Option<Logprob>,
     rank: Option<u32>,
-    top_logprobs: Vec<TopLogprob>,
+    top_logprobs: Vec<Score>,
 }
 
-#[derive(Serialize)]
-struct TopLogprob {
-    token: u32,
-    logprob: Logprob,
+/// Writes negative infinity as `"-inf"`.
+#[derive(Clone, Copy)]
+struct Logprob(f32);
+
+impl Serialize for Logprob {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if self.0 == f32::NEG_INFINITY { serializer.serialize_str("-inf") } else { serializer.serialize_f32(self.0) }
+    }
 }
 
 impl Line {
-    pub fn new(request: &Request, sample: &Sample) -> Self {
+    pub fn new(input: &Input, request: &Request, sample: &Sample, replay: Replay) -> Self {
+        let accepted = (request.row..)
+            .zip(&sample.accepted)
+            .map(|(row, draft)| Self { row, ..Self::of(&input.names, request, draft) });
+        Self {
+            accepted: request.draft.as_ref().map(|_| accepted.collect()),
+            nan_token: input.nan_token(request, sample),
+            replay,
+            ..Self::of(&input.names, request, sample)
+        }
+    }
+
+    fn of(names: &Names, request: &Request, sample: &Sample) -> Self {
+        let score =
+            |token: u32, logprob: f32, rank| Score { token: names.token(token), logprob: Logprob(logprob), rank };
         let found = sample.logprobs.as_ref();
         let top = found.into_iter().flat_map(|found| &found.top);
         let logprobs = request.top_logprobs.map(|_| Logprobs {
             logprob: found.map(|found| Logprob(found.logprob)),
             rank: found.map(|found| found.rank),
-            top_logprobs: top.map(|&(token, logprob)| TopLogprob { token, logprob: Logprob(logprob) }).collect(),
+            top_logprobs: top.map(|&(token, logprob)| score(token, logprob, None)).collect(),
         });
-        let (token, prob) = (sample.token, sample.token.map(|_| sample.prob));
-        let scores = sample.scores.iter().map(|score| Score {
-            token: score.token,
-            logprob: Logprob(score.logprob),
-            rank: score.rank,
-        });
+        let scores = sample.scores.iter().map(|own| score(own.token, own.logprob, Some(own.rank)));
         Self {
             row: request.row,
             status: status_name(sample.status),
-            token,
-            prob,
+            token: sample.token.map_or_else(Token::default, |token| names.token(token)),
+            prob: sample.token.map(|_| sample.prob),
             kept: sample.kept,
             logprobs,
             scores: request.score.as_ref().map(|_| scores.collect()),
             mirostat_mu: sample.mirostat_mu,
             finish: sample.finish.map(finish_name),
+            accepted: None,
+            replay: Replay::default(),
+            nan_token: None,
         }
+    }
+
+    /// Under each of `HEADINGS`.
+    fn cells(&self, names: &Names) -> [Option<String>; HEADINGS.len()] {
+        let logprobs = self.logprobs.as_ref();
+        let score = |score: &Score| {
+            let rank = score.rank.map_or(String::new(), |rank| format!(" (rank {rank})"));
+            format!("{}: {:.3}{rank}", names.shown(&score.token), score.logprob.0)
+        };
+        let scores = |scores: &Vec<Score>| Vec::from_iter(scores.iter().map(score)).join(", ");
+        let coins = &self.replay.xtc_uniforms;
+        [
+            Some(self.row.to_string()),
+            Some(self.status.to_owned()),
+            Some(names.shown(&self.token)),
+            self.prob.map(|prob| text::probability(prob.into())),
+            Some(self.kept.to_string()),
+            logprobs.and_then(|logprobs| logprobs.logprob).map(|logprob| format!("{:.4}", logprob.0)),
+            logprobs.and_then(|logprobs| logprobs.rank).map(|rank| rank.to_string()),
+            self.finish.map(str::to_owned),
+            self.mirostat_mu.map(|mu| format!("{mu:.3}")),
+            self.accepted
+                .as_ref()
+                .map(|drafts| Vec::from_iter(drafts.iter().map(|draft| names.shown(&draft.token))).join(", ")),
+            self.replay.seed.map(|seed| seed.to_string()),
+            (!coins.is_empty()).then(|| Vec::from_iter(coins.iter().map(f64::to_string)).join(",")),
+            self.nan_token.as_ref().map(|token| names.shown(token)),
+            self.scores.as_ref().map(scores),
+            logprobs.map(|logprobs| scores(&logprobs.top_logprobs)),
+        ]
     }
 }
 
+const HEADINGS: [&str; 15] = [
+    "row",
+    "status",
+    "token",
+    "prob",
+    "kept",
+    "logprob",
+    "rank",
+    "finish",
+    "mu",
+    "accepted",
+    "seed",
+    "xtc uniforms",
+    "first nan",
+    "scores",
+    "",
+];
+
 /// A column that no line has a value for is left out, but for the first five.
-pub fn print_table(out: &mut dyn Write, lines: &[Line], labels: &[String]) -> Result<()> {
-    const HEADINGS: [&str; 11] =
-        ["row", "status", "token", "prob", "kept", "finish", "mu", "logprob", "rank", "", "scores"];
-    let name = |token: u32| token_name(token, labels);
-    let cells = |line: &Line| {
-        let logprobs = line.logprobs.as_ref();
-        let top = |top: &TopLogprob| format!("{}: {:.3}", name(top.token), top.logprob.0);
-        let score = |score: &Score| format!("{}: {:.3} (rank {})", name(score.token), score.logprob.0, score.rank);
-        [
-            Some(line.row.to_string()),
-            Some(line.status.to_owned()),
-            line.token.map(name),
-            line.prob.map(|prob| if prob < 1e-3 { format!("{prob:.2e}") } else { format!("{prob:.4}") }),
-            Some(line.kept.to_string()),
-            line.finish.map(str::to_owned),
-            line.mirostat_mu.map(|mu| format!("{mu:.3}")),
-            logprobs.and_then(|logprobs| logprobs.logprob).map(|logprob| format!("{:.4}", logprob.0)),
-            logprobs.and_then(|logprobs| logprobs.rank).map(|rank| rank.to_string()),
-            logprobs.map(|logprobs| Vec::from_iter(logprobs.top_logprobs.iter().map(top)).join(", ")),
-            line.scores.as_ref().map(|scores| Vec::from_iter(scores.iter().map(score)).join(", ")),
-        ]
-    };
-    let rows: Vec<_> = lines.iter().map(cells).collect();
+pub fn print_table(out: &mut dyn Write, lines: &[Line], names: &Names) -> Result<()> {
+    let rows: Vec<_> = lines.iter().map(|line| line.cells(names)).collect();
     let shown = Vec::from_iter(
         (0..HEADINGS.len()).filter(|&column| column < 5 || rows.iter().any(|row| row[column].is_some())),
     );
-    let filled = |row: &[Option<String>; 11]| {
-        shown.iter().map(|&column| row[column].clone().unwrap_or_else(|| "-".to_owned())).collect()
+    let filled = |mut row: [Option<String>; HEADINGS.len()]| {
+        shown.iter().map(|&column| row[column].take().unwrap_or_else(|| "-".to_owned())).collect()
     };
-    text::table(
-        out,
-        3,
-        &Vec::from_iter(shown.iter().map(|&column| HEADINGS[column])),
-        &Vec::from_iter(rows.iter().map(filled)),
-    )
+    let headings = Vec::from_iter(shown.iter().map(|&column| HEADINGS[column]));
+    text::table(out, 3, &headings, &Vec::from_iter(rows.into_iter().map(filled)))
 }

@@ -1,20 +1,22 @@
-//! The command line: sample, demo, adapters, bench and check.
+//! The command line: sample, explain, demo, adapters, bench and check.
 
 mod adapters;
 mod bench;
 mod check;
 mod demo;
 mod draws;
+mod explain;
+mod flags;
+mod input;
 mod lines;
 mod logits;
 mod names;
-mod numbers;
-mod order;
-mod plot;
+mod plots;
 mod requests;
 mod sample;
 mod session;
 mod text;
+mod tokenizer;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -37,22 +39,44 @@ struct Arguments {
 enum Command {
     /// Draw tokens from logits in a file or on the command line
     Sample(Box<sample::Arguments>),
+    /// Show what each stage did to a row, and which removed each leading token
+    Explain(Box<explain::Arguments>),
     /// Walk through softmax, temperature, top-k and top-p on seven tokens
     Demo,
     /// List the GPUs, best first
     Adapters,
     /// Time the sampler against a kernel that only reads the logits
-    Bench(bench::Arguments),
+    Bench(Box<bench::Arguments>),
     /// Test this machine's GPU and driver against the CPU reference
     Check(check::Arguments),
+}
+
+/// Standard output, which goes nowhere once its reader has left. The command runs on, so that its
+/// exit status and its files are those that it would have had.
+struct Stdout(Option<io::StdoutLock<'static>>);
+
+impl Write for Stdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self.0.as_mut().map(|open| open.write_all(bytes).and_then(|()| open.flush())) {
+            Some(Err(error)) if error.kind() == io::ErrorKind::BrokenPipe => self.0 = None,
+            Some(outcome) => outcome?,
+            None => {}
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// Returns whether every row or check went well.
 fn run(arguments: Arguments) -> anyhow::Result<bool> {
     let adapter = arguments.adapter.as_deref();
-    let out = &mut io::stdout().lock();
+    let out = &mut io::LineWriter::new(Stdout(Some(io::stdout().lock())));
     match arguments.command {
         Command::Sample(arguments) => sample::run(&arguments, adapter, out),
+        Command::Explain(arguments) => explain::run(&arguments, adapter, out),
         Command::Demo => demo::run(adapter, out).map(|()| true),
         Command::Adapters => adapters::list(out).map(|()| true),
         Command::Bench(arguments) => bench::run(&arguments, adapter, out).map(|()| true),
@@ -76,11 +100,6 @@ fn main() -> ExitCode {
     };
     match outcome {
         Ok(all_well) => ExitCode::from(u8::from(!all_well)),
-        Err(error)
-            if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
         Err(error) => {
             let _ = writeln!(io::stderr(), "error: {}", text::printable(&format!("{error:#}")));
             ExitCode::from(2)

@@ -1,8 +1,15 @@
 //! Statuses and tokens, as they are printed.
 
-use logit_sampler::{Finish, Status};
+use std::path::PathBuf;
 
-use crate::text;
+use anyhow::Result;
+use logit_sampler::{Finish, Status};
+use serde::Serialize;
+
+use crate::{text, tokenizer};
+
+/// Characters of a token's name in a table or a plot.
+const LONGEST_NAME: usize = 40;
 
 pub fn status_name(status: Status) -> &'static str {
     match status {
@@ -14,6 +21,10 @@ pub fn status_name(status: Status) -> &'static str {
     }
 }
 
+pub fn has_failed(status: Status) -> bool {
+    matches!(status, Status::Nan | Status::Empty)
+}
+
 pub fn finish_name(finish: Finish) -> &'static str {
     match finish {
         Finish::Stop => "stop",
@@ -22,6 +33,91 @@ pub fn finish_name(finish: Finish) -> &'static str {
     }
 }
 
-pub fn token_name(token: u32, labels: &[String]) -> String {
-    labels.get(token as usize).map_or_else(|| token.to_string(), |label| format!("{token} {}", text::printable(label)))
+#[derive(clap::Args)]
+#[group(id = "names", multiple = false)]
+pub struct Arguments {
+    /// Show tokens as text, by this tokenizer.json
+    #[arg(long, value_name = "FILE")]
+    tokenizer: Option<PathBuf>,
+    /// Or by these names, in order of id
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    labels: Vec<String>,
+    /// Or by those in a file, one name a line
+    #[arg(long, value_name = "FILE")]
+    labels_file: Option<PathBuf>,
+}
+
+pub enum Names {
+    Labels(Vec<String>),
+    Spellings(Vec<Vec<u8>>),
+}
+
+/// A token in JSON, with its label or its text if it has one.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Token {
+    pub token: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    label: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<String>,
+}
+
+impl Names {
+    pub const NONE: Self = Self::Labels(Vec::new());
+
+    pub fn new(arguments: &Arguments, vocab: u32) -> Result<Self> {
+        let vocab = vocab as usize;
+        if let Some(path) = &arguments.tokenizer {
+            let tokens = tokenizer::read(path)?;
+            // Models pad their vocabularies a little.
+            if tokens.len().abs_diff(vocab) > vocab / 50 {
+                text::warn(format_args!("{} has {} tokens, and a row has {vocab}", text::name_of(path), tokens.len()));
+            }
+            return Ok(Self::Spellings(tokens));
+        }
+        let (source, labels) = match &arguments.labels_file {
+            Some(path) => (text::name_of(path), text::read(path)?.lines().map(str::to_owned).collect()),
+            None if arguments.labels.is_empty() => return Ok(Self::NONE),
+            None => ("--labels".to_owned(), arguments.labels.clone()),
+        };
+        if labels.len() != vocab {
+            text::warn(format_args!("{source} has {} labels, and a row has {vocab} tokens", labels.len()));
+        }
+        Ok(Self::Labels(labels))
+    }
+
+    pub fn spellings(&self) -> Option<&[Vec<u8>]> {
+        if let Self::Spellings(tokens) = self { Some(tokens) } else { None }
+    }
+
+    pub fn token(&self, id: u32) -> Token {
+        let (label, text) = match self {
+            Self::Labels(labels) => (labels.get(id as usize).cloned(), None),
+            Self::Spellings(tokens) => {
+                (None, tokens.get(id as usize).map(|bytes| String::from_utf8_lossy(bytes).into_owned()))
+            }
+        };
+        Token { token: Some(id), label, text }
+    }
+
+    /// The id and its name. Text is quoted, so that its spaces show.
+    pub fn shown(&self, token: &Token) -> String {
+        let Some(id) = token.token else { return "-".to_owned() };
+        let name = match self {
+            Self::Labels(labels) => labels.get(id as usize).map(|label| text::printable(label)),
+            Self::Spellings(tokens) => tokens.get(id as usize).map(|bytes| quoted(bytes)),
+        };
+        match name {
+            Some(name) if name.chars().count() > LONGEST_NAME => format!("{id} {name:.LONGEST_NAME$}…"),
+            Some(name) => format!("{id} {name}"),
+            None => id.to_string(),
+        }
+    }
+}
+
+fn quoted(bytes: &[u8]) -> String {
+    let escaped = |chunk: std::str::Utf8Chunk<'_>| {
+        text::printable(&chunk.valid().replace('\\', "\\\\")) + &chunk.invalid().escape_ascii().to_string()
+    };
+    format!("\"{}\"", bytes.utf8_chunks().map(escaped).collect::<String>())
 }

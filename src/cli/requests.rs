@@ -1,297 +1,228 @@
-//! A request's settings, as flags or as one line of a requests file.
+//! Requests from a config, then the flags, then each entry of a requests file.
+//!
+//! They are kept as settings and made when they are wanted, since a request can be far larger than
+//! its text.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use logit_sampler::limits::MAX_REQUESTS;
-use logit_sampler::{Breakers, Error, Layout, Mask, Request, Scored};
-use serde::Deserialize;
+use logit_sampler::settings::{Config, Settings};
+use logit_sampler::{Engine, Error, Layout, Request, inspect};
+use serde::{Deserialize, Serialize};
 
-use crate::numbers::{Bias, Biases, Ids, Real, SequenceBias, Whole};
-use crate::order::Order;
+use crate::flags::Flags;
+use crate::names::Names;
 use crate::text;
 
-#[derive(Clone, Debug, Default, clap::Args, Deserialize)]
-#[command(next_help_heading = "Request", allow_negative_numbers = true)]
-#[serde(deny_unknown_fields)]
-pub struct Settings {
-    /// Sample only this row [default: every row]
-    #[arg(long)]
-    row: Option<Whole>,
-    /// The stages in order, such as top_k,min_p,temperature; or transformers, llama.cpp or vllm
-    #[arg(long, value_name = "STAGES")]
-    order: Option<Order>,
-    /// 0 is greedy [default: 1]
-    #[arg(long, short)]
-    temperature: Option<Real>,
-    /// Let the temperature move this far either way, with the entropy
-    #[arg(long)]
-    dynatemp_range: Option<Real>,
-    /// The power of the normalised entropy that moves it [default: 1]
-    #[arg(long)]
-    dynatemp_exponent: Option<Real>,
-    /// Keep the k likeliest tokens; 0 or -1 is off
-    #[arg(long, short = 'k')]
-    top_k: Option<Whole>,
-    /// Keep the fewest tokens whose probability reaches p
-    #[arg(long, short = 'p')]
-    top_p: Option<Real>,
-    /// Keep tokens at least this likely, relative to the likeliest
-    #[arg(long)]
-    min_p: Option<Real>,
-    /// Top-k also keeps tokens that equal the k-th
-    #[arg(long, num_args = 0, default_missing_value = "true")]
-    keep_ties: Option<bool>,
-    /// Move the temperature to the end of the default order
-    #[arg(long, num_args = 0, default_missing_value = "true")]
-    temperature_last: Option<bool>,
-    /// Keep logits within n standard deviations of the highest
-    #[arg(long)]
-    top_n_sigma: Option<Real>,
-    /// Keep the most typical tokens, up to this probability
-    #[arg(long)]
-    typical_p: Option<Real>,
-    /// Drop tokens less likely than this
-    #[arg(long)]
-    epsilon_cutoff: Option<Real>,
-    /// Drop tokens less likely than min(eta, sqrt(eta) exp(-entropy))
-    #[arg(long)]
-    eta_cutoff: Option<Real>,
-    /// How often to drop all but the last of the tokens that reach --xtc-threshold
-    #[arg(long)]
-    xtc_probability: Option<Real>,
-    /// The probability from which XTC drops tokens [default: 0.1]
-    #[arg(long)]
-    xtc_threshold: Option<Real>,
-    /// The uniform that decides whether XTC applies [default: from the seed]
-    #[arg(long)]
-    xtc_uniform: Option<Real>,
-    /// Turn on mirostat 2, with this target surprise in bits
-    #[arg(long)]
-    mirostat_tau: Option<Real>,
-    /// How fast mu follows the surprise [default: 0.1]
-    #[arg(long)]
-    mirostat_eta: Option<Real>,
-    /// The mu that the last draw reported [default: twice tau]
-    #[arg(long)]
-    mirostat_mu: Option<Real>,
-    /// The draw's uniform, in [0, 1)
-    #[arg(long, short)]
-    uniform: Option<Real>,
-    /// Makes the draw repeatable [default: random]
-    #[arg(long)]
-    seed: Option<Whole>,
-    /// Each step of a seed is an independent draw [default: 0]
-    #[arg(long)]
-    step: Option<Whole>,
-    /// Allow only these tokens
-    #[arg(long, value_name = "IDS", value_delimiter = ',')]
-    allowed: Option<Vec<Whole>>,
-    /// Add to a token's logit; -inf bans it
-    #[arg(long, value_name = "ID:VALUE", value_delimiter = ',')]
-    #[serde(default, deserialize_with = "Biases::read")]
-    logit_bias: Option<Vec<Bias>>,
-    /// Add to the last of these tokens if the history ends with the others; may be repeated
-    #[arg(long, value_name = "IDS:VALUE", allow_hyphen_values = true)]
-    sequence_bias: Option<Vec<SequenceBias>>,
-    /// Ban the last of these tokens if the history ends with the others; may be repeated
-    #[arg(long, value_name = "IDS", allow_hyphen_values = true)]
-    bad_words_ids: Option<Vec<Ids>>,
-    /// The prompt, which may hold ids outside the vocabulary
-    #[arg(long, value_name = "IDS", value_delimiter = ',', allow_hyphen_values = true)]
-    prompt: Option<Vec<Whole>>,
-    /// The output so far
-    #[arg(long, value_name = "IDS", value_delimiter = ',')]
-    output: Option<Vec<Whole>>,
-    /// Divide a seen token's positive logit by this, or multiply a negative one
-    #[arg(long)]
-    repetition_penalty: Option<Real>,
-    /// Subtract this for each time that a token was output
-    #[arg(long)]
-    frequency_penalty: Option<Real>,
-    /// Subtract this if a token was output
-    #[arg(long)]
-    presence_penalty: Option<Real>,
-    /// Penalise only the last N tokens; -1 is all of them
-    #[arg(long, value_name = "N")]
-    penalty_window: Option<Whole>,
-    /// Subtract multiplier x base^(length - allowed) from a token that extends a repetition
-    #[arg(long)]
-    dry_multiplier: Option<Real>,
-    /// DRY's base [default: 1.75]
-    #[arg(long)]
-    dry_base: Option<Real>,
-    /// The shortest repetition that DRY penalises [default: 2]
-    #[arg(long, value_name = "N")]
-    dry_allowed_length: Option<Whole>,
-    /// DRY looks at the last N tokens; -1 is all of them
-    #[arg(long, value_name = "N")]
-    dry_window: Option<Whole>,
-    /// No repetition reaches back past these tokens; may be repeated
-    #[arg(long, value_name = "IDS", allow_hyphen_values = true)]
-    dry_breakers: Option<Vec<Ids>>,
-    /// Ban each token that would repeat an n-gram
-    #[arg(long, value_name = "N")]
-    no_repeat_ngram_size: Option<Whole>,
-    /// Finish on any of these tokens
-    #[arg(long, value_name = "IDS", value_delimiter = ',')]
-    stop_tokens: Option<Vec<Whole>>,
-    /// Finish when the output ends with these tokens; may be repeated
-    #[arg(long, value_name = "IDS")]
-    stop_sequences: Option<Vec<Ids>>,
-    /// Do not stop before the output has N tokens
-    #[arg(long, value_name = "N")]
-    min_tokens: Option<Whole>,
-    /// Finish once the output has N tokens; -1 is never
-    #[arg(long, value_name = "N")]
-    max_tokens: Option<Whole>,
-    /// Report the logprob and rank of these tokens
-    #[arg(long, value_name = "IDS", value_delimiter = ',')]
-    score: Option<Vec<Whole>>,
-    /// Report the token's logprob and rank, and the top N logprobs
-    #[arg(long, value_name = "N")]
-    top_logprobs: Option<Whole>,
-    /// Take logprobs from the final distribution, not from the raw logits
-    #[arg(long, num_args = 0, default_missing_value = "true")]
-    final_logprobs: Option<bool>,
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Arguments {
+    /// A generation_config.json, or the body of an OpenAI, vLLM or llama.cpp request; flags go before it
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Whose order, defaults and meaning: transformers, openai, vllm or llama.cpp [default: by the config's keys]
+    #[arg(long, value_name = "NAME")]
+    engine: Option<Engine>,
+    /// JSON Lines or a JSON array of requests, or - for standard input; flags fill in what they leave out
+    #[arg(long, value_name = "FILE")]
+    requests: Option<PathBuf>,
+    #[command(flatten)]
+    flags: Flags,
 }
 
-fn ids(field: &str, ids: &[Whole]) -> Result<Vec<u32>> {
-    ids.iter().map(|id| id.to(field)).collect()
-}
-
-fn any_ids(field: &str, ids: &[Whole]) -> Result<Vec<u32>> {
-    ids.iter().map(|id| id.any_id(field)).collect()
-}
-
-fn sequences(entries: &[Ids], field: &str) -> Result<Vec<Vec<u32>>> {
-    entries.iter().map(|ids| any_ids(field, &ids.0)).collect()
-}
-
-impl Settings {
-    /// Overwrites what is set here, and leaves the rest.
-    fn apply(&self, request: &mut Request, vocab: u32) -> Result<()> {
-        macro_rules! set {
-            ($convert:expr; $($field:ident),*) => {
-                $(if let Some(value) = &self.$field {
-                    request.$field = $convert(value, stringify!($field))?;
-                })*
-            };
-        }
-        match &self.order {
-            Some(Order::Of(engine)) => *request = std::mem::take(request).like(*engine),
-            Some(Order::Listed(stages)) => request.order = Some(stages.clone()),
-            None => {}
-        }
-        set!(|value: &Real, _| anyhow::Ok(value.0 as f32);
-            temperature, top_p, min_p, top_n_sigma, typical_p, epsilon_cutoff, eta_cutoff,
-            xtc_probability, xtc_threshold, repetition_penalty, frequency_penalty, presence_penalty,
-            dynatemp_range, dynatemp_exponent, mirostat_eta, dry_multiplier, dry_base);
-        set!(|value: &Real, _| anyhow::Ok(Some(value.0 as f32)); mirostat_tau, mirostat_mu);
-        set!(|value: &bool, _| anyhow::Ok(*value); keep_ties, temperature_last, final_logprobs);
-        set!(Whole::to; row, step, dry_allowed_length, no_repeat_ngram_size, min_tokens);
-        set!(|value: &Whole, field| value.to(field).map(Some); seed, top_logprobs);
-        set!(|value: &Whole, field| value.limit(field).map(|k| k.unwrap_or(0)); top_k);
-        set!(Whole::limit; penalty_window, dry_window, max_tokens);
-        set!(|value: &Vec<Whole>, field| ids(field, value); output, stop_tokens);
-        set!(|value: &Vec<Whole>, field| any_ids(field, value); prompt);
-        set!(|value: &Vec<Whole>, field| ids(field, value).map(|ids| Some(Scored::new(ids))); score);
-        set!(sequences; bad_words_ids, stop_sequences);
-        set!(|value, field| anyhow::Ok(Some(Breakers::new(sequences(value, field)?)?)); dry_breakers);
-        if let Some(biases) = &self.sequence_bias {
-            let entry =
-                |SequenceBias(ids, value): &SequenceBias| Ok((any_ids("sequence_bias", &ids.0)?, value.0 as f32));
-            request.sequence_bias = biases.iter().map(entry).collect::<Result<_>>()?;
-        }
-
-        ensure!(self.uniform.is_none() || self.seed.is_none(), "give uniform or seed, not both");
-        if self.uniform.is_some() || self.seed.is_some() {
-            request.uniform = self.uniform.map(|uniform| uniform.0);
-        }
-        if let Some(uniform) = self.xtc_uniform {
-            request.xtc_uniforms = vec![uniform.0];
-        }
-        if let Some(biases) = &self.logit_bias {
-            request.logit_bias = biases
-                .iter()
-                .map(|Bias(id, value)| Ok((id.to("a logit_bias token")?, value.0 as f32)))
-                .collect::<Result<_>>()?;
-        }
-        if let Some(allowed) = &self.allowed {
-            let allowed = ids("allowed", allowed)?;
-            if let Some(id) = allowed.iter().find(|&&id| id >= vocab) {
-                bail!("an allowed token is {id}, but must be below the vocabulary, {vocab}");
-            }
-            request.mask = Some(Mask::allowing(allowed));
-        }
-        Ok(())
+impl Arguments {
+    pub fn are_given(&self) -> bool {
+        self.config.is_some() || self.engine.is_some() || self.requests.is_some() || !self.flags.0.is_empty()
     }
 
-    /// These settings over those of the flags, with a random seed unless either has one.
-    fn request(&self, flags: &Request, layout: Layout) -> Result<Request> {
-        let mut request = flags.clone().rng(&mut rand::rng());
-        request.seed = flags.seed.or(request.seed);
-        self.apply(&mut request, layout.vocab)?;
-        ensure!(
-            request.row < layout.rows,
-            "row is {}, but must be below {}, the number of rows",
-            request.row,
-            layout.rows
-        );
-        match request.validate(layout.vocab) {
-            Err(Error::InvalidRequest { field, value, expected, .. }) => {
-                bail!("{field} is {value}, but must be {expected}")
-            }
-            outcome => Ok(outcome.map(|()| request)?),
-        }
-    }
-
-    fn alone(&self, layout: Layout) -> Result<Request> {
-        let mut request = Request::new(0);
-        self.apply(&mut request, layout.vocab).map(|()| request)
-    }
-
-    /// One request for each row, or for the row that was named.
-    pub fn for_rows(&self, layout: Layout) -> Result<Vec<Request>> {
-        let rows = if self.row.is_some() { 1 } else { layout.rows };
-        let mut flags = self.alone(layout)?;
-        let request = |row: u32| {
-            flags.row = if self.row.is_some() { flags.row } else { row };
-            Self::default().request(&flags, layout)
+    fn config(&self, names: &Names) -> Result<Option<Config>> {
+        let Some(path) = &self.config else {
+            return Ok(self.engine.map(|engine| Config::from_json("{}", Some(engine))).transpose()?);
         };
-        (0..rows).map(request).collect()
-    }
-
-    /// One request for each line of a file. These settings fill in what a line leaves out.
-    pub fn for_file(&self, path: &Path, layout: Layout) -> Result<Vec<Request>> {
-        let flags = self.alone(layout)?;
-        Self::default().request(&flags, layout)?;
+        let by_name = path.ends_with("generation_config.json").then_some(Engine::Transformers);
         let text = text::read(path)?;
-        let lines = || (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
-        let count = lines().count();
-        ensure!(
-            count <= MAX_REQUESTS as usize,
-            "{} has {count} requests, over the limit of {MAX_REQUESTS}",
-            path.display()
-        );
-        let request = |line: &str| parse_line(line)?.request(&flags, layout);
-        lines()
-            .map(|(number, line): (u32, _)| request(line).with_context(|| format!("{}, line {number}", path.display())))
-            .collect()
+        let config = Config::from_json(&text, self.engine.or(by_name))
+            .and_then(|config| names.spellings().map_or(Ok(config.clone()), |tokens| config.spelled(tokens)))
+            .with_context(|| text::name_of(path))?;
+        for warning in config.warnings() {
+            text::warn(format_args!("{}, read as {}: {warning}", text::name_of(path), config.engine()));
+        }
+        Ok(Some(config))
     }
 }
 
-fn parse_line(line: &str) -> Result<Settings> {
-    // Python writes a ban as a bare -Infinity, which is not JSON.
-    let line = &line.trim().replace(": -Infinity", ": \"-inf\"");
-    ensure!(line.starts_with('{'), "each line must be one JSON object");
-    let mut reader = serde_json::Deserializer::from_str(line);
-    // The reader's own position would call every line the first.
-    let reason = |error: &serde_json::Error| error.to_string().replace(" at line 1 column", " at column");
-    let settings = serde_path_to_error::deserialize(&mut reader).map_err(|error| match error.inner().is_data() {
-        true => anyhow!("{}: {}", error.path(), reason(error.inner())),
-        false => anyhow!("each line must be one JSON object: {}", reason(error.inner())),
-    })?;
-    reader.end().map_err(|error| anyhow!("each line must be one JSON object: {}", reason(&error)))?;
-    Ok(settings)
+/// The randomness that was chosen for a request, with which its draw can be replayed.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Replay {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seed: Option<u64>,
+    /// Beside a given uniform, which may not come with a seed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub xtc_uniforms: Vec<f64>,
+}
+
+pub struct Requests {
+    config: Option<Config>,
+    flags: Settings,
+    /// With where each is in its file.
+    entries: Option<Vec<(Place, Settings)>>,
+    /// Without a file, the first row and how many each request reads.
+    rows: (u32, u32),
+    count: usize,
+    layout: Layout,
+    draft_rows: Option<u32>,
+}
+
+#[derive(Clone, Copy)]
+struct Place(&'static str, usize);
+
+impl Requests {
+    /// Every request is checked here, so that bad input is refused before any output.
+    pub fn new(arguments: &Arguments, layout: Layout, draft_rows: Option<u32>, names: &Names) -> Result<Self> {
+        let flags = Settings::deserialize(serde_json::Value::Object(arguments.flags.0.clone()))?;
+        let config = arguments.config(names)?;
+        let mut requests = Self { config, flags, entries: None, rows: (0, 1), count: 1, layout, draft_rows };
+        requests.flags.request(layout.vocab)?;
+        let file = arguments.requests.as_deref();
+        let first = requests.settled(&Settings::default(), None);
+        let in_config = || {
+            arguments
+                .config
+                .as_deref()
+                .map_or("the flags".to_owned(), |path| format!("{} with the flags", text::name_of(path)))
+        };
+
+        if let Some(path) = file {
+            let entries = read_entries(path)?;
+            if entries.is_empty() {
+                text::warn(format_args!("{} holds no request", text::name_of(path)));
+            }
+            for (Place(unit, number), settings) in &entries {
+                let place = || format!("{}, {unit} {number}", text::name_of(path));
+                // A fault that the flags have on their own is theirs, and not this entry's.
+                requests.settled(settings, None).map_err(|error| match &first {
+                    Err(own) if own.to_string() == error.to_string() => error.context(in_config()),
+                    _ => error.context(place()),
+                })?;
+            }
+            (requests.count, requests.entries) = (entries.len(), Some(entries));
+        } else {
+            let (first, _) = if arguments.config.is_some() { first.with_context(in_config)? } else { first? };
+            requests.rows = (first.row, inspect::drafts(&first) + 1);
+            if !arguments.flags.0.contains_key("row") {
+                requests.count = ((layout.rows - first.row) / requests.rows.1) as usize;
+                requests.get(requests.count - 1)?;
+            }
+            let penalises =
+                first.repetition_penalty != 1.0 || first.frequency_penalty != 0.0 || first.presence_penalty != 0.0;
+            if arguments.config.is_some() && penalises && first.prompt.is_empty() && first.output.is_empty() {
+                text::warn("the penalties see no history: give its ids with --prompt and --output");
+            }
+        }
+        Ok(requests)
+    }
+
+    pub fn len(&self) -> usize {
+        self.count
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Result<(Request, Replay)>> {
+        (0..self.count).map(|index| self.get(index))
+    }
+
+    fn get(&self, index: usize) -> Result<(Request, Replay)> {
+        match &self.entries {
+            Some(entries) => self.settled(&entries[index].1, None),
+            None => self.settled(&Settings::default(), Some(self.rows.0 + index as u32 * self.rows.1)),
+        }
+    }
+
+    fn settled(&self, own: &Settings, row: Option<u32>) -> Result<(Request, Replay)> {
+        let Layout { vocab, rows, .. } = self.layout;
+        let mut request = match &self.config {
+            Some(config) => config.request(&[&self.flags, own], vocab)?,
+            None => {
+                self.flags.request(vocab).and_then(|mut request| own.apply(&mut request, vocab).map(|()| request))?
+            }
+        };
+        request.row = row.unwrap_or(request.row);
+        let drafts = inspect::drafts(&request);
+        let within = |name: &str, first: u32, count: u32, rows: u32| {
+            let reach = if count > 1 { format!(" and reads {count} rows") } else { String::new() };
+            ensure!(
+                u64::from(first) + u64::from(count) <= rows.into(),
+                "{name} is {first}{reach}, but must be below {rows}, the number of rows"
+            );
+            Ok(())
+        };
+        within("row", request.row, drafts + 1, rows)?;
+        if let Some(draft) = request.draft.as_mut().filter(|_| drafts > 0) {
+            ensure!(
+                draft.row.is_none() || self.draft_rows.is_some(),
+                "draft_row needs --draft-logits or --draft-probabilities"
+            );
+            if let Some(draft_rows) = self.draft_rows {
+                within("draft_row", *draft.row.get_or_insert(request.row / (drafts + 1) * drafts), drafts, draft_rows)?;
+            }
+        }
+        let replay = randomise(&mut request);
+        match request.validate(vocab) {
+            Err(Error::InvalidRequest { field, value, expected, .. }) => {
+                Err(anyhow!("{field} is {value}, but must be {expected}"))
+            }
+            outcome => Ok(outcome.map(|()| (request, replay))?),
+        }
+    }
+}
+
+fn randomise(request: &mut Request) -> Replay {
+    let (draws, tosses) = inspect::randomness(request);
+    let tosses = tosses && request.xtc_uniforms.is_empty();
+    let mut replay = Replay::default();
+    match (request.seed, request.uniform) {
+        (None, None) if draws || tosses => {
+            // Every JSON reader holds 53 bits exactly.
+            replay.seed = Some(rand::random::<u64>() >> 11);
+            request.seed = replay.seed;
+        }
+        (None, Some(_)) if tosses => {
+            replay.xtc_uniforms = (0..=inspect::drafts(request)).map(|_| rand::random()).collect();
+            request.xtc_uniforms.clone_from(&replay.xtc_uniforms);
+        }
+        _ => {}
+    }
+    replay
+}
+
+fn read_entries(path: &Path) -> Result<Vec<(Place, Settings)>> {
+    let (name, text) = (text::name_of(path), text::read(path)?);
+    let within_limit = |count: usize| {
+        ensure!(count <= MAX_REQUESTS as usize, "{name} has {count} requests, over the limit of {MAX_REQUESTS}");
+        Ok(())
+    };
+    let placed = |place @ Place(unit, number), settings: Result<Settings, Error>| match settings {
+        Ok(settings) => Ok((place, settings)),
+        Err(Error::Syntax { column, message, .. }) if unit == "line" => {
+            Err(anyhow!("{name}, line {number}: each line must be one JSON object, but at column {column}: {message}"))
+        }
+        Err(error @ Error::InvalidArgument { name: "a key", .. }) => {
+            Err(anyhow!("{name}, {unit} {number}: {error}; --config reads another engine's file"))
+        }
+        Err(error) => Err(anyhow!("{name}, {unit} {number}: {error}")),
+    };
+    let lines = || (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
+    match lines().next().map(|(_, line)| line.trim()) {
+        Some(first) if first.starts_with('[') => {
+            let entries = Settings::from_json_array(&text).with_context(|| name.clone())?;
+            within_limit(entries.len())?;
+            (1..).zip(entries).map(|(number, settings)| placed(Place("request", number), settings)).collect()
+        }
+        // One object, over several lines.
+        Some("{") => Ok(vec![placed(Place("request", 1), Settings::from_json(&text))?]),
+        _ => {
+            within_limit(lines().count())?;
+            lines().map(|(number, line)| placed(Place("line", number), Settings::from_json(line))).collect()
+        }
+    }
 }

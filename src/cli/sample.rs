@@ -1,83 +1,74 @@
 //! `sample`: one token for each request.
 
-use std::io::{BufWriter, Write};
-use std::path::PathBuf;
+use std::io::Write;
 
 use anyhow::{Result, ensure};
-use logit_sampler::Status;
+use logit_sampler::inspect;
 
+use crate::draws::Histogram;
+use crate::input::{self, Input};
 use crate::lines::{Line, print_table};
-use crate::names::status_name;
-use crate::requests::Settings;
-use crate::session::Session;
-use crate::{adapters, draws, logits, text};
+use crate::names::has_failed;
+use crate::text;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A .npy or .safetensors file, or numbers such as "1.2,-0.5,3; 0,0,1"
-    #[arg(allow_hyphen_values = true)]
-    logits: String,
-    /// The tensor to read, if the .safetensors file holds several
-    #[arg(long, value_name = "NAME")]
-    tensor: Option<String>,
-    /// Columns from N on are padding
-    #[arg(long, value_name = "N")]
-    vocab: Option<u32>,
-    /// JSON Lines, one request a line; the flags below fill in what a line leaves out
-    #[arg(long, value_name = "FILE")]
-    requests: Option<PathBuf>,
     /// Print one JSON object for each request
     #[arg(long)]
     json: bool,
     /// Draw N times, and show the counts beside the expected probabilities
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000_000))]
     draws: Option<u32>,
-    /// Names for the tokens, in order of id
-    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
-    labels: Vec<String>,
-    /// The same from a file, one name a line
-    #[arg(long, value_name = "FILE", conflicts_with = "labels")]
-    labels_file: Option<PathBuf>,
     #[command(flatten)]
-    settings: Settings,
+    input: input::Arguments,
 }
 
+/// Returns whether no row failed.
 pub fn run(arguments: &Arguments, adapter: Option<&str>, out: &mut dyn Write) -> Result<bool> {
-    let table = logits::read(&arguments.logits, arguments.tensor.as_deref(), arguments.vocab)?;
-    let requests = match &arguments.requests {
-        Some(path) => arguments.settings.for_file(path, table.layout())?,
-        None => arguments.settings.for_rows(table.layout())?,
-    };
-    let labels = match &arguments.labels_file {
-        Some(path) => text::read(path)?.lines().map(str::to_owned).collect(),
-        None => arguments.labels.clone(),
-    };
-    let fixed_uniform = requests.iter().any(|request| request.uniform.is_some());
-    ensure!(
-        arguments.draws.is_none() || !fixed_uniform,
-        "--draws needs a new uniform for each draw: give a seed, not a uniform"
-    );
-
-    let mut session = Session::new(adapters::open(adapter)?, &table)?;
-    let out = &mut BufWriter::new(out);
-    let mut statuses = Vec::new();
-    if let Some(count) = arguments.draws {
-        for request in &requests {
-            let histogram =
-                draws::Histogram::new(&mut session, &table.rows[request.row as usize], request, count, &labels)?;
-            if arguments.json { text::json_line(out, &histogram) } else { histogram.print(out) }?;
-            statuses.push(histogram.status);
-        }
-    } else {
-        let samples = session.sample(&requests)?;
-        let lines: Vec<Line> =
-            requests.iter().zip(&samples).map(|(request, sample)| Line::new(request, sample)).collect();
-        match arguments.json {
-            true => lines.iter().try_for_each(|line| text::json_line(out, line))?,
-            false => print_table(out, &lines, &labels)?,
-        }
-        statuses.extend(lines.iter().map(|line| line.status));
+    let input = Input::read(&arguments.input)?;
+    match arguments.draws {
+        Some(draws) => draw_often(&input, draws, arguments.json, adapter, out),
+        None => draw_once(&input, arguments.json, adapter, out),
     }
-    out.flush()?;
-    Ok(statuses.iter().all(|&status| [Status::Ok, Status::Finished].map(status_name).contains(&status)))
+}
+
+fn draw_once(input: &Input, json: bool, adapter: Option<&str>, out: &mut dyn Write) -> Result<bool> {
+    let mut session = input.session(adapter)?;
+    let (mut all_well, mut lines) = (true, Vec::new());
+    let mut waiting = input.requests.iter().peekable();
+    while waiting.peek().is_some() {
+        let (mut requests, mut replays, mut load) = (Vec::new(), Vec::new(), 0.0);
+        while let Some((request, replay)) = waiting.next_if(|_| load < 1.0).transpose()? {
+            load += session.load_of(&request);
+            requests.push(request);
+            replays.push(replay);
+        }
+        for ((request, sample), replay) in requests.iter().zip(session.sample(&requests)?).zip(replays) {
+            all_well &= !has_failed(sample.status);
+            let line = Line::new(input, request, &sample, replay);
+            if json { text::json_line(out, &line)? } else { lines.push(line) }
+        }
+    }
+    if !json {
+        print_table(out, &lines, &input.names)?;
+    }
+    Ok(all_well)
+}
+
+fn draw_often(input: &Input, draws: u32, json: bool, adapter: Option<&str>, out: &mut dyn Write) -> Result<bool> {
+    for entry in input.requests.iter() {
+        let (request, _) = entry?;
+        ensure!(request.uniform.is_none(), "--draws needs a new uniform for each draw: give a seed, not a uniform");
+        ensure!(inspect::drafts(&request) == 0, "--draws counts one token a draw: leave out the draft tokens");
+    }
+    let (mut session, mut all_well) = (input.session(adapter)?, true);
+    for entry in input.requests.iter() {
+        let (request, replay) = entry?;
+        let (mut histogram, last) =
+            Histogram::new(&mut session, &input.table.rows[request.row as usize], &request, draws, &input.names)?;
+        (histogram.replay, histogram.nan_token) = (replay, input.nan_token(&request, &last));
+        all_well &= !has_failed(last.status);
+        if json { text::json_line(out, &histogram) } else { histogram.print(out, &input.names) }?;
+    }
+    Ok(all_well)
 }

@@ -1,20 +1,48 @@
-//! Small pieces of terminal and JSON output.
+//! Text in and out: files, warnings, tables and JSON lines.
 
-use std::io::Write;
+use std::fmt::Display;
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
 
-pub fn read(path: &Path) -> Result<String> {
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+pub fn name_of(path: &Path) -> String {
+    if path == Path::new("-") { "standard input".to_owned() } else { path.display().to_string() }
 }
 
-/// Escapes control characters, so that the user's text cannot break a line or steer the terminal.
+/// `-` is standard input.
+pub fn read(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    let outcome = match path == Path::new("-") {
+        true => io::stdin().read_to_end(&mut bytes),
+        false => std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
+    };
+    outcome.with_context(|| format!("cannot read {}", name_of(path)))?;
+    let (text, _, had_errors) = encoding_rs::UTF_8.decode(&bytes);
+    if had_errors {
+        warn(format_args!("{} is not UTF-8, so some of its characters are lost", name_of(path)));
+    }
+    Ok(text.into_owned())
+}
+
+pub fn warn(message: impl Display) {
+    let _ = writeln!(io::stderr(), "warning: {}", printable(&message.to_string()));
+}
+
+/// Escapes what could break a line, turn it around, steer the terminal, or not stand in XML.
 pub fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
+    let is_unruly = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    };
+    text.chars().map(|c| if is_unruly(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+pub fn probability(value: f64) -> String {
+    if value > 0.0 && value < 1e-3 { format!("{value:.2e}") } else { format!("{value:.4}") }
 }
 
 /// A bar that is 30 columns long at a share of 1.
@@ -29,13 +57,11 @@ pub fn table(out: &mut dyn Write, left: usize, headings: &[&str], rows: &[Vec<St
     let headings: Vec<String> = headings.iter().map(ToString::to_string).collect();
     let lines = || [&headings].into_iter().chain(rows);
     let widths: Vec<usize> =
-        (0..headings.len()).map(|column| lines().map(|line| line[column].chars().count()).max().unwrap_or(0)).collect();
+        (0..headings.len()).map(|column| lines().map(|line| line[column].width()).max().unwrap_or(0)).collect();
     for line in lines() {
         let cells = line.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| {
-            match column < left || headings[column].is_empty() {
-                true => format!("{cell:<width$}"),
-                false => format!("{cell:>width$}"),
-            }
+            let padding = " ".repeat(width - cell.width());
+            if column < left || headings[column].is_empty() { format!("{cell}{padding}") } else { padding + cell }
         });
         writeln!(out, "{}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
     }

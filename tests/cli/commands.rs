@@ -1,5 +1,3 @@
-use std::process::Stdio;
-
 use serde_json::json;
 
 use super::*;
@@ -82,6 +80,24 @@ fn bench_writes_json_and_a_plot() {
 }
 
 #[test]
+fn bench_times_settings_and_no_failed_row() {
+    let bench = |logits: &str, more: &[&str]| {
+        run(&[&["bench", "--logits", logits, "--batch", "2", "--time", "0", "--json"], more].concat())
+    };
+    let config = file("bench-config.json", r#"{"do_sample": true, "top_k": 3}"#);
+    for (settings, dispatches) in [(&["--min-p", "0.1"][..], 4), (&["--config", &config], 2)] {
+        let timed = bench(WORKED, settings);
+        assert_eq!((timed.column("workload"), timed.column("dispatches")), (json!(["settings"]), json!([dispatches])));
+    }
+    for (failed, cause) in [
+        (bench("1,2;3,nan", &["--workload", "greedy"]), "row 1 is nan under greedy"),
+        (bench("1,2", &["--logit-bias", "0:-inf,1:-inf"]), "row 0 is empty under settings"),
+    ] {
+        assert!(failed.code == 2 && failed.stdout.is_empty() && failed.stderr.contains(cause), "{}", failed.stderr);
+    }
+}
+
+#[test]
 fn check_reports_its_cases() {
     let report = run(&["check", "--case", "paper", "--json"]).json().remove(0);
     assert_eq!((&report["passed"], &report["cases"][0]["name"]), (&json!(true), &json!("paper-examples")));
@@ -89,12 +105,18 @@ fn check_reports_its_cases() {
 }
 
 #[test]
-fn a_closed_pipe_ends_the_program_quietly() {
-    for arguments in [&["demo"][..], &["sample", WORKED, "--json"], &["adapters"]] {
+fn a_closed_pipe_is_quiet_and_keeps_the_exit_status() {
+    for (arguments, code) in [
+        (&["adapters"][..], 0),
+        (&["sample", WORKED, "--json"], 0),
+        (&["sample", "1,2;nan,1"], 1),
+        (&["sample", "1,2;nan,1", "--draws", "2"], 1),
+        (&["explain", "1,2;nan,1"], 1),
+    ] {
         let mut child = program().args(arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         drop(child.stdout.take());
         let output = child.wait_with_output().unwrap();
         let stderr = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.success() && !stderr.contains("Broken pipe"), "{stderr}");
+        assert!(output.status.code() == Some(code) && !stderr.contains("Broken pipe"), "{stderr}");
     }
 }

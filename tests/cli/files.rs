@@ -37,11 +37,66 @@ fn npy_in_every_type_order_and_rank() {
         ("f64.NPY", npy("<f8", false, "(2, 3, 4)", &row_major(|x| f64::from(x).to_le_bytes())), json!([1, 3])),
         ("big-endian.npy", npy(">f4", false, "(2, 3, 4)", &row_major(f32::to_be_bytes)), json!([1, 3])),
         ("fortran.npy", npy("<f4", true, "(2, 3, 4)", &column_major), json!([1, 3])),
+        (
+            "ml-dtypes.npy",
+            npy("<V2", false, "(2, 3, 4)", &row_major(|x| bf16::from_f32(x).to_le_bytes())),
+            json!([1, 3]),
+        ),
+        ("raw.npy", npy("|V2", false, "(2, 3, 4)", &row_major(|x| bf16::from_f32(x).to_le_bytes())), json!([1, 3])),
         ("2d.npy", npy("<f4", false, "(6, 4)", &f32s), json!([0, 0, 1, 0, 0, 3])),
         ("1d.npy", npy("<f4", false, "(4,)", &f32s[80..]), json!([3])),
     ] {
         assert_eq!(greedy(&file(name, bytes), &[]).column("token"), tokens, "{name}");
     }
+}
+
+#[test]
+fn integers_are_floats_only_when_told_which() {
+    let path = file("bits.npy", npy("<u2", false, "(2,)", &[0, 0, 0x80, 0x3f]));
+    greedy(&path, &[]).assert_refused("say which with --bits-of");
+    for (kind, logit) in [("bf16", 1.0f64), ("f16", 1.875)] {
+        let prob = run(&["sample", &path, "--json", "-u", "0", "--bits-of", kind]).column("prob")[0].as_f64().unwrap();
+        assert!((prob - 1.0 / (1.0 + logit.exp())).abs() < 1e-5, "{kind}");
+    }
+}
+
+#[test]
+fn a_position_is_chosen() {
+    let path = file("positions.npy", npy("<f4", false, "(2, 3, 4)", &row_major(f32::to_le_bytes)));
+    for (position, tokens) in
+        [("0", json!([0, 0])), ("2", json!([1, 3])), ("-1", json!([1, 3])), ("all", json!([0, 0, 1, 0, 0, 3]))]
+    {
+        assert_eq!(greedy(&path, &["--position", position]).column("token"), tokens, "{position}");
+    }
+    greedy(&path, &["--position", "-4"]).assert_refused("--position is -4, but must be from -3 to 2, or all");
+    greedy("1,2", &["--position", "0"]).assert_refused("is for a 3-D tensor");
+}
+
+#[test]
+fn npz_stored_and_compressed() {
+    let npz = |method, names: &[&str]| {
+        let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+        for (index, name) in names.iter().enumerate() {
+            archive
+                .start_file(name, zip::write::SimpleFileOptions::default().compression_method(method).large_file(true))
+                .unwrap();
+            archive
+                .write_all(&npy("<f4", false, "(4,)", &row_major(f32::to_le_bytes)[32 + 48 * index..][..16]))
+                .unwrap();
+        }
+        archive.finish().unwrap().into_inner()
+    };
+    let (stored, deflated) = (zip::CompressionMethod::Stored, zip::CompressionMethod::Deflated);
+    assert_eq!(greedy(&file("one.npz", npz(stored, &["arr_0.npy"])), &[]).column("token"), json!([1]));
+    assert_eq!(greedy(&file("named.npz", npz(deflated, &["ids.npy", "logits.npy"])), &[]).column("token"), json!([3]));
+    let two = file("two.npz", npz(deflated, &["a.npy", "b.npy"]));
+    assert_eq!(greedy(&two, &["--tensor", "b"]).column("token"), json!([3]));
+    greedy(&two, &[]).assert_refused(r#"choose one of ["a", "b"] with --tensor"#);
+
+    let mut flipped = npz(stored, &["a.npy"]);
+    let data = flipped.windows(2).position(|pair| pair == b" \n").unwrap() + 2;
+    flipped[data] ^= 1;
+    greedy(&file("flipped.npz", flipped), &[]).assert_refused("checksum");
 }
 
 #[test]
@@ -72,8 +127,13 @@ fn safetensors_in_every_type() {
 fn inline_logits_with_padding_and_odd_rows() {
     let odd = greedy("-1, 2,nan; nan 0 0; -inf,-inf,5; [1e300, inf, 0]", &["--vocab", "2"]);
     assert_eq!((odd.code, odd.column("status")), (1, json!(["ok", "nan", "empty", "ok"])));
-    assert_eq!(odd.json()[1], json!({"row": 1, "status": "nan", "token": null, "prob": null, "kept": 0}));
+    assert_eq!(
+        odd.json()[1],
+        json!({"row": 1, "status": "nan", "token": null, "prob": null, "kept": 0, "nan_token": 0})
+    );
     assert_eq!(odd.column("token"), json!([1, null, null, 1]));
+    assert_eq!(greedy("0,nan,1,nan,nan", &["--logit-bias", "1:-inf"]).column("nan_token"), json!([3]));
+    assert_eq!(greedy("[[1, 2,], [4, 3]];", &[]).column("token"), json!([1, 0]));
 }
 
 #[test]
@@ -91,9 +151,16 @@ fn bad_logits_are_refused_in_one_line() {
         (file("empty.npy", ""), "header is damaged"),
         (file("lying.safetensors", safetensors(lying, &[0; 4])), "truncated or damaged"),
         (file("long-header.safetensors", [0xff; 16]), "truncated or damaged"),
-        (file("logits.txt", "1,2"), "must end in .npy or .safetensors"),
+        (file("logits.txt", "1,2"), "must end in .npy, .npz or .safetensors"),
         ("missing.npy".to_owned(), "cannot read missing.npy"),
         ("1,two".to_owned(), "\"two\" is neither a number nor"),
+        (file("nested.npy", npy("<f4", false, &"[".repeat(22), &[])), "23 opening brackets"),
+        (file("cut.npz", "PK"), "truncated or damaged"),
+        ("1,,3".to_owned(), "row 0: logit 1 is empty"),
+        (",2,3".to_owned(), "row 0: logit 0 is empty"),
+        ("[[1,2],[,4]]".to_owned(), "row 1: logit 0 is empty"),
+        ("1,2;;3,4".to_owned(), "row 1 is empty"),
+        ("[]".to_owned(), "no logits were given"),
         ("1,2;3".to_owned(), "row 1 has 1 logits, but row 0 has 2"),
     ] {
         greedy(&source, &[]).assert_refused(cause);

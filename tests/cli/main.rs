@@ -1,11 +1,15 @@
 //! The program, run as a user runs it.
 
 mod commands;
+mod configs;
+mod explain;
 mod files;
+mod names;
 mod requests;
 
+use std::io::Write;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
@@ -22,7 +26,14 @@ struct Run {
 }
 
 fn run(arguments: &[&str]) -> Run {
-    let output = program().args(arguments).output().unwrap();
+    run_on(arguments, "")
+}
+
+fn run_on(arguments: &[&str], input: &str) -> Run {
+    let piped = Stdio::piped;
+    let mut child = program().args(arguments).stdin(piped()).stdout(piped()).stderr(piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+    let output = child.wait_with_output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Run { code: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
 }
@@ -35,6 +46,10 @@ impl Run {
 
     fn column(&self, key: &str) -> Value {
         self.json().iter().map(|line| line[key].clone()).collect()
+    }
+
+    fn warnings(&self) -> Vec<&str> {
+        self.stderr.lines().filter(|line| line.starts_with("warning: ")).collect()
     }
 
     /// Nothing but one line that names the cause.

@@ -19,6 +19,12 @@ fn files_as_people_save_them_read_as_the_clean_one() {
         ("windows", format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")).into_bytes()),
         ("powershell", utf16),
         ("python", CLEAN.replace("\"-inf\"", "-Infinity").into_bytes()),
+        ("compact-python", CLEAN.replace(" \"-inf\"", "-Infinity").into_bytes()),
+        (
+            "pairs",
+            CLEAN.replace(r#"{"4": "-inf"}"#, "[[4, false]]").replace(": 2,", ": 2, \"logit_bias\": [],").into_bytes(),
+        ),
+        ("array", format!("[\n{}]", CLEAN.replacen('\n', ",\n", 1).replace(", ", ",\n  ")).into_bytes()),
         ("blank-lines", format!("\n  {}", CLEAN.replace('\n', " \n\t\n").trim_end()).into_bytes()),
         (
             "floats-and-nulls",
@@ -27,6 +33,56 @@ fn files_as_people_save_them_read_as_the_clean_one() {
     ] {
         assert_eq!(sample(name, saved, &[]).stdout, clean.stdout, "{name}");
     }
+    assert_eq!(run_on(&["sample", WORKED, "--json", "--requests", "-"], CLEAN).stdout, clean.stdout);
+    assert_eq!(sample("pretty.json", "{\n  \"top_k\": 2\n}\n", &[]).column("kept"), json!([2]));
+    let empty = sample("empty.jsonl", " \n", &[]);
+    assert!(empty.code == 0 && empty.warnings()[0].ends_with("empty.jsonl holds no request"));
+}
+
+#[test]
+fn a_random_draw_prints_what_replays_it() {
+    let flat = vec!["0"; 5000].join(",");
+    let lines = "{}\n{\"seed\": -1}\n{\"uniform\": 0.5, \"xtc_probability\": 0.5}\n{\"temperature\": 0}\n{\"seed\": 3}";
+    let lines = run_on(&["sample", &flat, "--json", "--requests", "-"], lines).json();
+    assert_ne!(lines[0]["seed"], lines[1]["seed"]);
+    assert_eq!(Vec::from_iter(lines.iter().map(|line| line["seed"].is_u64())), [true, true, false, false, false]);
+    assert!(lines[2]["xtc_uniforms"][0].is_f64());
+    let replayed = run(&["sample", &flat, "--json", "--seed", &lines[0]["seed"].to_string()]);
+    assert_eq!(replayed.json()[0]["token"], lines[0]["token"]);
+    assert!(run(&["sample", WORKED]).stdout.lines().next().unwrap().ends_with("seed"));
+    assert!(run(&["sample", WORKED, "--draws", "3"]).stdout.contains("3 draws, seed "));
+}
+
+#[test]
+fn drafts_are_verified() {
+    let rows = "0,9,0; 0,0,9; 9,0,0";
+    let greedy = run(&["sample", rows, "--json", "-t", "0", "--draft-tokens", "1,0"]).json().remove(0);
+    assert_eq!(
+        (&greedy["accepted"][0]["token"], &greedy["accepted"][1], &greedy["token"]),
+        (&json!(1), &Value::Null, &json!(2))
+    );
+
+    // The target gives the draft 1/2 and the draft model 4/5, so it passes below u = 5/8.
+    let lines =
+        [0.6, 0.65].map(|u| json!({"draft_tokens": [0], "draft_uniforms": [u], "uniform": 0.1}).to_string()).join("\n");
+    for (flag, draft) in [("--draft-probabilities", "0.8,0.2"), ("--draft-logits", "1.3863,0")] {
+        let verified = run_on(&["sample", "0,0; 0,0", "--json", "--requests", "-", flag, draft], &lines);
+        assert_eq!((verified.column("token"), &verified.column("accepted")[1]), (json!([0, 1]), &json!([])), "{flag}");
+    }
+    run(&["sample", rows, "--draft-tokens", "1,1,1"]).assert_refused("row is 0 and reads 4 rows, but must be below 3");
+}
+
+#[test]
+fn jobs_are_cut_into_batches_by_their_size() {
+    // Together the histories, and the masks, are more than one binding holds.
+    let output = vec!["1"; 2100].join(",");
+    let drawn =
+        run(&["sample", "1,2,3,4", "--json", "--draws", "20000", "--repetition-penalty", "1.1", "--output", &output]);
+    let bins = drawn.column("histogram")[0].clone();
+    assert_eq!(bins.as_array().unwrap().iter().map(|bin| bin["count"].as_u64().unwrap()).sum::<u64>(), 20_000);
+
+    let lines = sample("many.jsonl", "{\"top_logprobs\": 128}\n".to_owned() + &"{}\n".repeat(130_000), &["-t", "0"]);
+    assert_eq!((lines.code, lines.stdout.lines().count()), (0, 130_001), "{}", lines.stderr);
 }
 
 #[test]
@@ -79,6 +135,8 @@ fn each_flag_means_what_its_key_does() {
             1,
         ),
         ("--mirostat-tau 1 --mirostat-mu 2", json!({"mirostat_tau": 1, "mirostat_mu": 2}), 4, 2),
+        ("-k 1 --stop-tokens 4,6 --min-tokens 1", json!({"top_k": 1, "stop_tokens": [4, 6], "min_tokens": 1}), 0, 1),
+        ("--top-n-sigma -1 --repeat-penalty 1", json!({"top_n_sigma": -1, "repeat_penalty": 1}), 0, 7),
         ("-t 0 --dynatemp-range 0.1", json!({"temperature": 0, "dynatemp_range": 0.1}), 4, 7),
         ("--allowed 2,5 --logit-bias 2:-inf", json!({"allowed": [2, 5], "logit_bias": {"2": "-inf"}}), 5, 1),
         ("-k 1 --prompt 4 --repetition-penalty 2", json!({"top_k": 1, "prompt": [4], "repetition_penalty": 2}), 6, 1),
@@ -110,6 +168,8 @@ fn logprobs_appear_only_when_asked_and_spell_negative_infinity() {
         (&lines[0]["logprob"], &lines[0]["rank"], &lines[0]["top_logprobs"][0]["token"]),
         (&json!("-inf"), &json!(2), &json!(0))
     );
+    let asked = sample("openai.jsonl", "{\"logprobs\": true}\n{\"top_logprobs\": 2, \"logprobs\": true}", &["-t", "0"]);
+    assert_eq!((asked.column("rank"), &asked.column("top_logprobs")[1][1]["token"]), (json!([1, 1]), &json!(6)));
     assert_eq!((lines[1].get("logprob"), lines[2].get("logprob")), (None, Some(&Value::Null)));
 }
 
@@ -133,18 +193,23 @@ fn scores_mu_and_finish_appear_only_when_they_apply() {
 #[test]
 fn a_bad_line_is_named() {
     for (line, cause) in [
-        (r#"{"topk": 5}"#, "unknown field `topk`"),
-        (r#"{"top_k": 2.5}"#, "top_k: 2.5 is not a whole number"),
+        (r#"{"topk": 5}"#, "a key is \"topk\", but must be one of allowed, "),
+        (r#"{"top_k": 2.5}"#, "top_k is 2.5, but must be a whole number"),
         (r#"{"top_k": -2}"#, "top_k is -2"),
-        (r#"{"top_p": "high"}"#, "top_p: high is not a number"),
+        (r#"{"top_p": "high"}"#, "top_p is \"high\", but must be a number"),
         (r#"{"top_p": 1.5}"#, "top_p is 1.5"),
-        (r#"{"top_p": 0.5, "top_p": 0.6}"#, "duplicate field `top_p`"),
+        (r#"{"top_p": 0.5, "top_p": 0.6}"#, "top_p is given twice"),
         (r#"{"order": ["top_q"]}"#, "is \"top_q\", but must be one of temperature"),
         (r#"{"order": "vllm", "typical_p": 0.5}"#, "order is without typical_p"),
         (r#"{"row": 1}"#, "row is 1, but must be below 1"),
-        (r#"{"seed": -1}"#, "seed is -1"),
+        (r#"{"seed": -2}"#, "seed is -2, but must be a whole number from -1 to 18446744073709551615"),
+        (r#"{"top_logprobs": -1}"#, "top_logprobs is -1, but must be a whole number from 0 to 128"),
+        (r#"{"no_repeat_ngram_size": -1}"#, "from 0 to 1024"),
+        (r#"{"output": [-1]}"#, "output is given -1, but must be given a whole number from 0 to 6"),
+        (r#"{"logit_bias": [[1]]}"#, "must be given [id, value]"),
+        (&"[".repeat(100_000), "nested more than 100 deep"),
         (r#"{"seed": 1, "uniform": 0.5}"#, "uniform or seed, not both"),
-        (r#"{"allowed": [7]}"#, "an allowed token is 7"),
+        (r#"{"allowed": [7]}"#, "allowed is given 7"),
         (r#"{"logit_bias": {"1": 1, "1": 2}}"#, "given twice for token 1"),
         (r#"{"top_k": 2"#, "must be one JSON object"),
         ("{} {}", "must be one JSON object"),
@@ -154,7 +219,11 @@ fn a_bad_line_is_named() {
         refused.assert_refused(cause);
         refused.assert_refused("bad.jsonl, line 3: ");
     }
-    run(&["sample", WORKED, "--top-k", "many"]).assert_refused("many is not a whole number");
+    sample("bad.json", "[{}, {\"top_p\": 2}]", &[]).assert_refused("bad.json, request 2: top_p is 2");
+    sample("cut.json", "[{},\n{", &[]).assert_refused("cut.json: line 2, column 2 is not JSON");
+    sample("good.jsonl", "{}", &["-p", "2"]).assert_refused("the flags: top_p is 2");
+    run(&["sample", WORKED, "--allowed", "1,,2"]).assert_refused("allowed is given \"\"");
+    run(&["sample", WORKED, "--top-k", "many"]).assert_refused("top_k is \"many\"");
     run(&["sample", WORKED, "--temperature", "-1"]).assert_refused("temperature is -1");
     sample("too-many.jsonl", "{}\n".repeat((1 << 20) + 1), &[]).assert_refused("over the limit of 1048576");
 }

@@ -1,0 +1,85 @@
+//! What `sample` and `explain` both take: logits, requests and names.
+
+use anyhow::{Result, ensure};
+use logit_sampler::table::Table;
+use logit_sampler::{Request, Sample, Status, reference};
+
+use crate::names::{self, Names};
+use crate::requests::{self, Requests};
+use crate::session::Session;
+use crate::{adapters, logits};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Arguments {
+    /// A .npy, .npz or .safetensors file, or numbers such as "1.2,-0.5,3; 0,0,1"
+    #[arg(allow_hyphen_values = true)]
+    logits: String,
+    #[command(flatten)]
+    choice: logits::Choice,
+    /// Columns from N on are padding
+    #[arg(long, value_name = "N")]
+    vocab: Option<u32>,
+    /// The draft model's rows, for requests with draft tokens
+    #[arg(long, value_name = "LOGITS", allow_hyphen_values = true)]
+    draft_logits: Option<String>,
+    /// Or the distributions that the drafts were drawn from
+    #[arg(long, value_name = "ROWS", conflicts_with = "draft_logits")]
+    draft_probabilities: Option<String>,
+    #[command(flatten)]
+    names: names::Arguments,
+    #[command(flatten)]
+    requests: requests::Arguments,
+}
+
+pub struct Input {
+    pub table: Table,
+    /// With whether they are probabilities.
+    draft_rows: Option<(Table, bool)>,
+    pub names: Names,
+    pub requests: Requests,
+}
+
+impl Input {
+    pub fn read(arguments: &Arguments) -> Result<Self> {
+        let table = logits::read(&arguments.logits, &arguments.choice, arguments.vocab)?;
+        let layout = table.layout();
+        let mut draft_rows = None;
+        if let Some(source) = arguments.draft_logits.as_ref().or(arguments.draft_probabilities.as_ref()) {
+            let rows = logits::read(source, &arguments.choice.without_name(), arguments.vocab)?;
+            let (own, target) = (rows.layout().vocab, layout.vocab);
+            ensure!(
+                own == target,
+                "the draft's rows have {own} tokens, and the target's {target}: cut both with --vocab"
+            );
+            draft_rows = Some((rows, arguments.draft_probabilities.is_some()));
+        }
+        let names = Names::new(&arguments.names, layout.vocab)?;
+        let draft_count = draft_rows.as_ref().map(|(rows, _)| rows.layout().rows);
+        Ok(Self {
+            requests: Requests::new(&arguments.requests, layout, draft_count, &names)?,
+            table,
+            draft_rows,
+            names,
+        })
+    }
+
+    pub fn session(&self, adapter: Option<&str>) -> Result<Session> {
+        let session = Session::new(adapters::open(adapter)?, &self.table)?;
+        match &self.draft_rows {
+            Some((rows, are_probabilities)) => session.with_draft_rows(rows, *are_probabilities),
+            None => Ok(session),
+        }
+    }
+
+    /// The first NaN that the request does not mask or ban, in the row that failed.
+    pub fn nan_token(&self, request: &Request, sample: &Sample) -> Option<names::Token> {
+        let position = sample.accepted.len();
+        let mut there = (sample.status == Status::Nan).then(|| request.clone())?;
+        there.mask = there.draft.take().and_then(|draft| draft.masks.into_iter().nth(position)).or(there.mask);
+        there.output.extend(sample.tokens());
+        there.xtc_uniforms.truncate(1);
+        let edited = reference::distribution(&self.table.rows[request.row as usize + position], &there).ok()?.logits;
+        edited.iter().position(|logit| logit.is_nan()).map(|id| self.names.token(id as u32))
+    }
+}

@@ -1,0 +1,77 @@
+//! What the program asks about a request's insides. It is not part of the public API, and may
+//! change in any release.
+
+use crate::limits::{MAX_REPEAT_LENGTH, MAX_TOP_LOGPROBS};
+use crate::{Mask, Request, Stage};
+
+/// Whether the outcome rests on the draw's uniform, and whether on XTC's.
+pub fn randomness(request: &Request) -> (bool, bool) {
+    (!request.is_greedy(), request.xtc_probability > 0.0 && request.xtc_probability < 1.0)
+}
+
+/// The drafts of a request, and so the rows that it reads after its own.
+pub fn drafts(request: &Request) -> u32 {
+    request.draft_count()
+}
+
+/// At least the bytes that the request takes on the host, in a batch's upload, or in its results.
+pub fn footprint(request: &Request) -> usize {
+    let masks = (0..=request.draft_count()).filter_map(|position| request.mask_at(position));
+    let masks: usize = masks.map(|mask| if let Mask::Words(words) = mask { words.len() } else { 0 }).sum();
+    let patterns = (request.sequence_bias.iter().map(|(ids, _)| ids))
+        .chain(request.bad_words_ids.iter().chain(&request.stop_sequences))
+        .chain(request.dry_breakers.iter().flat_map(|breakers| &breakers.0.sequences));
+    let patterns: usize = patterns.map(|ids| 8 + 4 * ids.len()).sum();
+    let lists = request.prompt.len() + request.output.len() + request.stop_tokens.len() + 2 * request.logit_bias.len();
+    let powers = if request.dry_reach() > 0 { MAX_REPEAT_LENGTH } else { 0 };
+    // One request's logprobs make room for them in every other's results.
+    let results = (request.draft_count() + 1) * (2 * MAX_TOP_LOGPROBS + 32) + 20 * request.score_count();
+    size_of::<Request>() + 4 * (masks + patterns + lists + (powers + results) as usize)
+}
+
+/// The request as it stands after each of its edits and stages, starting with none.
+pub fn prefixes(request: &Request, vocab: u32) -> Vec<(&'static str, Request)> {
+    let mut so_far = Request {
+        prompt: request.prompt.clone(),
+        output: request.output.clone(),
+        order: request.order.clone(),
+        xtc_uniforms: request.xtc_uniforms.clone(),
+        ..Request::new(request.row)
+    };
+    (so_far.temperature_last, so_far.keep_ties) = (request.temperature_last, request.keep_ties);
+    (so_far.seed, so_far.step, so_far.drafting) = (request.seed, request.step, request.drafting);
+    let mut prefixes = vec![("logits", so_far.clone())];
+    macro_rules! add {
+        ($name:expr, $is_on:expr, $($field:ident),*) => {
+            if $is_on {
+                $(so_far.$field.clone_from(&request.$field);)*
+                prefixes.push(($name, so_far.clone()));
+            }
+        };
+    }
+    add!("allowed", request.mask.is_some(), mask);
+    let bans_stops = !request.stop_tokens.is_empty() && request.output.len() < request.min_tokens as usize;
+    add!("min_tokens", bans_stops, min_tokens, stop_tokens);
+    add!("logit_bias", !request.logit_bias.is_empty(), logit_bias);
+    add!("sequence_bias", !request.sequence_bias.is_empty(), sequence_bias);
+    add!("bad_words_ids", !request.bad_words_ids.is_empty(), bad_words_ids);
+    add!("repetition_penalty", request.repetition_penalty != 1.0, repetition_penalty, penalty_window);
+    add!("frequency_penalty", request.frequency_penalty != 0.0, frequency_penalty, penalty_window);
+    add!("presence_penalty", request.presence_penalty != 0.0, presence_penalty, penalty_window);
+    add!("dry", request.dry_reach() > 0, dry_multiplier, dry_base, dry_allowed_length, dry_window, dry_breakers);
+    add!("no_repeat_ngram_size", request.no_repeat_ngram_size > 0, no_repeat_ngram_size);
+
+    // XTC is shown even if its coin says no.
+    for stage in
+        (Request { xtc_probability: request.xtc_probability.ceil(), xtc_uniforms: vec![0.0], ..request.clone() })
+            .stages(vocab, 0)
+    {
+        stage.set(&mut so_far, stage.setting(request).value);
+        match stage {
+            Stage::Temperature => add!(stage.name(), true, dynatemp_range, dynatemp_exponent),
+            _ => add!(stage.name(), true, xtc_threshold),
+        }
+    }
+    add!("mirostat", request.mirostat_tau.is_some(), mirostat_tau, mirostat_eta, mirostat_mu);
+    prefixes
+}

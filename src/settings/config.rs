@@ -1,0 +1,185 @@
+use super::dialects::{lacked, likeliest_engines, own_key};
+use super::keys::Key;
+use super::value::{Field, Value};
+use super::{Settings, llama_cpp, transformers};
+use crate::{Breakers, Engine, Error, Request};
+
+/// Another engine's settings: a `generation_config.json`, or the body of a request to an OpenAI, vLLM
+/// or llama.cpp server. Its requests have that engine's order, defaults and meaning.
+#[derive(Clone, Debug)]
+pub struct Config {
+    engine: Engine,
+    entries: Entries,
+    dry_breakers: Option<Breakers>,
+    warnings: Vec<String>,
+}
+
+/// A file's keys and values, without its nulls.
+#[derive(Clone, Debug)]
+pub(super) struct Entries(Vec<(String, Value)>);
+
+impl Entries {
+    fn parse(text: &str) -> Result<Self, Error> {
+        let mut entries = Vec::new();
+        for (name, value) in Value::parse(text)?.into_entries("a config")? {
+            match (name.as_str(), value) {
+                ("extra_body" | "sampling_params" | "generation_settings", Value::Object(inner)) => {
+                    entries.extend(inner)
+                }
+                (_, value) => entries.push((name, value)),
+            }
+        }
+        entries.retain(|(_, value)| *value != Value::Null);
+        Ok(Self(entries))
+    }
+
+    /// Of a key that comes twice it is the last, as the engines' own parsers have it.
+    pub fn field(&self, name: &'static str, vocab: u32) -> Option<Field<'_>> {
+        self.0.iter().rfind(|(own, _)| own == name).map(|(_, value)| Field { name, value, vocab })
+    }
+
+    pub fn read<'a, T>(
+        &'a self,
+        name: &'static str,
+        vocab: u32,
+        read: impl Fn(Field<'a>) -> Result<T, Error>,
+    ) -> Result<Option<T>, Error> {
+        self.field(name, vocab).map(read).transpose()
+    }
+
+    pub fn is(&self, name: &'static str, value: bool) -> Result<bool, Error> {
+        Ok(self.read(name, 0, Field::flag)? == Some(value))
+    }
+}
+
+/// One token, or a list of them.
+pub(super) fn some_tokens(field: Field<'_>) -> Result<Vec<u32>, Error> {
+    if let Value::List(_) = field.value { field.tokens() } else { field.token().map(|token| vec![token]) }
+}
+
+fn is_ids(value: &Value) -> bool {
+    matches!(value, Value::List(items) if items.iter().all(|item| matches!(item, Value::Whole(_))))
+}
+
+impl Config {
+    /// Reads a file as that engine would. With no engine, it is the one that knows the most of the keys.
+    /// Keys that do not concern sampling are passed over.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Syntax`], or a key that asks for what this crate lacks, such as a beam search.
+    pub fn from_json(text: &str, engine: Option<Engine>) -> Result<Self, Error> {
+        let entries = Entries::parse(text)?;
+        for (name, value) in &entries.0 {
+            if let Some(off) = lacked(name, value) {
+                return Err(Error::Unsupported {
+                    key: name.clone(),
+                    value: value.to_string(),
+                    remedy: format!("it must be {off}"),
+                });
+            }
+        }
+        let likeliest = engine.map_or_else(|| likeliest_engines(&entries.0), |engine| vec![engine]);
+        let mut config = Self { engine: likeliest[0], entries, dry_breakers: None, warnings: Vec::new() };
+        if config.engine != Engine::OpenAi && likeliest.len() > 1 {
+            config.warnings.push(format!("its keys also fit {}, whose defaults differ", likeliest[1]));
+        }
+        let has = |name: &'static str| config.entries.field(name, 0).is_some();
+        if config.engine == Engine::Transformers
+            && !has("do_sample")
+            && ["temperature", "top_k", "top_p"].into_iter().any(has)
+        {
+            config.warnings.push("without do_sample it is greedy".to_owned());
+        }
+        let stops = config.entries.field("stop", 0).or(config.entries.field("stop_strings", 0));
+        if let Some(stops) = stops.filter(|stops| *stops.value != Value::List(Vec::new())) {
+            config.warnings.push(format!("{} is text, which is passed over: stop_sequences takes ids", stops.name));
+        }
+        Ok(config)
+    }
+
+    /// Gives the bytes of each token, by id, from which llama.cpp's DRY breakers come.
+    ///
+    /// # Errors
+    ///
+    /// If a breaker is longer than one character, or there are too many.
+    pub fn spelled(self, tokens: &[impl AsRef<[u8]>]) -> Result<Self, Error> {
+        let wanted = self.engine == Engine::LlamaCpp
+            && self.entries.read("dry_multiplier", 0, Field::real)?.is_some_and(|on| on > 0.0);
+        let dry_breakers = wanted.then(|| llama_cpp::breakers(&self.entries, tokens)).transpose()?;
+        Ok(Self { dry_breakers, ..self })
+    }
+
+    /// Whose file it is taken to be.
+    pub fn engine(&self) -> Engine {
+        self.engine
+    }
+
+    /// What was guessed or passed over, that a person would want to know.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// The engine's defaults, then the file, then each of `overrides`. Give the history among those,
+    /// since some of an engine's rules depend on it.
+    ///
+    /// # Errors
+    ///
+    /// As [`Settings::apply`], or if the settings together are beyond this crate.
+    pub fn request(&self, overrides: &[&Settings], vocab: u32) -> Result<Request, Error> {
+        let defaults = match self.engine {
+            Engine::Transformers => transformers::defaults(),
+            Engine::LlamaCpp => llama_cpp::defaults(),
+            Engine::OpenAi | Engine::Vllm => Request::new(0),
+        };
+        let mut request = Request { dry_breakers: self.dry_breakers.clone(), ..defaults.like(self.engine) };
+        self.apply_common_keys(&mut request, vocab)?;
+        match self.engine {
+            Engine::Transformers => transformers::interpret(&self.entries, &mut request, vocab)?,
+            Engine::LlamaCpp => llama_cpp::interpret(&self.entries, &mut request)?,
+            // It takes so low a temperature as none.
+            Engine::Vllm if (0.0..1e-5).contains(&request.temperature) => request.temperature = 0.0,
+            Engine::OpenAi | Engine::Vllm => {}
+        }
+        overrides.iter().try_for_each(|settings| settings.apply(&mut request, vocab))?;
+
+        let is_set = |key: Key| overrides.iter().any(|settings| settings.has(key));
+        transformers::follow_history(&self.entries, &mut request, vocab, is_set)?;
+        if self.engine == Engine::LlamaCpp {
+            llama_cpp::follow_history(&self.entries, &mut request)?;
+        }
+        Ok(request)
+    }
+
+    fn apply_common_keys(&self, request: &mut Request, vocab: u32) -> Result<(), Error> {
+        let entries = &self.entries;
+        let no_logprobs = matches!(entries.field("logprobs", vocab), Some(Field { value: Value::Bool(false), .. }));
+        let mut known: Vec<_> = entries.0.iter().filter_map(|(name, value)| Some((own_key(name)?, value))).collect();
+        // An engine's own name for a setting goes after OpenAI's, and so wins.
+        known.sort_by_key(|&((key, name), _)| (key, name != key.name()));
+        for ((key, name), value) in known {
+            let is_passed_over = match key {
+                Key::prompt | Key::output => !is_ids(value),
+                Key::top_logprobs => no_logprobs,
+                _ => false,
+            };
+            if !is_passed_over {
+                key.set(request, Field { name, value, vocab })?;
+            }
+        }
+        if let Some(count @ 1..) =
+            entries.read("n_probs", vocab, |field| field.count(crate::limits::MAX_TOP_LOGPROBS))?
+        {
+            request.top_logprobs = Some(count);
+        }
+        if entries.is("do_sample", false)? {
+            request.temperature = 0.0;
+        }
+        let ends =
+            entries.read("eos_token_id", vocab, some_tokens)?.filter(|_| entries.is("ignore_eos", true) != Ok(true));
+        request
+            .stop_tokens
+            .extend(ends.into_iter().chain(entries.read("stop_token_ids", vocab, some_tokens)?).flatten());
+        Ok(())
+    }
+}

@@ -1,0 +1,178 @@
+//! The keys of a request file, and the field that each sets.
+
+use super::value::{Field, Value};
+use crate::api::TokenIds;
+use crate::limits::{MAX_DRAFTS, MAX_REPEAT_LENGTH, MAX_TOP_LOGPROBS};
+use crate::{Breakers, Draft, Engine, Error, Mask, Request, Scored, Stage};
+
+/// `plain` keys set the field of their name to what a function makes of the value.
+macro_rules! keys {
+    (plain { $($($plain:ident),+ => $read:expr;)* } other { $($other:ident => $set:expr;)* }) => {
+        /// They apply in this order.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        #[allow(non_camel_case_types, reason = "as a file spells them")]
+        pub enum Key { $($other,)* $($($plain,)+)* }
+
+        impl Key {
+            pub const ALL: &[Self] = &[$(Self::$other,)* $($(Self::$plain,)+)*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$other => stringify!($other),)* $($(Self::$plain => stringify!($plain),)+)* }
+            }
+
+            pub fn set(self, request: &mut Request, field: Field<'_>) -> Result<(), Error> {
+                match self {
+                    $($(Self::$plain => request.$plain = read(field, $read)?,)+)*
+                    $(Self::$other => change(request, field, $set)?,)*
+                }
+                Ok(())
+            }
+        }
+    };
+}
+
+// These two give the closures below their types.
+fn read<'a, T>(field: Field<'a>, read: impl Fn(Field<'a>) -> Result<T, Error>) -> Result<T, Error> {
+    read(field)
+}
+
+fn change<T>(
+    request: &mut Request,
+    field: Field<'_>,
+    set: fn(&mut Request, Field<'_>) -> Result<T, Error>,
+) -> Result<(), Error> {
+    set(request, field).map(drop)
+}
+
+keys! {
+    plain {
+        temperature, dynatemp_range, dynatemp_exponent, top_p, min_p, typical_p, epsilon_cutoff, eta_cutoff,
+        xtc_probability, xtc_threshold, mirostat_eta, repetition_penalty, frequency_penalty, presence_penalty,
+        dry_multiplier, dry_base => Field::real;
+        mirostat_tau, mirostat_mu => |field| field.real().map(Some);
+        top_n_sigma => |field| field.real().map(|n| if n == -1.0 { 0.0 } else { n });
+        keep_ties, temperature_last, final_logprobs => Field::flag;
+        top_k => |field| field.limit().map(|k| k.unwrap_or(0));
+        penalty_window, dry_window, max_tokens => Field::limit;
+        row => row;
+        min_tokens => |field| field.count(u32::MAX);
+        dry_allowed_length, no_repeat_ngram_size => |field| field.count(MAX_REPEAT_LENGTH);
+        top_logprobs => |field| field.count(MAX_TOP_LOGPROBS).map(Some);
+        drafting => |field| field.count(MAX_DRAFTS - 1).map(Some);
+        step => |field| field.whole(0..=u64::MAX.into(), "").map(|step| step as u64);
+        uniform => |field| field.double().map(Some);
+        xtc_uniforms => |field| field.list(Field::double);
+        output, stop_tokens => Field::tokens;
+        prompt => |field| field.list(Field::any_id);
+        score => |field| field.tokens().map(|tokens| Some(Scored::new(tokens)));
+        logit_bias => logit_bias;
+        sequence_bias => |field| field.list(sequence_bias);
+        bad_words_ids => Field::patterns;
+        stop_sequences => |field| field.list(Field::tokens);
+        dry_breakers => |field| Breakers::new(field.patterns()?).map(Some);
+    }
+    other {
+        order => order;
+        seed => seed;
+        logprobs => logprobs;
+        xtc_uniform => |request, field| field.double().map(|uniform| request.xtc_uniforms = vec![uniform]);
+        allowed => |request, field| mask(field).map(|mask| request.mask = Some(mask));
+        draft_tokens => |request, field| field.tokens().map(|tokens| draft(request).tokens = TokenIds::Host(tokens));
+        draft_row => |request, field| row(field).map(|row| draft(request).row = Some(row));
+        draft_uniforms => |request, field| field.list(Field::double).map(|uniforms| draft(request).uniforms = uniforms);
+        draft_allowed => |request, field| field.list(mask).map(|masks| draft(request).masks = masks);
+    }
+}
+
+impl Key {
+    pub fn find(name: &str) -> Option<Self> {
+        match name {
+            "repeat_penalty" => Some(Self::repetition_penalty),
+            "repeat_last_n" => Some(Self::penalty_window),
+            _ => Self::ALL.iter().copied().find(|key| key.name() == name),
+        }
+    }
+
+    pub fn named(name: &str) -> Result<Self, Error> {
+        Self::find(name).ok_or_else(|| {
+            let mut names: Vec<_> = Self::ALL.iter().map(|key| key.name()).collect();
+            names.sort_unstable();
+            Error::argument("a key", Value::Text(name.to_owned()), format!("one of {}", names.join(", ")))
+        })
+    }
+}
+
+fn row(field: Field<'_>) -> Result<u32, Error> {
+    let row = field.value.whole().and_then(|row| row.try_into().ok());
+    row.ok_or_else(|| field.wrong("a whole number of at least 0, and below the number of rows"))
+}
+
+fn mask(field: Field<'_>) -> Result<Mask, Error> {
+    field.tokens().map(Mask::allowing)
+}
+
+fn draft(request: &mut Request) -> &mut Draft {
+    request.draft.get_or_insert_with(|| Draft::new([]))
+}
+
+fn seed(request: &mut Request, field: Field<'_>) -> Result<(), Error> {
+    request.seed = field.whole(-1..=u64::MAX.into(), ", where -1 is random")?.try_into().ok();
+    request.uniform = None;
+    Ok(())
+}
+
+/// OpenAI's chats say `true` and then `top_logprobs`, and its completions give the count here.
+fn logprobs(request: &mut Request, field: Field<'_>) -> Result<(), Error> {
+    request.top_logprobs = match field.value {
+        Value::Bool(wanted) => wanted.then(|| request.top_logprobs.unwrap_or(0)),
+        _ => Some(field.count(MAX_TOP_LOGPROBS)?),
+    };
+    Ok(())
+}
+
+fn order(request: &mut Request, field: Field<'_>) -> Result<(), Error> {
+    let engines = Vec::from_iter(Engine::ALL.iter().map(|engine| engine.name())).join(", ");
+    let stage = |name: &str| {
+        name.trim().parse::<Stage>().map_err(|error| match error {
+            Error::InvalidArgument { name, value, expected } => {
+                Error::argument(name, value, format!("{expected}; or the whole order may be one of {engines}"))
+            }
+            other => other,
+        })
+    };
+    let stages: Result<Vec<Stage>, Error> = match field.value {
+        Value::Text(text) => match text.parse() {
+            Ok(engine) => {
+                *request = std::mem::take(request).like(engine);
+                return Ok(());
+            }
+            Err(_) => text.split(',').map(stage).collect(),
+        },
+        Value::List(names) => names
+            .iter()
+            .map(|name| if let Value::Text(name) = name { stage(name) } else { stage(&name.to_string()) })
+            .collect(),
+        _ => Err(field.wrong("an engine's name or a list of stages")),
+    };
+    request.order = Some(stages?);
+    Ok(())
+}
+
+pub fn logit_bias(field: Field<'_>) -> Result<Vec<(u32, f32)>, Error> {
+    match field.value {
+        Value::Object(entries) => entries
+            .iter()
+            .map(|(id, bias)| Ok((field.part(&Value::Text(id.clone()), Field::token)?, field.part(bias, Field::bias)?)))
+            .collect(),
+        Value::List(_) => field.list(|entry| {
+            let (token, bias) = entry.pair("[id, value]")?;
+            Ok((token.token()?, bias.bias()?))
+        }),
+        _ => Err(field.wrong("an object of id: value, or a list of [id, value]")),
+    }
+}
+
+fn sequence_bias(entry: Field<'_>) -> Result<(Vec<u32>, f32), Error> {
+    let (ids, bias) = entry.pair("[ids, value]")?;
+    Ok((ids.list(Field::any_id)?, bias.bias()?))
+}

@@ -1,0 +1,44 @@
+//! What each key means is in `tests/settings.rs`.
+
+use serde_json::json;
+
+use super::*;
+
+fn sample(config: &str, more: &[&str]) -> Run {
+    run(&[&["sample", WORKED, "--json", "--config", config], more].concat())
+}
+
+#[test]
+fn a_config_lies_under_the_flags_and_the_requests() {
+    let path =
+        file("config.json", "\u{feff}{\r\n  \"do_sample\": true,\r\n  \"eos_token_id\": 4,\r\n  \"top_k\": 3\r\n}\r\n");
+    let lines = file("over-config.jsonl", "{}\n{\"top_k\": 1}");
+    let sampled = sample(&path, &["-u", "0.3", "--requests", &lines]);
+    assert_eq!((sampled.column("kept"), sampled.column("finish")), (json!([3, 1]), json!(["stop", "stop"])));
+    assert_eq!((sample(&path, &["-k", "2"]).column("kept"), sampled.warnings()), (json!([2]), vec![]));
+}
+
+#[test]
+fn the_engine_is_named_or_else_announced() {
+    let path = file("either.json", r#"{"model": "m", "messages": [], "top_k": 5}"#);
+    let guessed = sample(&path, &[]);
+    assert!(guessed.warnings()[0].ends_with("read as vllm: its keys also fit llama.cpp, whose defaults differ"));
+    let named = sample(&path, &["--engine", "llama.cpp"]);
+    assert_eq!((guessed.column("kept"), named.column("kept"), named.warnings()), (json!([5]), json!([4]), vec![]));
+    assert_eq!(run(&["sample", WORKED, "--json", "--engine", "llama.cpp"]).column("kept"), json!([4]));
+    assert_eq!(sample(&file("generation_config.json", "{}"), &[]).column("kept"), json!([1]));
+}
+
+#[test]
+fn a_bad_config_is_named() {
+    for (text, cause) in [
+        ("{\"num_beams\": 4}", "bad-config.json: num_beams is 4, which is not supported: it must be 1"),
+        ("{\n\"top_p\": 0.9\n\"top_k\": 1}", "bad-config.json: line 3, column 1 is not JSON"),
+        ("{\"top_p\": 9}", "bad-config.json with the flags: top_p is 9"),
+        ("[]", "must be one JSON object"),
+    ] {
+        sample(&file("bad-config.json", text), &[]).assert_refused(cause);
+    }
+    let misplaced = file("misplaced.json", "{\n\"do_sample\": true\n}");
+    run(&["sample", WORKED, "--requests", &misplaced]).assert_refused("--config reads another engine's file");
+}

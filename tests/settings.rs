@@ -1,0 +1,149 @@
+//! Other engines' files, against the requests that they mean. No GPU is needed.
+
+use logit_sampler::settings::{Config, Settings};
+use logit_sampler::{Breakers, Engine, Error, Mask, Request, Stage};
+
+const VOCAB: u32 = 100;
+
+fn read_with(config: &str, overrides: &str) -> Result<Request, Error> {
+    Config::from_json(config, None)?.request(&[&Settings::from_json(overrides)?], VOCAB)
+}
+
+fn read(config: &str) -> Request {
+    read_with(config, "{}").unwrap()
+}
+
+fn transformers() -> Request {
+    Request::new(0).like(Engine::Transformers).top_k(50)
+}
+
+fn llama_cpp() -> Request {
+    Request::new(0)
+        .like(Engine::LlamaCpp)
+        .temperature(0.8)
+        .top_k(40)
+        .top_p(0.95)
+        .min_p(0.05)
+        .penalty_window(64)
+        .dry_window(64)
+}
+
+#[test]
+fn a_generation_config() {
+    let qwen = r#"{"bos_token_id": 43, "do_sample": true, "eos_token_id": [45, 43], "pad_token_id": 43, "num_beams": 1,
+        "repetition_penalty": 1.05, "temperature": 0.7, "top_k": 20, "top_p": 0.8, "transformers_version": "4.37.0"}"#;
+    assert_eq!(
+        read(qwen),
+        transformers().stop_tokens([45, 43]).repetition_penalty(1.05).temperature(0.7).top_k(20).top_p(0.8)
+    );
+    assert_eq!(read(r#"{"eos_token_id": 2, "top_p": null}"#), transformers().temperature(0.0).stop_tokens([2]));
+    assert_eq!(read(r#"{"do_sample": false, "temperature": 0.6}"#), transformers().temperature(0.0));
+    assert_eq!(read_with(r#"{"do_sample": false}"#, r#"{"temperature": 2}"#), Ok(transformers().temperature(2.0)));
+    assert_eq!(read(r#"{"eos_token_id": 2, "bad_words_ids": [[2], [2, 3]]}"#).bad_words_ids, [[2, 3]]);
+}
+
+#[test]
+fn its_lengths_count_the_prompt() {
+    let lengths =
+        |config, overrides| read_with(config, overrides).map(|request| (request.min_tokens, request.max_tokens));
+    let (whole, prompt) = (r#"{"min_length": 5, "max_length": 9}"#, r#"{"prompt": [1, 2, 3]}"#);
+    assert_eq!(lengths(whole, prompt), Ok((2, Some(6))));
+    assert_eq!(lengths(whole, r#"{"max_tokens": -1}"#), Ok((5, None)));
+    assert_eq!(lengths(r#"{"max_length": 9, "max_new_tokens": 20, "min_new_tokens": 1}"#, prompt), Ok((1, Some(20))));
+}
+
+#[test]
+fn its_forced_and_suppressed_tokens_hold_at_their_positions() {
+    let config = r#"{"forced_bos_token_id": 0, "forced_eos_token_id": 2, "max_length": 5, "suppress_tokens": [7], "begin_suppress_tokens": [8]}"#;
+    for (output, forced, banned) in
+        [("[]", Some(0), vec![[7]]), ("[0]", None, vec![[7], [8]]), ("[0, 1, 1]", Some(2), vec![[7]])]
+    {
+        let request = read_with(config, &format!(r#"{{"prompt": [2], "output": {output}}}"#)).unwrap();
+        assert!(
+            request.mask == forced.map(|token| Mask::allowing([token])) && request.bad_words_ids == banned,
+            "{output}"
+        );
+    }
+}
+
+#[test]
+fn a_body_for_openai_or_vllm() {
+    let chat = r#"{"model": "m", "messages": [{"role": "user", "content": "top_k: -Infinity"}], "stream": true, "n": 2, "seed": 5,
+        "logit_bias": {"7": -100}, "logprobs": true, "top_logprobs": 3, "max_completion_tokens": 9, "response_format": {"type": "text"}}"#;
+    assert_eq!(
+        read(chat),
+        Request::new(0).like(Engine::OpenAi).seed(5).logit_bias([(7, -100.0)]).top_logprobs(3).max_tokens(9)
+    );
+    assert_eq!(read(r#"{"prompt": "text", "logprobs": 2}"#).top_logprobs, Some(2));
+    assert_eq!(
+        read(r#"{"prompt": [4, 5], "logprobs": false, "top_logprobs": 0}"#),
+        Request::new(0).like(Engine::OpenAi).prompt([4, 5])
+    );
+
+    let vllm = r#"{"model": "m", "temperature": 1e-6, "seed": -1,
+        "extra_body": {"top_k": -1, "min_p": 0.1, "stop_token_ids": [3], "min_tokens": 2, "allowed_token_ids": [3, 4], "bad_words": []}}"#;
+    assert_eq!(
+        read(vllm),
+        Request::greedy(0).like(Engine::Vllm).min_p(0.1).stop_tokens([3]).min_tokens(2).mask(Mask::allowing([3, 4]))
+    );
+}
+
+#[test]
+fn a_body_for_llama_cpp() {
+    let body = r#"{"prompt": "text", "n_predict": -1, "max_tokens": 5, "seed": 4294967295, "top_n_sigma": -1, "repeat_penalty": 1.1, "n_probs": 0,
+        "mirostat": 0, "mirostat_tau": 5, "min_keep": 0, "grammar": "", "logit_bias": [[3, false], [2, 1], [2, 0.5]], "samplers": "edskypmxt"}"#;
+    let expected = llama_cpp().repetition_penalty(1.1).logit_bias([(2, 1.5), (3, f32::NEG_INFINITY)]);
+    assert_eq!(read(body).like(Engine::LlamaCpp), expected);
+    assert!(read(body).order.unwrap().starts_with(Engine::LlamaCpp.order()));
+
+    let mirostat = read(r#"{"mirostat": 2, "repeat_penalty": 1.3, "dynatemp_range": 1}"#);
+    assert_eq!(mirostat, llama_cpp().top_k(0).top_p(1.0).min_p(0.0).mirostat_tau(5.0));
+    let chain = read(r#"{"samplers": ["temperature", "min_p"], "repeat_penalty": 1.3}"#);
+    assert_eq!((chain.top_k, chain.top_p, chain.min_p, chain.repetition_penalty), (0, 1.0, 0.05, 1.0));
+    assert!(chain.order.unwrap().starts_with(&[Stage::Temperature, Stage::MinP]));
+
+    let penalised = read_with(r#"{"presence_penalty": 1, "n_predict": 3, "prompt": [5, 6]}"#, r#"{"output": [7]}"#);
+    assert_eq!(penalised, Ok(llama_cpp().presence_penalty(1.0).output([5, 6, 7]).max_tokens(5)));
+}
+
+#[test]
+fn its_breakers_come_from_the_tokens_text() {
+    let breakers = |body| {
+        Config::from_json(body, None)?
+            .spelled(&["a", ".\n", "b:", "é"])?
+            .request(&[], 4)
+            .map(|request| request.dry_breakers)
+    };
+    assert_eq!(breakers(r#"{"dry_multiplier": 1}"#), Breakers::new([[1], [2]]).map(Some));
+    assert_eq!(breakers(r#"{"dry_multiplier": 1, "dry_sequence_breakers": ["é"]}"#), Breakers::new([[3]]).map(Some));
+    assert!(matches!(
+        breakers(r#"{"dry_multiplier": 1, "dry_sequence_breakers": ["ab"]}"#),
+        Err(Error::Unsupported { .. })
+    ));
+}
+
+#[test]
+fn what_is_lacked_is_named() {
+    for (config, name) in [
+        (r#"{"num_beams": 4}"#, "num_beams"),
+        (r#"{"penalty_alpha": 0.6, "top_k": 4}"#, "penalty_alpha"),
+        (r#"{"response_format": {"type": "json_object"}}"#, "response_format"),
+        (r#"{"tool_choice": "required"}"#, "tool_choice"),
+        (r#"{"extra_body": {"bad_words": ["no"]}}"#, "bad_words"),
+        (r#"{"mirostat": 1}"#, "mirostat"),
+        (r#"{"n_predict": 1, "ignore_eos": true}"#, "ignore_eos"),
+        (r#"{"samplers": ["infill"]}"#, "samplers"),
+        (r#"{"samplers": "ke", "repeat_penalty": 1.1}"#, "samplers"),
+        (r#"{"dry_multiplier": 0.8, "prompt": [1]}"#, "dry_sequence_breakers"),
+    ] {
+        assert!(matches!(read_with(config, "{}"), Err(Error::Unsupported { key, .. }) if key == name), "{config}");
+    }
+}
+
+#[test]
+fn what_is_passed_over_or_surprising_is_warned_of() {
+    let warnings = |config| Config::from_json(config, None).unwrap().warnings().join("; ");
+    assert!(warnings(r#"{"stop": ["\n"]}"#).starts_with("stop is text"));
+    assert_eq!(warnings(r#"{"eos_token_id": 1, "temperature": 0.6}"#), "without do_sample it is greedy");
+    assert_eq!(warnings(r#"{"stop": [], "temperature": 0.6}"#), "");
+}
