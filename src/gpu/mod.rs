@@ -34,14 +34,12 @@ const _: () = {
 
 pub(crate) fn device_limits(device: &wgpu::Device) -> DeviceLimits {
     let limits = device.limits();
-    // Kernels index a binding by 16-bit elements in a u32.
-    let binding_bytes = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(1 << 31);
-    let software = device.adapter_info().device_type == wgpu::DeviceType::Cpu;
-    let busy_invocations = if software { 1 << 11 } else { DeviceLimits::DEFAULT.busy_invocations };
-    let alignment = limits.min_storage_buffer_offset_alignment.max(limits.min_uniform_buffer_offset_alignment);
-    // The loaders want a binding to start on a quad.
-    let alignment = u64::from(alignment).max(16);
-    DeviceLimits { binding_bytes, alignment, busy_invocations, workgroups: limits.max_compute_workgroups_per_dimension }
+    DeviceLimits::new(
+        limits.max_storage_buffer_binding_size.min(limits.max_buffer_size),
+        limits.min_storage_buffer_offset_alignment.max(limits.min_uniform_buffer_offset_alignment),
+        limits.max_compute_workgroups_per_dimension,
+        device.adapter_info().device_type == wgpu::DeviceType::Cpu,
+    )
 }
 
 /// Runs `create`, and catches what wgpu would otherwise send to the device's error handler.

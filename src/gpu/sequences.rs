@@ -75,7 +75,8 @@ impl Sequences {
         prompt: &[u32],
         output: &[u32],
     ) -> Result<Sequence, Error> {
-        self.start(encoder, false, |slots, sequence| slots.plan_create(sequence, prompt, output))
+        let started = self.slots.create(prompt, output)?;
+        self.start(encoder, started)
     }
 
     /// Starts a sequence as a copy of `parent`, with its mirostat mu. Forks that share a seed draw alike.
@@ -84,8 +85,8 @@ impl Sequences {
     ///
     /// If every slot is taken. [`Error::StaleSequence`] if `parent` was released or is another pool's.
     pub fn fork(&mut self, encoder: &mut wgpu::CommandEncoder, parent: Sequence) -> Result<Sequence, Error> {
-        self.slots.validate(parent)?;
-        self.start(encoder, true, |slots, child| slots.plan_fork(child, parent))
+        let started = self.slots.fork(parent)?;
+        self.start(encoder, started)
     }
 
     /// Adds tokens to the output of a sequence that has not finished, such as those that a grammar
@@ -168,14 +169,8 @@ impl Sequences {
         Ok(work.read_back(encoder, staging, Box::new(decode)))
     }
 
-    fn start(
-        &mut self,
-        encoder: &mut wgpu::CommandEncoder,
-        is_fork: bool,
-        plan: impl FnOnce(&Slots, Sequence) -> Result<Plan, Error>,
-    ) -> Result<Sequence, Error> {
-        let sequence = self.slots.take(is_fork)?;
-        match plan(&self.slots, sequence).and_then(|plan| self.load(&plan)) {
+    fn start(&mut self, encoder: &mut wgpu::CommandEncoder, (sequence, plan): (Sequence, Plan)) -> Result<Sequence, Error> {
+        match self.load(&plan) {
             Ok(work) => {
                 work.encode(encoder);
                 Ok(sequence)

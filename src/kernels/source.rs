@@ -40,7 +40,7 @@ impl Variant {
             let _ = writeln!(wgsl, "const {name} = {value}u;");
         }
         for &stage in Stage::ALL {
-            let _ = writeln!(wgsl, "const STEP_{} = {}u;", stage.name().to_uppercase(), step_kind(stage));
+            let _ = writeln!(wgsl, "const STEP_{} = {}u;", stage.name().to_ascii_uppercase(), step_kind(stage));
         }
         for (name, on) in self.switches.named() {
             let _ = writeln!(wgsl, "const {name} = {on};");

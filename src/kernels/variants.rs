@@ -174,6 +174,6 @@ impl Variant {
         for (switch, _) in self.switches.named().filter(|&(_, on)| on) {
             name += &format!("-{switch}");
         }
-        name.to_lowercase()
+        name.to_ascii_lowercase()
     }
 }

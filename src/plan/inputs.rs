@@ -87,6 +87,17 @@ impl DeviceLimits {
     /// WebGPU's, on a large GPU.
     pub const DEFAULT: Self =
         Self { binding_bytes: 128 << 20, alignment: 256, workgroups: 65_535, busy_invocations: 1 << 18 };
+
+    pub fn new(binding_bytes: u64, alignment: u32, workgroups: u32, is_software: bool) -> Self {
+        Self {
+            // Kernels index a binding by 16-bit elements in a u32.
+            binding_bytes: binding_bytes.min(1 << 31),
+            // The loaders want a binding to start on a quad.
+            alignment: u64::from(alignment).max(16),
+            workgroups,
+            busy_invocations: if is_software { 1 << 11 } else { Self::DEFAULT.busy_invocations },
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -82,9 +82,10 @@ impl Slots {
         if live { Ok(()) } else { Err(Error::StaleSequence) }
     }
 
-    pub fn take(&mut self, is_fork: bool) -> Result<Sequence, Error> {
+    fn start(&mut self, is_fork: bool, plan: impl FnOnce(&Self, Sequence) -> Result<Plan, Error>) -> Result<(Sequence, Plan), Error> {
         let slot = self.free.pop().ok_or(Error::NoFreeSequence { slots: self.generations.len() as u32 })?;
-        Ok(Sequence { pool: self.pool, slot, generation: self.advance(slot), is_fork })
+        let sequence = Sequence { pool: self.pool, slot, generation: self.advance(slot), is_fork };
+        plan(self, sequence).map(|plan| (sequence, plan)).or_else(|error| self.release(sequence).and(Err(error)))
     }
 
     pub fn release(&mut self, sequence: Sequence) -> Result<(), Error> {
@@ -122,8 +123,8 @@ impl Slots {
         Ok(self.plan(&[operation], &parts.concat(), 0, 0))
     }
 
-    pub fn plan_create(&self, sequence: Sequence, prompt: &[u32], output: &[u32]) -> Result<Plan, Error> {
-        self.plan_with_tokens(OPERATION_CREATE, sequence, [prompt, output])
+    pub fn create(&mut self, prompt: &[u32], output: &[u32]) -> Result<(Sequence, Plan), Error> {
+        self.start(false, |slots, sequence| slots.plan_with_tokens(OPERATION_CREATE, sequence, [prompt, output]))
     }
 
     pub fn plan_append(&self, sequence: Sequence, tokens: &[u32]) -> Result<Plan, Error> {
@@ -143,9 +144,12 @@ impl Slots {
         ))
     }
 
-    pub fn plan_fork(&self, child: Sequence, parent: Sequence) -> Result<Plan, Error> {
+    pub fn fork(&mut self, parent: Sequence) -> Result<(Sequence, Plan), Error> {
+        self.validate(parent)?;
         let (source, source_generation) = (self.word_of(parent), parent.generation);
-        Ok(self.plan(&[Operation { source, source_generation, ..self.operation(OPERATION_FORK, child)? }], &[], 0, 0))
+        self.start(true, |slots, child| {
+            Ok(slots.plan(&[Operation { source, source_generation, ..slots.operation(OPERATION_FORK, child)? }], &[], 0, 0))
+        })
     }
 
     /// Also returns the words that each read takes in the results.

@@ -84,7 +84,7 @@ fn bench_times_settings_and_no_failed_row() {
     let bench = |logits: &str, more: &[&str]| {
         run(&[&["bench", "--logits", logits, "--batch", "2", "--time", "0", "--json"], more].concat())
     };
-    let config = file("bench-config.json", r#"{"do_sample": true, "top_k": 3}"#);
+    let config = file("bench-config.json", r#"{"model": "m", "temperature": 0.5}"#);
     for (settings, dispatches) in [(&["--min-p", "0.1"][..], 4), (&["--config", &config], 2)] {
         let timed = bench(WORKED, settings);
         assert_eq!((timed.column("workload"), timed.column("dispatches")), (json!(["settings"]), json!([dispatches])));

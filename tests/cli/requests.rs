@@ -220,7 +220,7 @@ fn a_bad_line_is_named() {
         refused.assert_refused("bad.jsonl, line 3: ");
     }
     sample("bad.json", "[{}, {\"top_p\": 2}]", &[]).assert_refused("bad.json, request 2: top_p is 2");
-    sample("cut.json", "[{},\n{", &[]).assert_refused("cut.json: line 2, column 2 is not JSON");
+    sample("cut.json", "[{},\n{", &[]).assert_refused("cut.json: line 2, column 1 is not JSON");
     sample("good.jsonl", "{}", &["-p", "2"]).assert_refused("the flags: top_p is 2");
     run(&["sample", WORKED, "--allowed", "1,,2"]).assert_refused("allowed is given \"\"");
     run(&["sample", WORKED, "--top-k", "many"]).assert_refused("top_k is \"many\"");

@@ -115,8 +115,9 @@ fn dry_breaks_a_loop_and_a_stop_string_ends_it() -> Result<()> {
         assert!(stderr.contains("1 of 1 outputs are the same"), "{stderr}");
         anyhow::Ok(stdout.trim_end().to_owned())
     };
-    assert_eq!(output("")?, "north".repeat(8));
-    assert_ne!(output("--dry-multiplier 20 ")?, "north".repeat(8));
-    assert_eq!(output("--stop nort ")?, "north");
+    let looping = " archetypes".repeat(8);
+    assert_eq!(output("")?, looping);
+    assert_ne!(output("--dry-multiplier 20 ")?, looping);
+    assert_eq!(output("--stop chetyp ")?, " archetypes");
     Ok(())
 }

@@ -1,0 +1,190 @@
+//! A batch as JavaScript sends it: sizes in place of buffers, and beside each request's settings
+//! whatever no request file could say.
+
+use std::collections::HashMap;
+
+use serde::Deserialize;
+
+use crate::api::uniform::split_mix;
+use crate::api::*;
+use crate::plan::sequences::Slots;
+use crate::plan::{DeviceLimits, Inputs, Rows, Words};
+use crate::settings::Settings;
+
+/// Where a list starts among the call's words, and how long it is.
+#[derive(Clone, Copy, Deserialize)]
+pub struct Span(usize, usize);
+
+impl Span {
+    pub fn of(self, words: &[u32]) -> &[u32] {
+        &words[self.0..][..self.1]
+    }
+}
+
+/// A sequence's pool, slot and generation, and whether it is a fork.
+#[derive(Clone, Copy, Deserialize)]
+pub struct Handle(u64, u32, u32, bool);
+
+impl From<Handle> for Sequence {
+    fn from(Handle(pool, slot, generation, is_fork): Handle) -> Self {
+        Self { pool, slot, generation, is_fork }
+    }
+}
+
+/// The buffer's size, the type's place among those of `Dtype`, and the rest of a layout.
+#[derive(Clone, Copy, Deserialize)]
+struct BufferRows(u64, usize, u32, u32, u64, u64);
+
+impl BufferRows {
+    fn rows(self, alignment: u64) -> Rows {
+        let Self(buffer_size, dtype, rows, vocab, offset, row_stride) = self;
+        let dtype = [Dtype::F32, Dtype::F16, Dtype::Bf16][dtype];
+        Rows { layout: Layout { dtype, rows, vocab, offset, row_stride }, buffer_size, alignment }
+    }
+}
+
+/// The buffer's size, and an offset in it.
+#[derive(Clone, Copy, Deserialize)]
+struct Place(u64, u64);
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum AnyMask {
+    Words(Span),
+    Row(u32),
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Extras {
+    slot: Option<u32>,
+    sequence: Option<Handle>,
+    breakers: Option<u32>,
+    mask: Option<AnyMask>,
+    prompt: Option<Span>,
+    output: Option<Span>,
+    draft_masks: Option<Vec<AnyMask>>,
+    /// The first, the stride and the count, in a buffer.
+    draft_tokens: Option<[u32; 3]>,
+    score: Option<[u32; 3]>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Batch {
+    extras: Vec<Extras>,
+    logits: BufferRows,
+    /// Seeds the requests that have no seed.
+    entropy: u64,
+    pub pool: Option<u32>,
+    destination: Option<Place>,
+    /// Its place among the variants of `Output`, and the k of a sorted one.
+    output: Option<(usize, u32)>,
+    token_layout: Option<(u32, u32)>,
+    fallback_token: u32,
+    masks: Option<(Place, u32)>,
+    draft_rows: Option<BufferRows>,
+    draft_rows_are_probabilities: bool,
+    draft_tokens: Option<Place>,
+    scored_tokens: Option<Place>,
+    destination_holds_logits: bool,
+    destination_holds_scored: bool,
+}
+
+impl Extras {
+    fn apply(&self, request: &mut Request, words: &[u32], breakers: &HashMap<u32, Breakers>) -> Result<(), Error> {
+        let mask = |mask: AnyMask| match mask {
+            AnyMask::Words(span) => Mask::Words(span.of(words).to_vec()),
+            AnyMask::Row(row) => Mask::Row(row),
+        };
+        (request.slot, request.sequence) = (self.slot, self.sequence.map(Sequence::from));
+        if let Some(own) = self.mask {
+            if request.mask.replace(mask(own)).is_some() {
+                return Err(Error::argument("mask", "given", "absent beside allowed"));
+            }
+        }
+        if let Some(id) = self.breakers {
+            let set = breakers.get(&id).ok_or_else(|| Error::argument("dry_breakers", "destroyed", "alive"))?;
+            request.dry_breakers = Some(set.clone());
+        }
+        if let Some([first, stride, count]) = self.score {
+            request.score = Some(Scored::in_buffer(first, stride, count));
+        }
+        if let Some([first, stride, count]) = self.draft_tokens {
+            request.draft.get_or_insert_with(|| Draft::new([])).tokens = TokenIds::Buffer { first, stride, count };
+        }
+        if let Some(masks) = &self.draft_masks {
+            request.draft.get_or_insert_with(|| Draft::new([])).masks = masks.iter().copied().map(mask).collect();
+        }
+        Ok(())
+    }
+}
+
+impl Batch {
+    pub fn requests<'a>(
+        &self,
+        settings: impl Iterator<Item = &'a str>,
+        words: &[u32],
+        breakers: &HashMap<u32, Breakers>,
+    ) -> Result<Vec<Request>, Error> {
+        let vocab = layout::validate_vocab(self.logits.3 as usize)?;
+        let request = |index: usize, extras: &Extras, settings: &str| {
+            let mut request = Request::new(index as u32);
+            Settings::from_json(settings)?.apply(&mut request, vocab)?;
+            extras.apply(&mut request, words, breakers)?;
+            // A drafter and its verifier must share a seed, so theirs cannot be made up.
+            let speculates = request.draft.is_some() || request.drafting.is_some();
+            if request.seed.is_none() && !request.only_scores() && !speculates {
+                request.seed = Some(split_mix(self.entropy) ^ index as u64);
+            }
+            Ok(request)
+        };
+        let numbered = self.extras.iter().zip(settings).enumerate().map(|(index, (extras, settings))| {
+            request(index, extras, settings).map_err(|error| match error {
+                Error::InvalidArgument { name, value, expected } => {
+                    Error::InvalidRequest { request: index, field: name, value, expected }
+                }
+                other => other,
+            })
+        });
+        numbered.collect()
+    }
+
+    pub fn lent<'a>(&self, words: &'a [u32]) -> Vec<Lent<'a>> {
+        let list = |span: Option<Span>| span.map(|span| span.of(words));
+        self.extras
+            .iter()
+            .map(|extras| Lent { prompt: list(extras.prompt), output: list(extras.output), ..Lent::default() })
+            .collect()
+    }
+
+    pub fn inputs<'a>(
+        &self,
+        requests: &'a [Request],
+        lent: &'a [Lent<'a>],
+        sequences: Option<&'a Slots>,
+        limits: DeviceLimits,
+    ) -> Inputs<'a> {
+        use Output::*;
+        let alignment = limits.alignment;
+        let words = |Place(buffer_size, offset): Place| Words { offset, buffer_size, alignment };
+        Inputs {
+            lent,
+            fixed_token_layout: self.token_layout,
+            masks: self.masks.map(|(place, width)| (words(place), width)),
+            draft_rows: self.draft_rows.map(|rows| rows.rows(alignment)),
+            draft_rows_are_probabilities: self.draft_rows_are_probabilities,
+            draft_tokens: self.draft_tokens.map(words),
+            scored_tokens: self.scored_tokens.map(words),
+            sequences,
+            output: self
+                .output
+                .map(|(kind, k)| [ScaledLogits, Softmax, MaskedLogits, Probabilities, SortedTopK(k)][kind]),
+            destination: self.destination.map(words),
+            destination_holds_logits: self.destination_holds_logits,
+            destination_holds_scored: self.destination_holds_scored,
+            fallback_token: self.fallback_token,
+            ..Inputs::new(requests, self.logits.rows(alignment), limits)
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! What JavaScript can ask for, and what is kept for it between calls.
+
+use std::collections::HashMap;
+
+use serde::Deserialize;
+
+use crate::api::{Breakers, Error, Reservation, Sequence};
+use crate::batch::{Batch, Handle, Span};
+use crate::kernels::{Kernel, Switches, Variant};
+use crate::plan::results::{ResultsLayout, next_stamp};
+use crate::plan::sequences::{Slots, decode_read};
+use crate::plan::{DeviceLimits, Plan, plan, reservation};
+use crate::replies::{self, Reply, list};
+
+/// JavaScript chooses the id of whatever is kept.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Call {
+    /// The arguments of `DeviceLimits::new`.
+    Open(u64, u32, u32, bool),
+    /// Keeps the means to decode its results, if there is an id.
+    Plan(Batch, Option<u32>),
+    /// The kernels for requests like these or, if there are none, for all.
+    Kernels(Batch),
+    Source(usize),
+    Decode(u32),
+    Breakers(u32, Vec<Span>),
+    /// A count and a capacity.
+    Pool(u32, u32, u32),
+    Change(u32, Change),
+    Forget(u32),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Change {
+    Create(Span, Span),
+    Fork(Handle),
+    Append(Handle, Span),
+    AppendPrompt(Handle, Span),
+    Truncate(Handle, u32),
+    Release(Handle),
+    /// The id of its decoder, where each read starts, and the most tokens.
+    Read(u32, Vec<(Handle, u32)>, u32),
+}
+
+enum Decoder {
+    Samples(ResultsLayout),
+    Updates { stride: usize, stamp: u32 },
+}
+
+pub struct Core {
+    limits: DeviceLimits,
+    stamp: u32,
+    /// A kernel's id is its place here.
+    variants: Vec<Variant>,
+    decoders: HashMap<u32, Decoder>,
+    breakers: HashMap<u32, Breakers>,
+    pools: HashMap<u32, Slots>,
+}
+
+impl Default for Core {
+    fn default() -> Self {
+        let (variants, decoders, breakers, pools) = Default::default();
+        Self { limits: DeviceLimits::DEFAULT, stamp: 0, variants, decoders, breakers, pools }
+    }
+}
+
+impl Core {
+    pub fn call(&mut self, text: &str, words: &[u32]) -> Result<Reply, Error> {
+        let mut lines = text.lines();
+        let call = json5::from_str(lines.next().unwrap_or_default());
+        match call.map_err(|error| Error::argument("the call", error, "as the types have it"))? {
+            Call::Open(bytes, alignment, workgroups, is_software) => {
+                self.limits = DeviceLimits::new(bytes, alignment, workgroups, is_software);
+            }
+            Call::Plan(batch, decoder) => {
+                let (requests, lent) = (batch.requests(lines, words, &self.breakers)?, batch.lent(words));
+                self.stamp = next_stamp(self.stamp);
+                let (plan, layout) =
+                    plan(&batch.inputs(&requests, &lent, self.pool_of(&batch)?, self.limits), self.stamp)?;
+                self.decoders.extend(decoder.map(|id| (id, Decoder::Samples(layout))));
+                return Ok(self.planned(plan, None));
+            }
+            Call::Kernels(batch) => {
+                let (requests, lent) = (batch.requests(lines, words, &self.breakers)?, batch.lent(words));
+                let inputs = batch.inputs(&requests, &lent, self.pool_of(&batch)?, self.limits);
+                let like = reservation::reservation_like(&inputs);
+                let wanted = if requests.is_empty() { Reservation::new(like.dtype, like.vocab, 1) } else { like };
+                let variants = reservation::variants(&wanted).into_iter().chain([Variant::new(
+                    Kernel::Sequence,
+                    None,
+                    Switches::NONE,
+                )]);
+                return Ok(list(variants.map(|variant| self.id_of(variant))).into());
+            }
+            Call::Source(id) => return Ok(replies::kernel(self.variants[id])),
+            Call::Decode(id) => return decode(self.decoders.remove(&id).ok_or(Error::NeverRan)?, words),
+            Call::Breakers(id, entries) => {
+                self.breakers.insert(id, Breakers::new(entries.iter().map(|entry| entry.of(words)))?);
+            }
+            Call::Pool(id, count, capacity) => {
+                let slots = Slots::new(count, capacity, self.limits)?;
+                return Ok(self.pools.entry(id).or_insert(slots).bytes().to_string().into());
+            }
+            Call::Change(pool, change) => return self.change(pool, change, words),
+            Call::Forget(id) => drop((self.decoders.remove(&id), self.breakers.remove(&id), self.pools.remove(&id))),
+        }
+        Ok("null".to_owned().into())
+    }
+
+    fn pool_of(&self, batch: &Batch) -> Result<Option<&Slots>, Error> {
+        batch.pool.map(|id| self.pools.get(&id).ok_or(Error::StaleSequence)).transpose()
+    }
+
+    fn id_of(&mut self, variant: Variant) -> usize {
+        self.variants.iter().position(|&known| known == variant).unwrap_or_else(|| {
+            self.variants.push(variant);
+            self.variants.len() - 1
+        })
+    }
+
+    fn planned(&mut self, plan: Plan, started: Option<Sequence>) -> Reply {
+        let kernels = Vec::from_iter(plan.dispatches.iter().map(|dispatch| self.id_of(dispatch.variant)));
+        replies::plan(plan, &kernels, started)
+    }
+
+    fn change(&mut self, pool: u32, change: Change, words: &[u32]) -> Result<Reply, Error> {
+        let slots = self.pools.get_mut(&pool).ok_or(Error::StaleSequence)?;
+        let (plan, started) = match change {
+            Change::Create(prompt, output) => {
+                let (sequence, plan) = slots.create(prompt.of(words), output.of(words))?;
+                (plan, Some(sequence))
+            }
+            Change::Fork(parent) => slots.fork(parent.into()).map(|(sequence, plan)| (plan, Some(sequence)))?,
+            Change::Append(own, tokens) => (slots.plan_append(own.into(), tokens.of(words))?, None),
+            Change::AppendPrompt(own, tokens) => (slots.plan_append_prompt(own.into(), tokens.of(words))?, None),
+            Change::Truncate(own, length) => (slots.plan_truncate(own.into(), length)?, None),
+            Change::Release(own) => return slots.release(own.into()).map(|()| "null".to_owned().into()),
+            Change::Read(decoder, reads, most_tokens) => {
+                self.stamp = next_stamp(self.stamp);
+                let reads = Vec::from_iter(reads.into_iter().map(|(own, from)| (own.into(), from)));
+                let (plan, stride) = slots.plan_read(&reads, most_tokens, self.stamp)?;
+                self.decoders.insert(decoder, Decoder::Updates { stride, stamp: self.stamp });
+                (plan, None)
+            }
+        };
+        Ok(self.planned(plan, started))
+    }
+}
+
+fn decode(decoder: Decoder, words: &[u32]) -> Result<Reply, Error> {
+    Ok(Reply::from(match decoder {
+        Decoder::Samples(layout) => list(layout.decode(words)?.iter().map(replies::sample)),
+        Decoder::Updates { stride, stamp } => {
+            let updates = words.chunks_exact(stride).map(|read| decode_read(read, stamp));
+            list(updates.collect::<Result<Vec<_>, _>>()?.iter().map(replies::update))
+        }
+    }))
+}

@@ -1,0 +1,162 @@
+// Puts a batch as core/src/batch.rs reads it. What a request means is for the core to say.
+
+import { Breakers } from "./breakers.js";
+import { isWords, snakeCase, Words } from "./core.js";
+import { invalid, SamplerError, whole } from "./errors.js";
+import type { Resources, Runner } from "./runner.js";
+import { Sequence, type Sequences } from "./sequences.js";
+import type { BatchOptions, IdsInBuffer, Layout, Mask, Place, Request } from "./types.js";
+
+export interface Packed {
+  batch: object;
+  words: Words;
+  /** A line for each request. */
+  settings: string;
+  resources: Resources;
+}
+
+const DTYPES = ["f32", "f16", "bf16"];
+const OUTPUTS = ["scaledLogits", "softmax", "maskedLogits", "probabilities"];
+const large = (field: string, value: unknown): number => whole(field, value, Number.MAX_SAFE_INTEGER);
+
+function oneOf(field: string, value: string, names: string[]): number {
+  if (names.includes(value)) return names.indexOf(value);
+  throw invalid(field, value, `one of ${names.join(", ")}`);
+}
+
+type Storage = Pick<GPUBuffer, "size" | "usage">;
+
+function sizeOf(name: string, buffer: Storage | undefined): number {
+  if (typeof buffer?.size !== "number") throw invalid(name, buffer, "a GPUBuffer");
+  if (buffer.usage & GPUBufferUsage.STORAGE) return buffer.size;
+  throw new SamplerError("MissingUsage", `the ${name} buffer lacks the STORAGE usage`, { field: name });
+}
+
+function rowsIn(name: string, buffer: Storage, layout: Layout): number[] {
+  const { vocab, dtype = "f32", rows = 1, offset = 0, rowStride = vocab } = layout;
+  const shape = [oneOf("dtype", dtype, DTYPES), whole("rows", rows), whole("vocab", vocab)];
+  return [sizeOf(name, buffer), ...shape, large("offset", offset), large("rowStride", rowStride)];
+}
+
+function place(name: string, own: Place | undefined): number[] | undefined {
+  return own && [sizeOf(name, own.buffer), large(`${name}.offset`, own.offset ?? 0)];
+}
+
+function mask(field: string, own: Mask, words: Words): object {
+  if (isWords(own)) return { words: words.add(field, own) };
+  if (typeof own === "object" && "row" in own) return { row: whole(`${field}.row`, own.row) };
+  throw invalid(field, own, "a Uint32Array, an Int32Array or { row }");
+}
+
+const isInBuffer = (value: unknown): value is IdsInBuffer => typeof value === "object" && "first" in (value ?? {});
+
+/** What JSON would lose or garble. */
+function plain(_key: string, value: unknown): unknown {
+  if (typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value))) return String(value);
+  return ArrayBuffer.isView(value) || value instanceof Map ? Array.from(value as Iterable<unknown>) : value;
+}
+
+class Packer {
+  readonly words = new Words();
+  readonly runner: Runner;
+  pool: Sequences | undefined;
+  settings = "";
+
+  constructor(runner: Runner) {
+    this.runner = runner;
+  }
+
+  /** Adds the request's settings, and gives what no request file could hold. */
+  add(request: Request): object {
+    const extras: Record<string, unknown> = {};
+    const settings: Record<string, unknown> = {};
+    for (const [key, value] of Object.entries(request) as [string, unknown][]) {
+      if (value === undefined || value === null) continue;
+      if (key === "slot") {
+        extras.slot = whole(key, value);
+      } else if (key === "mask") {
+        extras.mask = mask(key, value as Mask, this.words);
+      } else if (key === "draftMasks") {
+        if (!Array.isArray(value)) throw invalid(key, value, "a list of masks");
+        extras.draftMasks = value.map((own: Mask) => mask(key, own, this.words));
+      } else if (key === "sequence") {
+        if (!(value instanceof Sequence) || value.pool.runner !== this.runner)
+          throw invalid(key, value, "this sampler's");
+        if (value.pool !== (this.pool ??= value.pool))
+          throw invalid(key, "of a second pool", "of the batch's one pool");
+        extras.sequence = value.handle;
+      } else if (value instanceof Breakers && key === "dryBreakers") {
+        if (value.core !== this.runner.core) throw invalid(key, "another sampler's", "this sampler's");
+        extras.breakers = value.id;
+      } else if ((key === "prompt" || key === "output") && isWords(value)) {
+        extras[key] = this.words.add(key, value);
+      } else if ((key === "score" || key === "draftTokens") && isInBuffer(value)) {
+        const { first, stride = 1, count } = value;
+        extras[key] = [whole(`${key}.first`, first), whole(`${key}.stride`, stride), whole(`${key}.count`, count)];
+      } else {
+        const isOrder = key === "order" && Array.isArray(value);
+        settings[snakeCase(key)] = isOrder ? value.map((stage) => snakeCase(String(stage))) : value;
+      }
+    }
+    this.settings += `\n${JSON.stringify(settings, plain)}`;
+    return extras;
+  }
+}
+
+export function pack(
+  runner: Runner,
+  logits: Storage,
+  layout: Layout,
+  requests: readonly Request[],
+  options: BatchOptions,
+): Packed {
+  if (!Array.isArray(requests)) throw invalid("requests", requests, "an array");
+  const packer = new Packer(runner);
+  const extras = Array.from(requests, (request: Request | undefined, index) => {
+    try {
+      if (typeof request !== "object" || (request as unknown) === null) throw invalid("it", request, "an object");
+      return packer.add(request);
+    } catch (error) {
+      if (!(error instanceof SamplerError)) throw error;
+      throw new SamplerError("InvalidRequest", `request ${index}: ${error.message}`, {
+        field: error.field,
+        request: index,
+      });
+    }
+  });
+
+  const { tokens, tokenLayout, output, masks, draftRows, draftTokens, scoredTokens, fallbackToken = 0 } = options;
+  if (tokens && output) throw invalid("tokens", "given", "absent beside an output");
+  const destination = (tokens ?? output)?.buffer;
+  const batch = {
+    extras,
+    logits: rowsIn("logits", logits, layout),
+    entropy: Math.floor(Math.random() * 2 ** 53),
+    pool: packer.pool?.id,
+    destination: output ? place("output", output) : place("tokens", tokens),
+    output:
+      output &&
+      (typeof output.of === "object"
+        ? [OUTPUTS.length, whole("sortedTopK", output.of.sortedTopK)]
+        : [oneOf("output.of", output.of, OUTPUTS), 0]),
+    tokenLayout: tokenLayout && [whole("slots", tokenLayout.slots), whole("mostDrafts", tokenLayout.mostDrafts)],
+    fallbackToken: whole("fallbackToken", fallbackToken),
+    masks: masks && [place("masks", masks), whole("wordsPerMask", masks.wordsPerMask)],
+    draftRows: draftRows && rowsIn("draftRows", draftRows.buffer, draftRows.layout),
+    draftRowsAreProbabilities: draftRows?.areProbabilities === true,
+    draftTokens: place("draftTokens", draftTokens),
+    scoredTokens: place("scoredTokens", scoredTokens),
+    destinationHoldsLogits: destination === logits,
+    destinationHoldsScored: destination !== undefined && destination === scoredTokens?.buffer,
+  };
+  const resources = {
+    Logits: logits as GPUBuffer,
+    Output: destination,
+    Masks: masks?.buffer,
+    DraftRows: draftRows?.buffer,
+    DraftTokens: draftTokens?.buffer,
+    ScoredTokens: scoredTokens?.buffer,
+    Sequences: packer.pool?.buffer,
+  };
+  return { batch, words: packer.words, settings: packer.settings, resources };
+}

@@ -1,0 +1,38 @@
+export type ErrorCode =
+  | "InvalidRequest"
+  | "InvalidArgument"
+  | "TooLarge"
+  | "BufferTooSmall"
+  | "MissingUsage"
+  | "StaleSequence"
+  | "NoFreeSequence"
+  | "Refused"
+  | "NeverRan"
+  | "DeviceLost"
+  | "Destroyed"
+  | (string & {});
+
+/** Why nothing was recorded, or why results did not arrive. A row that cannot be sampled is no error. */
+export class SamplerError extends Error {
+  override name = "SamplerError";
+  readonly code: ErrorCode;
+  /** The field or argument that is wrong, and the index of its request. */
+  readonly field: string | undefined;
+  readonly request: number | undefined;
+
+  constructor(code: ErrorCode, message: string, about: { field?: string; request?: number; cause?: unknown } = {}) {
+    super(message, about);
+    this.code = code;
+    this.field = about.field;
+    this.request = about.request;
+  }
+}
+
+export function invalid(field: string, value: unknown, expected: string): SamplerError {
+  return new SamplerError("InvalidArgument", `${field} is ${String(value)}, but must be ${expected}`, { field });
+}
+
+export function whole(field: string, value: unknown, most = 0xffffffff): number {
+  if (typeof value === "number" && Number.isInteger(value) && value >= 0 && value <= most) return value;
+  throw invalid(field, value, `a whole number from 0 to ${most}`);
+}

@@ -1,0 +1,6 @@
+export type { Breakers } from "./breakers.js";
+export { type ErrorCode, SamplerError } from "./errors.js";
+export { fromOnnx, type OnnxOptions, type OnnxTensor } from "./onnx.js";
+export { Sampler, type Stats, type Step } from "./sampler.js";
+export type { Sequence, Sequences, SequenceUpdate } from "./sequences.js";
+export type * from "./types.js";

@@ -1,0 +1,226 @@
+// Each runs in the browser, and returns what ../package.test.js checks.
+
+import { fromOnnx, SamplerError } from "logit-sampler";
+import { Tensor } from "onnxruntime-web/webgpu";
+import { open, realRows, shared } from "./gpu.js";
+
+const GREEDY = { temperature: 0 };
+const tokensOf = (samples) => samples.map((sample) => sample.token);
+
+async function failureOf(action) {
+  try {
+    await action();
+    return "no error";
+  } catch (error) {
+    return error instanceof SamplerError ? [error.code, error.request, error.field, error.message] : String(error);
+  }
+}
+
+export async function onRealRows(requests) {
+  const { sampler, upload } = await shared();
+  return sampler.sample(upload(await realRows()), { rows: 8, vocab: 50257 }, requests);
+}
+
+export async function everyFormOfList() {
+  const { sampler, upload, device } = await shared();
+  const breakers = sampler.createBreakers([[1], Uint32Array.of(3, 3)]);
+  const dry = { output: [0, 1, 0, 1], dryMultiplier: 9, dryAllowedLength: 1 };
+  const requests = [
+    { mask: Uint32Array.of(0b1100) },
+    { mask: { row: 1 } },
+    { allowed: BigInt64Array.of(3n) },
+    { logitBias: new Map([[0, -Infinity]]) },
+    { logitBias: { 0: -Infinity, 1: -5 } },
+    { prompt: Int32Array.of(-200, 0), output: Uint32Array.of(1), repetitionPenalty: 4 },
+    dry,
+    { ...dry, dryBreakers: breakers },
+    { order: ["topK", "temperature"], topK: 2, seed: 2n ** 64n - 1n, topP: undefined },
+    { score: { first: 0, count: 2 }, topLogprobs: 1 },
+  ];
+  const words = upload(Uint32Array.of(3, 2));
+  const options = { masks: { buffer: words, wordsPerMask: 1 }, scoredTokens: { buffer: words } };
+  const logits = upload(Float32Array.of(4, 3, 2, -Infinity, 0));
+  const samples = await sampler.sample(
+    logits,
+    { vocab: 4 },
+    requests.map((own) => ({ ...GREEDY, row: 0, ...own })),
+    options,
+  );
+  await device.queue.onSubmittedWorkDone();
+  return { tokens: tokensOf(samples), status: samples[2].status, scores: samples.at(-1).scores };
+}
+
+export async function unseededDraws() {
+  const { sampler, upload } = await shared();
+  const [logits, requests] = [upload(new Float32Array(5000)), [{ row: 0 }, { row: 0 }, { row: 0 }]];
+  return (await Promise.all([0, 1].map(() => sampler.sample(logits, { vocab: 5000 }, requests)))).flatMap(tokensOf);
+}
+
+export async function loopInOneSubmit() {
+  const { sampler, upload, download, device } = await shared();
+  const [logits, tokens] = [upload(Float32Array.of(4, 3, 2, 1)), upload(new Uint32Array(6))];
+  const pool = sampler.createSequences(2, 16);
+  let encoder = device.createCommandEncoder();
+  const sequence = pool.create(encoder, [2]);
+  const request = { ...GREEDY, sequence, presencePenalty: 9, stopTokens: [3], topLogprobs: 0 };
+  for (let step = 0; step < 6; step++) {
+    sampler.encode(encoder, logits, { vocab: 4 }, [request], {
+      tokens: { buffer: tokens, offset: 4 * step },
+      fallbackToken: 1,
+    });
+  }
+  const fork = pool.fork(encoder, sequence);
+  pool.truncate(encoder, fork, 2);
+  pool.append(encoder, fork, [2]);
+  pool.appendPrompt(encoder, fork, Uint32Array.of(1));
+  const reads = pool.readBack(
+    encoder,
+    [
+      [sequence, 1],
+      [fork, 0],
+    ],
+    8,
+  );
+  device.queue.submit([encoder.finish()]);
+  const updates = await reads.read();
+
+  pool.release(sequence);
+  encoder = device.createCommandEncoder();
+  const stale = await failureOf(() => sampler.encode(encoder, logits, { vocab: 4 }, [request]));
+  pool.destroy();
+  return { updates, written: [...(await download(tokens, Uint32Array))], stale };
+}
+
+export async function stepsOutOfOrder() {
+  const { sampler, upload, device } = await shared();
+  const logits = upload(Float32Array.of(9, 0, 0, 0, 0, 9, 0, 0));
+  const steps = [0, 1].map((row) => {
+    const encoder = device.createCommandEncoder();
+    return { encoder, step: sampler.encodeWithReadback(encoder, logits, { rows: 2, vocab: 4 }, [{ ...GREEDY, row }]) };
+  });
+  for (const { encoder } of steps.toReversed()) sampler.submit(encoder);
+  return (await Promise.all(steps.map(({ step }) => step.read()))).flatMap(tokensOf);
+}
+
+export async function draftsAndOutputs() {
+  const { sampler, upload, download } = await shared();
+  const [logits, layout] = [upload(Float32Array.of(0, 9, 0, 0, 0, 0, 9, 0, 9, 0, 0, 0)), { rows: 3, vocab: 4 }];
+  const request = { ...GREEDY, draftTokens: { first: 0, count: 2 } };
+  const [verified] = await sampler.sample(logits, layout, [request], {
+    draftTokens: { buffer: upload(Uint32Array.of(1, 0)) },
+  });
+  const output = { of: "probabilities", buffer: upload(new Float32Array(4)) };
+  await sampler.sample(logits, layout, [GREEDY], { output });
+  return {
+    run: tokensOf([...verified.accepted, verified]),
+    probabilities: [...(await download(output.buffer, Float32Array))],
+  };
+}
+
+export async function onnxTensors() {
+  const { sampler, upload } = await shared();
+  // [2, 2, 3], whose last column is padding.
+  const values = [1, 0, 9, 0, 1, 9, 0, 1, 9, 1, 0, 9];
+  const tokens = [];
+  for (const [dataType, Type] of [
+    ["float32", Float32Array],
+    ["float16", Float16Array],
+  ]) {
+    const tensor = Tensor.fromGpuBuffer(upload(Type.from(values)), { dataType, dims: [2, 2, 3] });
+    for (const position of [undefined, 0, "all"]) {
+      const [buffer, layout] = fromOnnx(tensor, { position, vocab: 2 });
+      tokens.push(tokensOf(await sampler.sample(buffer, layout, Array(layout.rows).fill(GREEDY))).join(""));
+    }
+  }
+  return { tokens, onHost: await failureOf(() => fromOnnx(new Tensor("float32", [1], [1]))) };
+}
+
+export async function failures() {
+  const { sampler, upload } = await shared();
+  const logits = upload(new Float32Array(4));
+  const gone = upload(new Float32Array(4));
+  gone.destroy();
+  const attempts = [
+    [logits, { vocab: 4 }, [GREEDY, { row: 0, topP: 1.5 }]],
+    [logits, { vocab: 4 }, [{ topLogprobs: -1 }]],
+    [logits, { vocab: 4 }, [{ temperature: NaN }]],
+    [logits, { vocab: 4 }, [{ mask: [1] }]],
+    [logits, { vocab: 4 }, [{ topk: 1 }]],
+    [logits, { vocab: 4, dtype: "f64" }, []],
+    [logits, { vocab: 5 }, [GREEDY]],
+    [upload(new Float32Array(4), 0), { vocab: 4 }, [GREEDY]],
+    [gone, { vocab: 4 }, [GREEDY]],
+  ];
+  const found = [];
+  for (const attempt of attempts) found.push(await failureOf(() => sampler.sample(...attempt)));
+  return { found, afterwards: tokensOf(await sampler.sample(logits, { vocab: 4 }, [GREEDY])) };
+}
+
+export async function ends() {
+  const { sampler, upload, device } = await open();
+  const batch = [upload(Float32Array.of(0, 1)), { vocab: 2 }, [GREEDY]];
+  await sampler.sample(...batch);
+  const submitted = sampler.sample(...batch);
+  sampler.destroy();
+  const destroyed = [tokensOf(await submitted), await failureOf(() => sampler.sample(...batch))];
+
+  const second = await sampler.constructor.create(device);
+  await second.sample(...batch);
+  const pending = failureOf(() => second.sample(...batch));
+  device.destroy();
+  return { destroyed, lost: [await pending, await failureOf(() => second.sample(...batch))] };
+}
+
+export async function compiling() {
+  const { sampler, upload, device } = await open();
+  let blocking = 0;
+  const create = device.createComputePipeline.bind(device);
+  device.createComputePipeline = (descriptor) => (blocking++, create(descriptor));
+  const [logits, pool] = [upload(Float32Array.of(4, 3, 2, 1)), sampler.createSequences(1, 8)];
+  await sampler.sample(logits, { vocab: 4 }, [GREEDY]);
+
+  // The first waits for a kernel, and the second must not overtake it.
+  const order = [];
+  await Promise.all(
+    [{ seed: 1 }, GREEDY].map((request, index) =>
+      sampler.sample(logits, { vocab: 4 }, [request]).then(() => order.push(index)),
+    ),
+  );
+  let progress;
+  await sampler.warm({ vocab: 4 }, [GREEDY], (done, total) => (progress = done / total));
+  const encoder = device.createCommandEncoder();
+  sampler.encode(encoder, logits, { vocab: 3, offset: 1 }, [{ temperature: 0.5, sequence: pool.create(encoder, []) }]);
+  return { blocking, order, progress };
+}
+
+export async function steadyState(steps) {
+  const { sampler, upload, device } = await shared();
+  const logits = upload(Float32Array.of(0, 1, 0, 0));
+  let created = 0;
+  const create = device.createBuffer.bind(device);
+  device.createBuffer = (descriptor) => (created++, create(descriptor));
+  const states = [];
+  let wrong = 0;
+  for (let step = 1; step <= steps; step++) {
+    const requests = Array(1 + (step % 3)).fill({ ...GREEDY, row: 0, step, prompt: new Uint32Array(step % 50) });
+    if (step % 10 === 0) {
+      wrong += (await sampler.sample(logits, { vocab: 4 }, requests))[0].token !== 1;
+    } else if (step % 10 === 1) {
+      await failureOf(() => sampler.sample(logits, { vocab: 4 }, [{ topP: 2 }]));
+    }
+    const encoder = device.createCommandEncoder();
+    sampler.encode(encoder, logits, { vocab: 4 }, requests);
+    sampler.submit(encoder);
+    if (step === 200 || step === steps) states.push({ ...sampler.stats(), created });
+  }
+  delete device.createBuffer;
+  return { states, wrong };
+}
+
+export function inWorker() {
+  const worker = new Worker(new URL("./worker.js", import.meta.url), { type: "module" });
+  return new Promise((resolve, reject) => {
+    worker.onmessage = ({ data }) => resolve(data);
+    worker.onerror = ({ message }) => reject(new Error(message));
+  });
+}
