@@ -13,9 +13,11 @@ const inSnakeCase = (request) =>
   JSON.parse(JSON.stringify(request).replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`));
 const jsonLines = (values) => values.map((value) => JSON.stringify(value)).join("\n");
 
+const program = process.env.LOGIT_SAMPLER ? [process.env.LOGIT_SAMPLER] : ["cargo", "run", "--quiet", "--"];
+
 /** The tokens of the Rust crate's program. */
 function crateTokens(logits, requests) {
-  const command = ["cargo", "run", "--quiet", "--", "sample", logits, "--json", "--requests", "-"];
+  const command = [...program, "sample", logits, "--json", "--requests", "-"];
   return run(join(PACKAGE, ".."), command, jsonLines(requests.map(inSnakeCase)))
     .trim()
     .split("\n")

@@ -10,6 +10,8 @@ mod kernels;
 mod rig;
 mod workload;
 
+#[cfg(feature = "check")]
+pub use crate::check::inputs::{RareRow, rare_rows};
 pub use clock::{Spread, Timing};
 pub use inputs::{Window, real_rows, stretch};
 pub use kernels::kernels;

@@ -73,8 +73,8 @@ impl Suite {
         let readback = Readback::start(
             &self.device,
             &mut encoder,
-            Pool::default().add(buffer.clone()),
-            Pool::default().add(staging),
+            Pool::default().add(buffer, buffer.size()),
+            Pool::default().add(&staging, staging.size()),
             buffer.size(),
             copy,
         );

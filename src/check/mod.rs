@@ -17,7 +17,7 @@ mod decoding;
 mod drafting;
 mod harness;
 mod history;
-mod inputs;
+pub(crate) mod inputs;
 mod outputs;
 mod rows;
 mod speculation;

@@ -58,57 +58,20 @@ const NO_SHORTFALL: Fault = ("may_miss && !wide_less", "false && !wide_less");
 /// A row takes a route if it goes wrong when only that route is broken.
 #[test]
 fn each_rare_route_is_taken_by_the_row_that_was_built_for_it() {
-    const VOCAB: u32 = 40_000;
-    let random = &mut Random::new(20);
-    let [hidden_tail, made_up_tail] = unlucky_for_the_bracket(random, VOCAB);
-    let mut row = |logit: &dyn Fn(&mut Random, u32) -> f32| Vec::from_iter((0..VOCAB).map(|id| logit(random, id)));
-    let (nucleus, top_k) = (Request::new(0).top_p(0.9).seed(1), Request::new(0).top_k(64).seed(1));
-    let crowded = row(&|random, id| if id < 64 { -50.0 } else { 1e-3 * random.unit() });
-    let levels = row(&|random, _| random.bell().round());
-    let routes: [(&str, Vec<f32>, &Request, &[Fault]); 8] = [
-        ("a list that overflows", crowded, &nucleus, &[NO_SEARCH_OF_THE_ROW]),
-        ("a bracket that ends too soon", hidden_tail, &nucleus, &[NO_SHORTFALL]),
-        (
-            "a bracket that starts too late",
-            made_up_tail,
-            &nucleus,
-            &[NO_SHORTFALL, ("atomicStore(&sh_pending, NOWHERE);", "")],
-        ),
-        (
-            "ties that are parted by id",
-            levels,
-            &nucleus,
-            &[NO_SEARCH_OF_THE_ROW, ("max(crowded.x, crowded.y)", "KEY_NONE")],
-        ),
-        (
-            "a slot with too many tokens",
-            row(&|_, _| 0.0),
-            &nucleus,
-            &[("if collected <= LANES {", "if true { collected = min(collected, LANES);")],
-        ),
-        (
-            "a shortlist that overflows",
-            unlucky_for_the_shortlist(VOCAB),
-            &top_k,
-            &[("tries != 0u && offered <= CANDIDATES", "tries != 0u")],
-        ),
-        (
-            "huge logits",
-            row(&|random, _| 1e20 * random.bell().round()),
-            &nucleus,
-            &[("summary.sums.weight += weight_units(d);", "")],
-        ),
-        (
-            "a row with -inf",
-            row(&|_, id| -1.0 / (id % 2) as f32),
-            &Request::new(0).seed(1),
-            &[("(ends.deepest >= RAW_NEG_INF)", "false")],
-        ),
+    let faults: [&[Fault]; 8] = [
+        &[NO_SEARCH_OF_THE_ROW],
+        &[NO_SHORTFALL],
+        &[NO_SHORTFALL, ("atomicStore(&sh_pending, NOWHERE);", "")],
+        &[NO_SEARCH_OF_THE_ROW, ("max(crowded.x, crowded.y)", "KEY_NONE")],
+        &[("if collected <= LANES {", "if true { collected = min(collected, LANES);")],
+        &[("tries != 0u && offered <= CANDIDATES", "tries != 0u")],
+        &[("summary.sums.weight += weight_units(d);", "")],
+        &[("(ends.deepest >= RAW_NEG_INF)", "false")],
     ];
-    for (route, row, request, faults) in routes {
+    for (RareRow { route, row, request }, faults) in rare_rows(40_000).into_iter().zip(faults) {
         let table = Table::new(Dtype::F32, vec![row]);
         let judged =
-            |faults| block_on(broken_suite(faults).judged(&table, table.layout(), std::slice::from_ref(request)));
+            |faults| block_on(broken_suite(faults).judged(&table, table.layout(), std::slice::from_ref(&request)));
         assert_eq!(judged(&faults[..faults.len() - 1]).map(drop), Ok(()), "{route}");
         assert!(judged(faults).is_err(), "{route}");
     }

@@ -51,7 +51,7 @@ impl Kernels {
     /// Compiles each kernel that the reservation's batches can need, and runs it on nothing, since
     /// a driver may compile only then. `progress` is told how many are done, and of how many.
     ///
-    /// It submits to the queue and, outside a browser, blocks. Samplers may go on meanwhile.
+    /// It submits to the queue and, outside a browser, blocks while up to four threads compile. Samplers may go on meanwhile.
     ///
     /// # Errors
     ///
@@ -65,13 +65,38 @@ impl Kernels {
         variants: &[Variant],
         mut progress: impl FnMut(usize, usize),
     ) -> Result<(), Error> {
-        for (done, &variant) in (1..).zip(variants) {
-            let pipeline = self.get(variant)?;
-            if !lock(&self.shared).compiled[&variant].1 {
-                self.run_on_nothing(variant, &pipeline)?;
-                lock(&self.shared).compiled.insert(variant, (pipeline, true));
-            }
-            progress(done, variants.len());
+        let mut done = 0;
+        let mut count = |outcome: Result<(), Error>| {
+            done += 1;
+            outcome.map(|()| progress(done, variants.len()))
+        };
+        #[cfg(target_family = "wasm")]
+        return variants.iter().try_for_each(|&variant| count(self.warm_one(variant)));
+
+        #[cfg(not(target_family = "wasm"))]
+        {
+            const MOST_THREADS: usize = 4;
+            let threads =
+                std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS).min(variants.len());
+            let waiting = Mutex::new(variants.iter());
+            let next = || lock(&waiting).next();
+            std::thread::scope(|scope| {
+                let (sender, outcomes) = std::sync::mpsc::channel();
+                for sender in vec![sender; threads] {
+                    scope.spawn(move || {
+                        std::iter::from_fn(next).try_for_each(|&variant| sender.send(self.warm_one(variant)).ok())
+                    });
+                }
+                outcomes.into_iter().try_for_each(&mut count)
+            })
+        }
+    }
+
+    fn warm_one(&self, variant: Variant) -> Result<(), Error> {
+        let pipeline = self.get(variant)?;
+        if !lock(&self.shared).compiled[&variant].1 {
+            self.run_on_nothing(variant, &pipeline)?;
+            lock(&self.shared).compiled.insert(variant, (pipeline, true));
         }
         Ok(())
     }

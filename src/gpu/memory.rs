@@ -67,9 +67,11 @@ impl Memory {
         // Sizes grow in steps of an eighth.
         let step = (size.next_power_of_two() / 8).max(4096);
         let roomy = size.max(1).next_multiple_of(step).min(self.device.limits().max_buffer_size).max(size);
-        let buffer = create(&self.device, role, roomy)?;
+        // Dropping a buffer takes wgpu a look at every other, so a great many uploads share a few.
+        let parts = if let Role::Upload = role { (pool.count() / 16).min((1 << 20) / roomy).max(1) } else { 1 };
+        let buffer = create(&self.device, role, parts * roomy)?;
         self.created += 1;
-        Ok(pool.add(buffer))
+        Ok(pool.add(&buffer, roomy))
     }
 
     /// Makes sure of `count` buffers of at least `size` bytes, beside those that are held.

@@ -63,11 +63,10 @@ fn catching<T>(device: &wgpu::Device, create: impl FnOnce() -> T) -> Result<T, w
 }
 
 /// wgpu reports nothing that goes wrong on a lost device, and the device's one callback for a loss
-/// is the application's. So a device is lost if it does not object to a buffer without a usage.
+/// is the application's. So a device is lost if it does not object to a sampler with a negative level of detail.
 fn must_be_alive(device: &wgpu::Device) -> Result<(), crate::Error> {
-    let invalid =
-        wgpu::BufferDescriptor { label: None, size: 4, usage: wgpu::BufferUsages::empty(), mapped_at_creation: false };
-    let lost = cfg!(not(target_family = "wasm")) && catching(device, || device.create_buffer(&invalid)).is_ok();
+    let invalid = wgpu::SamplerDescriptor { lod_min_clamp: -1.0, ..Default::default() };
+    let lost = cfg!(not(target_family = "wasm")) && catching(device, || device.create_sampler(&invalid)).is_ok();
     if lost { Err(crate::Error::DeviceLost) } else { Ok(()) }
 }
 

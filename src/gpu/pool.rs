@@ -1,4 +1,4 @@
-//! Buffers of one kind that are lent out and come back.
+//! Buffers of one kind, or parts of them, that are lent out and come back.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
@@ -12,7 +12,7 @@ type Returns = Arc<Mutex<Vec<usize>>>;
 /// of a callback.
 #[derive(Debug)]
 pub struct Claim {
-    place: usize,
+    pub place: usize,
     returns: Returns,
 }
 
@@ -27,6 +27,8 @@ impl Drop for Claim {
 #[derive(Clone, Debug)]
 pub struct Lease {
     buffer: wgpu::Buffer,
+    /// Zero, unless the pool's buffers are divided.
+    pub offset: u64,
     pub claim: Arc<Claim>,
 }
 
@@ -38,12 +40,19 @@ impl std::ops::Deref for Lease {
     }
 }
 
+#[derive(Clone, Debug)]
+struct Part {
+    buffer: wgpu::Buffer,
+    offset: u64,
+    size: u64,
+}
+
 #[derive(Debug, Default)]
 pub struct Pool {
-    buffers: Vec<Option<wgpu::Buffer>>,
-    /// Places that hold no buffer.
+    parts: Vec<Option<Part>>,
+    /// Places that hold no part.
     vacant: Vec<usize>,
-    /// The size and place of each buffer that nobody holds.
+    /// The size and place of each part that nobody holds.
     free: BTreeSet<(u64, usize)>,
     returns: Returns,
 }
@@ -51,21 +60,25 @@ pub struct Pool {
 impl Pool {
     fn take_returns(&mut self) {
         for place in lock(&self.returns).drain(..) {
-            self.free.extend(self.buffers[place].as_ref().map(|buffer| (buffer.size(), place)));
+            self.free.extend(self.parts[place].as_ref().map(|part| (part.size, place)));
         }
     }
 
     fn lend(&self, place: usize) -> Lease {
-        let buffer = self.buffers[place].clone().expect("a place that holds a buffer");
-        Lease { buffer, claim: Arc::new(Claim { place, returns: self.returns.clone() }) }
+        let Part { buffer, offset, .. } = self.parts[place].clone().expect("a place that holds a part");
+        Lease { buffer, offset, claim: Arc::new(Claim { place, returns: self.returns.clone() }) }
     }
 
     fn discard(&mut self, (_, place): (u64, usize)) {
-        self.buffers[place] = None;
+        self.parts[place] = None;
         self.vacant.push(place);
     }
 
-    /// The smallest free buffer of at least `size` bytes.
+    pub fn count(&self) -> u64 {
+        (self.parts.len() - self.vacant.len()) as u64
+    }
+
+    /// The smallest free part of at least `size` bytes.
     pub fn lease(&mut self, size: u64) -> Option<Lease> {
         self.take_returns();
         let fitting = *self.free.range((size, 0)..).next()?;
@@ -73,13 +86,16 @@ impl Pool {
         Some(self.lend(fitting.1))
     }
 
-    /// Adds a buffer and lends it. One that is free, and so was too small, makes way.
-    pub fn add(&mut self, buffer: wgpu::Buffer) -> Lease {
+    /// Adds a buffer in parts of `size` bytes, and lends one. A part that is free, and so was too small, makes way.
+    pub fn add(&mut self, buffer: &wgpu::Buffer, size: u64) -> Lease {
         self.free.pop_first().into_iter().for_each(|outgrown| self.discard(outgrown));
-        let place = self.vacant.pop().unwrap_or(self.buffers.len());
-        self.buffers.resize(self.buffers.len().max(place + 1), None);
-        self.buffers[place] = Some(buffer);
-        self.lend(place)
+        for offset in (0..buffer.size() / size).map(|index| index * size) {
+            let place = self.vacant.pop().unwrap_or(self.parts.len());
+            self.parts.resize(self.parts.len().max(place + 1), None);
+            self.parts[place] = Some(Part { buffer: buffer.clone(), offset, size });
+            self.free.insert((size, place));
+        }
+        self.lease(size).expect("just added")
     }
 
     pub fn trim(&mut self) {
@@ -88,6 +104,6 @@ impl Pool {
     }
 
     pub fn bytes(&self) -> u64 {
-        self.buffers.iter().flatten().map(wgpu::Buffer::size).sum()
+        self.parts.iter().flatten().map(|part| part.size).sum()
     }
 }

@@ -40,7 +40,8 @@ impl Sampler {
     }
 
     /// Checks a batch and queues the upload of its parameters, for [`Step::record`] to put into a
-    /// pass of yours. Steps may be submitted in any order, or not at all.
+    /// pass of yours. Steps may be submitted in any order, or not at all; but with more than
+    /// 1,024 in flight, submit them in order or read each back in the encoder that holds it.
     ///
     /// # Errors
     ///

@@ -169,7 +169,11 @@ impl Sequences {
         Ok(work.read_back(encoder, staging, Box::new(decode)))
     }
 
-    fn start(&mut self, encoder: &mut wgpu::CommandEncoder, (sequence, plan): (Sequence, Plan)) -> Result<Sequence, Error> {
+    fn start(
+        &mut self,
+        encoder: &mut wgpu::CommandEncoder,
+        (sequence, plan): (Sequence, Plan),
+    ) -> Result<Sequence, Error> {
         match self.load(&plan) {
             Ok(work) => {
                 work.encode(encoder);

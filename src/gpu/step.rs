@@ -8,6 +8,9 @@ use crate::plan::results::{ResultsLayout, next_stamp};
 use crate::plan::{Dispatch, Group, Plan, Resource};
 use crate::{Error, Sample};
 
+/// Results that nobody can read any more keep a buffer until their work has run, up to this many.
+const MOST_UNREAD_RESULTS: usize = 1024;
+
 /// Makes plans ready to record.
 #[derive(Debug)]
 pub(crate) struct Runner {
@@ -57,11 +60,12 @@ impl Runner {
         };
         let Kernels { device, queue, .. } = &self.kernels;
         let groups = catching(device, || {
-            queue.write_buffer(&upload, 0, bytes);
+            queue.write_buffer(&upload, upload.offset, bytes);
             let bind = |group: &Group| {
                 self.kernels.bind(group.family, |binding| {
                     let range = group.ranges[binding as usize];
-                    (buffer(range.resource), range.offset, range.size)
+                    let start = if range.resource == Resource::Upload { upload.offset } else { 0 };
+                    (buffer(range.resource), start + range.offset, range.size)
                 })
             };
             plan.groups.iter().map(bind).collect()
@@ -91,7 +95,8 @@ impl Work {
             pass.set_bind_group(0, &self.groups[*group], &[]);
             pass.dispatch_workgroups(*x, *y, 1);
         }
-        let claims = (self.upload.claim.clone(), self.results.claim.clone());
+        let results = (self.results.claim.place < MOST_UNREAD_RESULTS).then(|| self.results.claim.clone());
+        let claims = (self.upload.claim.clone(), results);
         pass.on_submitted_work_done(move || drop(claims));
     }
 

@@ -82,7 +82,11 @@ impl Slots {
         if live { Ok(()) } else { Err(Error::StaleSequence) }
     }
 
-    fn start(&mut self, is_fork: bool, plan: impl FnOnce(&Self, Sequence) -> Result<Plan, Error>) -> Result<(Sequence, Plan), Error> {
+    fn start(
+        &mut self,
+        is_fork: bool,
+        plan: impl FnOnce(&Self, Sequence) -> Result<Plan, Error>,
+    ) -> Result<(Sequence, Plan), Error> {
         let slot = self.free.pop().ok_or(Error::NoFreeSequence { slots: self.generations.len() as u32 })?;
         let sequence = Sequence { pool: self.pool, slot, generation: self.advance(slot), is_fork };
         plan(self, sequence).map(|plan| (sequence, plan)).or_else(|error| self.release(sequence).and(Err(error)))
@@ -148,7 +152,12 @@ impl Slots {
         self.validate(parent)?;
         let (source, source_generation) = (self.word_of(parent), parent.generation);
         self.start(true, |slots, child| {
-            Ok(slots.plan(&[Operation { source, source_generation, ..slots.operation(OPERATION_FORK, child)? }], &[], 0, 0))
+            Ok(slots.plan(
+                &[Operation { source, source_generation, ..slots.operation(OPERATION_FORK, child)? }],
+                &[],
+                0,
+                0,
+            ))
         })
     }
 

@@ -1,4 +1,5 @@
 use super::Random;
+use crate::Request;
 use crate::kernels::constants::{LANES, WEAVE};
 
 const INF: f32 = f32::INFINITY;
@@ -76,4 +77,33 @@ pub fn unlucky_for_the_bracket(random: &mut Random, vocab: u32) -> [Vec<f32>; 2]
         false => random.bell() + if random.one_in(40) { 5.0 } else { -30.0 },
     };
     [hidden, (0..vocab).map(made_up).collect()]
+}
+
+/// A row and a request that take a rare route through the kernels.
+#[derive(Debug)]
+#[allow(missing_docs, dead_code, reason = "only the tests and the benchmark use it")]
+pub struct RareRow {
+    pub route: &'static str,
+    pub row: Vec<f32>,
+    pub request: Request,
+}
+
+/// One for each such route.
+#[allow(dead_code, reason = "only the tests and the benchmark call it")]
+pub fn rare_rows(vocab: u32) -> [RareRow; 8] {
+    let random = &mut Random::new(20);
+    let [hidden_tail, made_up_tail] = unlucky_for_the_bracket(random, vocab);
+    let mut row = |logit: &dyn Fn(&mut Random, u32) -> f32| Vec::from_iter((0..vocab).map(|id| logit(random, id)));
+    let (plain, nucleus) = (Request::new(0).seed(1), Request::new(0).top_p(0.9).seed(1));
+    [
+        ("a list that overflows", row(&|random, id| if id < 64 { -50.0 } else { 1e-3 * random.unit() }), &nucleus),
+        ("a bracket that ends too soon", hidden_tail, &nucleus),
+        ("a bracket that starts too late", made_up_tail, &nucleus),
+        ("ties that are parted by id", row(&|random, _| random.bell().round()), &nucleus),
+        ("a slot with too many tokens", row(&|_, _| 0.0), &nucleus),
+        ("a shortlist that overflows", unlucky_for_the_shortlist(vocab), &plain.clone().top_k(64)),
+        ("huge logits", row(&|random, _| 1e20 * random.bell().round()), &nucleus),
+        ("a row with -inf", row(&|_, id| -1.0 / (id % 2) as f32), &plain),
+    ]
+    .map(|(route, row, request)| RareRow { route, row, request: request.clone() })
 }
