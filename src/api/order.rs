@@ -26,9 +26,13 @@ macro_rules! stages {
                 match self { $(Self::$stage => $name),* }
             }
 
+            pub(crate) fn field(self) -> &'static str {
+                match self { $(Self::$stage => stringify!($field)),* }
+            }
+
             pub(crate) fn setting(self, request: &Request) -> Setting {
                 match self {
-                    $(Self::$stage => Setting { field: stringify!($field), value: request.$field as f32, off: $off, most: $most }),*
+                    $(Self::$stage => Setting { field: self.field(), value: request.$field as f32, off: $off, most: $most }),*
                 }
             }
 

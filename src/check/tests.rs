@@ -9,9 +9,12 @@ use crate::{Request, Scored};
 
 const DTYPES: [Dtype; 3] = [Dtype::F32, Dtype::F16, Dtype::Bf16];
 
+/// Its kernels find junk in workgroup and scratch memory.
 fn new_suite() -> Suite {
     let gpu = block_on(Gpu::open()).unwrap();
-    Suite::new(&gpu.device, &gpu.queue)
+    let mut suite = Suite::new(&gpu.device, &gpu.queue);
+    suite.sampler.runner.kernels.junk = true;
+    suite
 }
 
 /// Some WGSL, and what takes its place.
@@ -47,6 +50,20 @@ fn the_suite_fails_on_a_wrong_kernel() {
     ] {
         let failure = block_on(broken_suite(&[(right, wrong)]).run(case)).expect_err(case).to_string();
         assert!(failure.contains(symptom), "{case}: {failure}");
+    }
+}
+
+#[test]
+fn junk_shows_a_read_of_what_was_never_written() {
+    let table = Table::new(Dtype::F32, vec![model_like(&mut Random::new(23), 3000)]);
+    let requests = [Request::new(0).min_p(0.05).seed(1)];
+    for uncleared in
+        ["atomicStore(&sh_only_first, 0u);", "store_sums(job.area, ix, Sums(), has(step.flags, STEP_WITH_MOMENTS));"]
+    {
+        assert!(
+            block_on(broken_suite(&[(uncleared, "")]).judged(&table, table.layout(), &requests)).is_err(),
+            "{uncleared}"
+        );
     }
 }
 
@@ -162,6 +179,7 @@ fn cases_pass_when_their_batches_are_sliced() {
     let (device, queue) =
         block_on(adapter.request_device(&wgpu::DeviceDescriptor { required_limits, ..Default::default() })).unwrap();
     let mut suite = Suite::new(&device, &queue);
+    suite.sampler.runner.kernels.junk = true;
     for case in [
         "masks-and-penalties",
         "logprobs",

@@ -20,6 +20,9 @@ pub struct Kernels {
     /// Lets a test break a kernel, to see that the conformance suite notices.
     #[cfg(test)]
     pub(crate) sabotage: Vec<(&'static str, &'static str)>,
+    /// Lets a test fill workgroup and scratch memory with junk first.
+    #[cfg(test)]
+    pub(crate) junk: bool,
 }
 
 #[derive(Debug, Default)]
@@ -39,6 +42,8 @@ impl Kernels {
             shared: Arc::default(),
             #[cfg(test)]
             sabotage: Vec::new(),
+            #[cfg(test)]
+            junk: false,
         }
     }
 
@@ -180,6 +185,8 @@ impl Kernels {
         let (name, source) = (variant.name(), variant.source());
         #[cfg(test)]
         let source = self.sabotage.iter().fold(source, |source, (right, wrong)| source.replace(right, wrong));
+        #[cfg(test)]
+        let source = if self.junk { crate::kernels::junk::with_junk(&source) } else { source };
         let (label, group) = (Some(name.as_str()), self.layout(variant.kernel.family()));
         let module = self.device.create_shader_module(wgpu::ShaderModuleDescriptor {
             label,

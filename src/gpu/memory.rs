@@ -29,6 +29,7 @@ impl Role {
             Self::Staging => Usages::MAP_READ | Usages::COPY_DST,
             #[cfg(not(target_family = "wasm"))]
             Self::Logits => Usages::STORAGE | Usages::COPY_DST,
+            Self::Scratch if cfg!(test) => Usages::STORAGE | Usages::COPY_DST,
             Self::Scratch | Self::Sequences => Usages::STORAGE,
         }
     }

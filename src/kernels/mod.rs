@@ -11,4 +11,8 @@ pub use bindings::{Binding, Family};
 pub use variants::{Kernel, Loader, Switches, Variant};
 
 #[cfg(test)]
+pub mod junk;
+#[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod translations;

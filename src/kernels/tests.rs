@@ -2,7 +2,7 @@ use naga::valid::{Capabilities, ValidationFlags, Validator};
 
 use super::*;
 
-fn parse(variant: Variant) -> naga::Module {
+pub(super) fn parse(variant: Variant) -> naga::Module {
     let source = variant.source();
     naga::front::wgsl::parse_str(&source)
         .unwrap_or_else(|error| panic!("{}: {}", variant.name(), error.emit_to_string(&source)))
@@ -97,38 +97,5 @@ fn workgroups_broadcast_only_through_atomics() {
     }
     for variant in Variant::all() {
         assert_eq!(plain_broadcast(&parse(variant)), None, "{}", variant.name());
-    }
-}
-
-/// Writes each variant as WGSL, SPIR-V, MSL and HLSL, for other tools to check.
-#[test]
-#[ignore = "slow: set LOGIT_SAMPLER_SHADERS to a folder"]
-fn every_variant_translates() {
-    use naga::back::{hlsl, msl, spv};
-
-    let folder = std::path::PathBuf::from(std::env::var_os("LOGIT_SAMPLER_SHADERS").expect("LOGIT_SAMPLER_SHADERS"));
-    std::fs::create_dir_all(&folder).unwrap();
-    for variant in Variant::all() {
-        let write = |extension: &str, bytes: &[u8]| {
-            std::fs::write(folder.join(variant.name()).with_extension(extension), bytes).unwrap()
-        };
-        let mut module = parse(variant);
-        Validator::new(ValidationFlags::all(), Capabilities::empty()).validate(&module).unwrap();
-        // As wgpu does, drop whatever the entry point does not reach.
-        naga::compact::compact(&mut module, naga::compact::KeepUnused::No);
-        let info = Validator::new(ValidationFlags::all(), Capabilities::empty()).validate(&module).unwrap();
-        write("wgsl", variant.source().as_bytes());
-        write("spv", bytemuck::cast_slice(&spv::write_vec(&module, &info, &Default::default(), None).unwrap()));
-
-        let options = msl::Options { lang_version: (2, 0), ..Default::default() };
-        let (metal, translated) = msl::write_string(&module, &info, &options, &Default::default()).unwrap();
-        assert!(translated.entry_point_names.iter().all(Result::is_ok), "{}", variant.name());
-        write("metal", metal.as_bytes());
-
-        let mut text = String::new();
-        let translated =
-            hlsl::Writer::new(&mut text, &Default::default(), &Default::default()).write(&module, &info, None).unwrap();
-        assert!(translated.entry_point_names.iter().all(Result::is_ok), "{}", variant.name());
-        write("hlsl", text.as_bytes());
     }
 }

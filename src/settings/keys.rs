@@ -11,19 +11,29 @@ macro_rules! keys {
         /// They apply in this order.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         #[allow(non_camel_case_types, reason = "as a file spells them")]
-        pub enum Key { $($other,)* $($($plain,)+)* }
+        pub enum Key {
+            $($other,)*
+            $($($plain,)+)*
+            /// The field that turns on the stage at this place of `Stage::ALL`, unless it is listed above.
+            stage(usize),
+        }
 
         impl Key {
-            pub const ALL: &[Self] = &[$(Self::$other,)* $($(Self::$plain,)+)*];
+            const LISTED: &[Self] = &[$(Self::$other,)* $($(Self::$plain,)+)*];
 
             pub fn name(self) -> &'static str {
-                match self { $(Self::$other => stringify!($other),)* $($(Self::$plain => stringify!($plain),)+)* }
+                match self {
+                    $(Self::$other => stringify!($other),)*
+                    $($(Self::$plain => stringify!($plain),)+)*
+                    Self::stage(place) => Stage::ALL[place].field(),
+                }
             }
 
             pub fn set(self, request: &mut Request, field: Field<'_>) -> Result<(), Error> {
                 match self {
                     $($(Self::$plain => request.$plain = read(field, $read)?,)+)*
                     $(Self::$other => change(request, field, $set)?,)*
+                    Self::stage(place) => Stage::ALL[place].set(request, field.real()?),
                 }
                 Ok(())
             }
@@ -46,9 +56,8 @@ fn change<T>(
 
 keys! {
     plain {
-        temperature, dynatemp_range, dynatemp_exponent, top_p, min_p, typical_p, epsilon_cutoff, eta_cutoff,
-        xtc_probability, xtc_threshold, mirostat_eta, repetition_penalty, frequency_penalty, presence_penalty,
-        dry_multiplier, dry_base => Field::real;
+        dynatemp_range, dynatemp_exponent, xtc_threshold, mirostat_eta, repetition_penalty, frequency_penalty,
+        presence_penalty, dry_multiplier, dry_base => Field::real;
         mirostat_tau, mirostat_mu => |field| field.real().map(Some);
         top_n_sigma => |field| field.real().map(|n| if n == -1.0 { 0.0 } else { n });
         keep_ties, temperature_last, final_logprobs => Field::flag;
@@ -85,18 +94,23 @@ keys! {
 }
 
 impl Key {
+    fn all() -> impl Iterator<Item = Self> {
+        Self::LISTED.iter().copied().chain((0..Stage::ALL.len()).map(Self::stage))
+    }
+
     pub fn find(name: &str) -> Option<Self> {
         match name {
             "repeat_penalty" => Some(Self::repetition_penalty),
             "repeat_last_n" => Some(Self::penalty_window),
-            _ => Self::ALL.iter().copied().find(|key| key.name() == name),
+            _ => Self::all().find(|key| key.name() == name),
         }
     }
 
     pub fn named(name: &str) -> Result<Self, Error> {
         Self::find(name).ok_or_else(|| {
-            let mut names: Vec<_> = Self::ALL.iter().map(|key| key.name()).collect();
+            let mut names: Vec<_> = Self::all().map(Self::name).collect();
             names.sort_unstable();
+            names.dedup();
             Error::argument("a key", Value::Text(name.to_owned()), format!("one of {}", names.join(", ")))
         })
     }
