@@ -58,6 +58,11 @@ extern "win64" fn startup_info(info: &mut [u8; 104]) {
     info.fill(0);
 }
 
+extern "win64" fn stopped_clock(ticks: &mut u64) -> i32 {
+    *ticks = 1;
+    1
+}
+
 extern "win64" fn empty_text() -> &'static [u16; 2] {
     &[0; 2]
 }
@@ -75,6 +80,16 @@ extern "win64" fn convert<From: Copy + Into<u16>, To: std::convert::From<u8>>(
     let length = usize::try_from(length).unwrap_or_else(|_| (0..).take_while(|&index| at(index) != 0).count() + 1);
     (0..length.min(room as usize)).for_each(|index| unsafe { to.add(index).write((at(index) as u8).into()) });
     length as i32
+}
+
+/// It asks for that of its source, which has none.
+extern "win64" fn full_path(_name: usize, room: u32, path: *mut [u8; 2], file_part: Option<&mut *mut [u8; 2]>) -> u32 {
+    if room < 2 {
+        return 2;
+    }
+    unsafe { path.write(*b"-\0") };
+    file_part.into_iter().for_each(|part| *part = path);
+    1
 }
 
 static SLOTS: [AtomicUsize; 64] = [const { AtomicUsize::new(0) }; 64];
@@ -105,6 +120,8 @@ pub fn address_of(name: &str) -> usize {
         "GetSystemInfo" => system_info as _,
         "GetStartupInfoW" => startup_info as _,
         "GetCommandLineA" | "GetCommandLineW" | "GetEnvironmentStringsW" => empty_text as _,
+        "GetFullPathNameA" => full_path as _,
+        "QueryPerformanceCounter" => stopped_clock as _,
         "MultiByteToWideChar" => convert::<u8, u16> as _,
         "WideCharToMultiByte" => convert::<u16, u8> as _,
         "TlsAlloc" | "FlsAlloc" => new_slot as _,

@@ -25,7 +25,8 @@ fn main() -> Result<()> {
         [name, library, files @ ..] if name == "fxc" => (name, unsafe { fxc::load(library) }?, files),
         _ => bail!("usage: logit-sampler-hlsl (dxc libdxcompiler.so | fxc d3dcompiler_47.dll) FILE..."),
     };
-    ensure!(compile(WRONG).is_err_and(|error| error.to_string().contains("undeclared")), "{name} accepts anything");
+    let complaint = compile(WRONG).err().with_context(|| format!("{name} accepts anything"))?;
+    ensure!(complaint.to_string().contains("undeclared"), "{name} does not work: {complaint}");
 
     let mut rejected = 0;
     for file in files {

@@ -56,7 +56,7 @@ pub unsafe fn load(path: &str, function: &str) -> Result<usize> {
     const PROCESS_ATTACH: u32 = 1;
     // SAFETY: the caller vouches for the library.
     unsafe {
-        enter_thread(library.tls_data.and_then(|locals| locals.raw_data).unwrap_or_default())?;
+        enter_thread(library.tls_data.and_then(|locals| locals.raw_data).unwrap_or_default().to_vec())?;
         let start =
             std::mem::transmute::<usize, extern "win64" fn(usize, u32, usize) -> i32>(base + library.entry as usize);
         ensure!(start(base, PROCESS_ATTACH, 0) != 0, "{path} did not start");
