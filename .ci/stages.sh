@@ -4,12 +4,17 @@ export CARGO_INCREMENTAL=0
 # Mesa complains without one.
 export XDG_RUNTIME_DIR=${XDG_RUNTIME_DIR:-/tmp}
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/logit-sampler-ci
-program=target/debug/logit-sampler
+program=$PWD/target/debug/logit-sampler
+translated=$PWD/target/shaders
 minimum_rust=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
 
-install_toolchains() {
+install_tools() {
     conda_environment "$tools/rust-$minimum_rust" "rust=$minimum_rust"
     conda_environment "$tools/rust-wasm" rust=1.96 rust-std-wasm32-unknown-unknown=1.96
+    if [[ ! -x $tools/python/bin/mypy ]]; then
+        python3 -m venv "$tools/python"
+        "$tools/python/bin/pip" install --quiet ruff mypy numpy
+    fi
 }
 
 conda_environment() {
@@ -38,10 +43,12 @@ stage_conformance() {
 }
 
 stage_older_wgpu() {
-    for major in 30 29; do
-        cargo test --features "wgpu-$major" --lib "wgpu_$major::check::tests::every_case_passes"
-        cargo test --features "wgpu-$major" --test embedding --test faults --test sequences --test out_of_memory
-    done
+    # Unoptimised, which builds soonest. With both features on, the tests in `tests/` run on the older.
+    local test=(cargo test --config profile.dev.opt-level=0 --features)
+    local gpu_tests=(--test embedding --test faults --test sequences --test out_of_memory)
+    "${test[@]}" wgpu-30,wgpu-29 --lib -- wgpu_{30,29}::check::tests::every_case_passes
+    "${test[@]}" wgpu-30,wgpu-29 "${gpu_tests[@]}"
+    "${test[@]}" wgpu-30 "${gpu_tests[@]}"
 }
 
 stage_drivers() {
@@ -58,27 +65,54 @@ stage_drivers() {
     grep ' passed, ' "$log"
 }
 
+translate_shaders() {
+    LOGIT_SAMPLER_SHADERS=$translated cargo test --lib every_variant_translates -- --ignored
+}
+
 stage_shaders() {
-    local folder=$PWD/target/shaders
-    rm -rf "$folder"
-    LOGIT_SAMPLER_SHADERS=$folder cargo test --lib every_variant_translates -- --ignored
-    for module in "$folder"/*.spv; do
+    rm -rf "$translated"
+    translate_shaders
+    for module in "$translated"/vulkan/*.spv; do
         spirv-val --target-env vulkan1.1 "$module"
     done
     npm ci --silent --prefix .ci/tint
-    node .ci/tint/check.js "$folder"
+    node .ci/tint/check.js "$translated/webgpu"
 }
 
+stage_hlsl() (
+    [[ -d $translated ]] || translate_shaders
+    cd hlsl
+    dxc=$tools/dxc/libdxcompiler_x86_64.so.3.7
+    if [[ ! -f $dxc ]]; then
+        "$tools/python/bin/pip" download --quiet --no-deps --requirement dxc-requirement.txt --dest "$tools/dxc"
+        tar -xf "$tools"/dxc/*.tar.gz -C "$tools/dxc" --strip-components 3 --wildcards "*/${dxc##*/}"
+    fi
+    cargo fmt --check
+    with_clippy cargo run --quiet --locked -- "$dxc" "$translated"/dxc/*.hlsl | sort -n | tail -n 5
+)
+
 stage_cost() {
-    cargo test --package logit-sampler-cost
-    cargo run --quiet --package logit-sampler-cost
+    # With the example, cargo picks the features that `cargo test` has already built.
+    cargo build --workspace --example easy --bin logit-sampler-cost
+    cargo test --workspace --bin logit-sampler-cost
+    target/debug/logit-sampler-cost
 }
+
+stage_js() (
+    cd js
+    cargo fmt --check --manifest-path core/Cargo.toml
+    npm ci --silent
+    PATH=$tools/rust-wasm/bin:$PATH with_clippy npm run build
+    npm run lint
+    LOGIT_SAMPLER=$program with_clippy npm test
+)
 
 stage_installed() (
     checkout=$PWD
     outside=$(mktemp -d)
     trap 'rm -rf "$outside"' EXIT
-    export CARGO_TARGET_DIR=$checkout/target
+    export CARGO_TARGET_DIR=$checkout/target/installed
+    PATH=$tools/rust-$minimum_rust/bin:$PATH
     cargo package --no-verify --allow-dirty --quiet
     tar -xf target/package/logit-sampler-*.crate -C "$outside"
     cd "$outside"
@@ -115,10 +149,6 @@ stage_lint() (
     RUSTDOCFLAGS=-Dwarnings cargo doc --locked --no-deps --all-features
 )
 
-stage_minimum_rust() {
-    PATH=$tools/rust-$minimum_rust/bin:$PATH cargo check --locked --target-dir target/minimum-rust
-}
-
 stage_web() (
     cd examples/web
     cargo fmt --check --package glue --package logit-sampler-web
@@ -133,7 +163,6 @@ stage_peers() (
     cd peers
     cargo fmt --check
     CMAKE=$PWD/skip-cmake.sh cargo clippy --locked --target-dir target/lint --all-targets -- -D warnings
-    [[ -x $tools/python/bin/mypy ]] || { python3 -m venv "$tools/python" && "$tools/python/bin/pip" install --quiet ruff mypy numpy; }
     PATH=$tools/python/bin:$PATH
     ruff check
     ruff format --check

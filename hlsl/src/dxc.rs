@@ -5,8 +5,6 @@ use std::ptr::null_mut;
 
 use anyhow::{Result, ensure};
 
-use crate::{Compiler, method};
-
 type Object = *mut c_void;
 
 #[repr(C)]
@@ -25,6 +23,12 @@ struct Source(*const u8, usize, u32);
 const UTF_8: u32 = 65_001;
 const FLAGS: &str = "-E main -T cs_6_0 -HV 2018 -no-warnings -Ges";
 
+/// An entry of a COM object's table of methods.
+unsafe fn method<F: Copy>(object: Object, index: usize) -> F {
+    // SAFETY: the caller's object starts with that table, and the entry has that type.
+    unsafe { *(*object.cast::<*const F>()).add(index) }
+}
+
 /// One of a result's blobs, which is never freed.
 unsafe fn blob(result: Object, getter: usize) -> &'static [u8] {
     let mut blob = null_mut();
@@ -41,7 +45,8 @@ unsafe fn blob(result: Object, getter: usize) -> &'static [u8] {
     }
 }
 
-pub unsafe fn load(path: &str) -> Result<Compiler> {
+/// The compiler gives the size of the bytecode, or its complaint.
+pub unsafe fn load(path: &str) -> Result<impl Fn(&str) -> Result<usize> + use<>> {
     type Compile = extern "C" fn(Object, &Source, *const *const u32, u32, Object, &Guid, &mut Object) -> i32;
     let mut compiler = null_mut();
     // SAFETY: the caller vouches for the library, which stays loaded.
@@ -52,7 +57,7 @@ pub unsafe fn load(path: &str) -> Result<Compiler> {
         method::<Compile>(compiler, FIRST_METHOD)
     };
     let wide = Vec::from_iter(FLAGS.split(' ').map(|flag| Vec::from_iter(flag.bytes().chain([0]).map(u32::from))));
-    Ok(Box::new(move |source| {
+    Ok(move |source: &str| {
         let (flags, mut result) = (Vec::from_iter(wide.iter().map(|flag| flag.as_ptr())), null_mut());
         let source = Source(source.as_ptr(), source.len(), UTF_8);
         ensure!(
@@ -63,5 +68,5 @@ pub unsafe fn load(path: &str) -> Result<Compiler> {
         let (bytecode, errors) = unsafe { (blob(result, 1), String::from_utf8_lossy(blob(result, 2))) };
         ensure!(!bytecode.is_empty() && !errors.contains("error"), "{errors}");
         Ok(bytecode.len())
-    }))
+    })
 }

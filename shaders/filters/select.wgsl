@@ -40,14 +40,14 @@ fn apply_threshold(job: Job, state: ptr<function, State>, step: Step) -> bool {
 
 // How many of the `listed` tokens top-k keeps. With ties that may be more than it can tell.
 fn kept_by_top_k(lane: u32, step: Step, listed: u32) -> u32 {
-    let k = min(u32(step.value), listed);
-    if !has(step.flags, STEP_KEEPS_TIES) {
-        return k;
+    var kept = min(u32(step.value), listed);
+    if has(step.flags, STEP_KEEPS_TIES) {
+        if lane >= kept && lane < listed && listed_at(lane).key == listed_at(kept - 1u).key {
+            atomicAdd(&sh_tied, 1u);
+        }
+        kept += workgroupUniformLoad(&sh_tied);
     }
-    if lane >= k && lane < listed && listed_at(lane).key == listed_at(k - 1u).key {
-        atomicAdd(&sh_tied, 1u);
-    }
-    return k + workgroupUniformLoad(&sh_tied);
+    return kept;
 }
 
 fn shortlist_depth(step: Step) -> u32 {

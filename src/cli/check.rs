@@ -17,9 +17,9 @@ pub struct Arguments {
     /// Check every adapter
     #[arg(long, conflicts_with = "adapter")]
     all: bool,
-    /// Run only the cases whose name contains this
-    #[arg(long, value_name = "NAME")]
-    case: Option<String>,
+    /// Run only the cases whose name contains one of these
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    case: Vec<String>,
     /// Print one JSON object for each adapter
     #[arg(long)]
     json: bool,
@@ -45,13 +45,15 @@ struct Report {
 }
 
 pub fn run(arguments: &Arguments, adapter: Option<&str>, out: &mut dyn Write) -> Result<bool> {
-    let wanted = arguments.case.as_deref().unwrap_or_default();
-    let cases: Vec<&str> = check::cases().filter(|name| name.contains(wanted)).collect();
-    ensure!(
-        !cases.is_empty(),
-        "no case has {wanted:?} in its name; they are {}",
-        check::cases().collect::<Vec<_>>().join(", ")
-    );
+    for wanted in &arguments.case {
+        ensure!(
+            check::cases().any(|name| name.contains(wanted)),
+            "no case has {wanted:?} in its name; they are {}",
+            check::cases().collect::<Vec<_>>().join(", ")
+        );
+    }
+    let is_wanted = |name: &&str| arguments.case.is_empty() || arguments.case.iter().any(|part| name.contains(part));
+    let cases: Vec<&str> = check::cases().filter(is_wanted).collect();
     let gpus = match arguments.all {
         true => adapters::all()?.into_iter().map(|adapter| (adapter.clone(), block_on(Gpu::on(adapter)))).collect(),
         false => adapters::open(adapter).map(|gpu| vec![(gpu.adapter.clone(), Ok(gpu))])?,

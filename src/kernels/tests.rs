@@ -1,3 +1,5 @@
+use std::sync::LazyLock;
+
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 
 use super::*;
@@ -8,12 +10,18 @@ pub(super) fn parse(variant: Variant) -> naga::Module {
         .unwrap_or_else(|error| panic!("{}: {}", variant.name(), error.emit_to_string(&source)))
 }
 
+fn parsed() -> &'static [(Variant, naga::Module)] {
+    static PARSED: LazyLock<Vec<(Variant, naga::Module)>> =
+        LazyLock::new(|| Variant::all().into_iter().map(|variant| (variant, parse(variant))).collect());
+    &PARSED
+}
+
 #[test]
 fn every_variant_is_valid_with_no_capability_and_fits_its_bind_group() {
-    for variant in Variant::all() {
-        let (name, module) = (variant.name(), parse(variant));
+    for (variant, module) in parsed() {
+        let name = variant.name();
         let info = Validator::new(ValidationFlags::all(), Capabilities::empty())
-            .validate(&module)
+            .validate(module)
             .unwrap_or_else(|error| panic!("{name}: {}", error.emit_to_string(&variant.source())));
 
         let mut workgroup_bytes = 0;
@@ -95,7 +103,50 @@ fn workgroups_broadcast_only_through_atomics() {
         );
         assert!(plain_broadcast(&naga::front::wgsl::parse_str(&source).unwrap()).is_some(), "{ty}");
     }
-    for variant in Variant::all() {
-        assert_eq!(plain_broadcast(&parse(variant)), None, "{}", variant.name());
+    for (variant, module) in parsed() {
+        assert_eq!(plain_broadcast(module), None, "{}", variant.name());
+    }
+}
+
+fn all_statements(block: &naga::Block) -> Vec<&naga::Statement> {
+    use naga::Statement::{Block, If, Loop, Switch};
+
+    let inner = block.iter().flat_map(|statement| match statement {
+        Block(block) => vec![block],
+        If { accept, reject, .. } => vec![accept, reject],
+        Loop { body, continuing, .. } => vec![body, continuing],
+        Switch { cases, .. } => cases.iter().map(|case| &case.body).collect(),
+        _ => vec![],
+    });
+    block.iter().chain(inner.flat_map(all_statements)).collect()
+}
+
+fn has_barrier(module: &naga::Module, function: &naga::Function) -> bool {
+    all_statements(&function.body).into_iter().any(|statement| match *statement {
+        naga::Statement::Call { function, .. } => has_barrier(module, &module.functions[function]),
+        naga::Statement::ControlBarrier(_) | naga::Statement::WorkGroupUniformLoad { .. } => true,
+        _ => false,
+    })
+}
+
+/// The first function that has a barrier and several exits. FXC takes its result to be perhaps
+/// uninitialised, and rejects any barrier that depends on it. A `Verdict` steers none.
+fn early_exit(module: &naga::Module) -> Option<String> {
+    let (_, found) = module.functions.iter().find(|(_, function)| {
+        let statements = all_statements(&function.body);
+        let exits = statements.iter().filter(|statement| matches!(statement, naga::Statement::Return { .. }));
+        let may_steer = |result: &naga::FunctionResult| module.types[result.ty].name.as_deref() != Some("Verdict");
+        exits.count() > 1 && function.result.as_ref().is_some_and(may_steer) && has_barrier(module, function)
+    })?;
+    found.name.clone()
+}
+
+#[test]
+fn what_may_steer_a_barrier_leaves_by_one_exit() {
+    let source = "fn wait() { workgroupBarrier(); }
+        fn count(k: u32) -> u32 { if k == 0u { return 1u; } wait(); return k; }";
+    assert_eq!(early_exit(&naga::front::wgsl::parse_str(source).unwrap()).as_deref(), Some("count"));
+    for (variant, module) in parsed() {
+        assert_eq!(early_exit(module), None, "{}", variant.name());
     }
 }

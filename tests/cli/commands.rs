@@ -101,7 +101,7 @@ fn bench_times_settings_and_no_failed_row() {
 fn check_reports_its_cases() {
     let report = run(&["check", "--case", "paper", "--json"]).json().remove(0);
     assert_eq!((&report["passed"], &report["cases"][0]["name"]), (&json!(true), &json!("paper-examples")));
-    run(&["check", "--case", "nothing"]).assert_refused("no case has \"nothing\"");
+    run(&["check", "--case", "paper,nothing"]).assert_refused("no case has \"nothing\"");
 }
 
 #[test]

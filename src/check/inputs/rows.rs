@@ -95,12 +95,14 @@ pub fn rare_rows(vocab: u32) -> [RareRow; 8] {
     let [hidden_tail, made_up_tail] = unlucky_for_the_bracket(random, vocab);
     let mut row = |logit: &dyn Fn(&mut Random, u32) -> f32| Vec::from_iter((0..vocab).map(|id| logit(random, id)));
     let (plain, nucleus) = (Request::new(0).seed(1), Request::new(0).top_p(0.9).seed(1));
+    // More ties than a workgroup has lanes, and too few for the bracket to part.
+    let clump = |random: &mut Random, id: u32| if id.is_multiple_of(vocab / 200) { 9.0 } else { random.bell() };
     [
         ("a list that overflows", row(&|random, id| if id < 64 { -50.0 } else { 1e-3 * random.unit() }), &nucleus),
         ("a bracket that ends too soon", hidden_tail, &nucleus),
         ("a bracket that starts too late", made_up_tail, &nucleus),
         ("ties that are parted by id", row(&|random, _| random.bell().round()), &nucleus),
-        ("a slot with too many tokens", row(&|_, _| 0.0), &nucleus),
+        ("a slot with too many tokens", row(&clump), &plain.clone().top_k(150)),
         ("a shortlist that overflows", unlucky_for_the_shortlist(vocab), &plain.clone().top_k(64)),
         ("huge logits", row(&|random, _| 1e20 * random.bell().round()), &nucleus),
         ("a row with -inf", row(&|_, id| -1.0 / (id % 2) as f32), &plain),
