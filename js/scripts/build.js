@@ -3,7 +3,6 @@
 import { execFileSync } from "node:child_process";
 import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { zlibAsync } from "@gfx/zopfli";
 
 process.chdir(join(import.meta.dirname, ".."));
 const run = (...command) => execFileSync(command[0], command.slice(1), { stdio: ["ignore", 2, 2] });
@@ -32,6 +31,8 @@ for (const file of readdirSync("../shaders", { recursive: true }).filter((name) 
   const blanked = source.replace(/\/\/ (?!import |unrolled$).*/gm, (comment) => " ".repeat(comment.length));
   wasm.write(blanked, wasm.indexOf(source, 0, "latin1"), "latin1");
 }
+// Imported late, since it takes over uncaught errors and prints its own source with them.
+const { zlibAsync } = await import("@gfx/zopfli");
 const deflated = Buffer.from(await zlibAsync(wasm, { numiterations: 5 }));
 writeFileSync("dist/wasm.js", `export const deflatedWasm = "${deflated.toString("base64")}";\n`);
 for (const licence of ["LICENSE-MIT", "LICENSE-APACHE"]) copyFileSync(`../${licence}`, `dist/${licence}`);

@@ -98,10 +98,10 @@ impl Extras {
             AnyMask::Row(row) => Mask::Row(row),
         };
         (request.slot, request.sequence) = (self.slot, self.sequence.map(Sequence::from));
-        if let Some(own) = self.mask {
-            if request.mask.replace(mask(own)).is_some() {
-                return Err(Error::argument("mask", "given", "absent beside allowed"));
-            }
+        if let Some(own) = self.mask
+            && request.mask.replace(mask(own)).is_some()
+        {
+            return Err(Error::argument("mask", "given", "absent beside allowed"));
         }
         if let Some(id) = self.breakers {
             let set = breakers.get(&id).ok_or_else(|| Error::argument("dry_breakers", "destroyed", "alive"))?;
