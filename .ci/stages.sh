@@ -6,6 +6,8 @@ export XDG_RUNTIME_DIR=${XDG_RUNTIME_DIR:-/tmp}
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/logit-sampler-ci
 program=$PWD/target/debug/logit-sampler
 translated=$PWD/target/shaders
+# Every kernel, without the cases whose time goes to the CPU reference. `cargo test` runs those.
+quick_cases=paper,routes,odd,extreme,tile,other,orders,masks,logprobs,history-rules,adaptive,scores,step,sequences,speculation,binding
 minimum_rust=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
 
 install_tools() {
@@ -44,22 +46,23 @@ stage_conformance() {
 
 stage_older_wgpu() {
     # Unoptimised, which builds soonest. With both features on, the tests in `tests/` run on the older.
-    local test=(cargo test --config profile.dev.opt-level=0 --features)
+    local test=(with_clippy cargo test --config profile.dev.opt-level=0 --features)
     local gpu_tests=(--test embedding --test faults --test sequences --test out_of_memory)
-    "${test[@]}" wgpu-30,wgpu-29 --lib -- wgpu_{30,29}::check::tests::every_case_passes
+    LOGIT_SAMPLER_CASES=$quick_cases "${test[@]}" wgpu-30,wgpu-29 --lib -- wgpu_{30,29}::check::tests::every_case_passes
     "${test[@]}" wgpu-30,wgpu-29 "${gpu_tests[@]}"
     "${test[@]}" wgpu-30 "${gpu_tests[@]}"
 }
 
 stage_drivers() {
+    local check=("$program" check --case "$quick_cases")
     # `cargo test` has run at the processor's own width.
-    WGPU_BACKEND=vulkan LP_NATIVE_VECTOR_WIDTH=128 MESA_SHADER_CACHE_DISABLE=true "$program" check
-    WGPU_BACKEND=gl "$program" check
+    WGPU_BACKEND=vulkan LP_NATIVE_VECTOR_WIDTH=128 MESA_SHADER_CACHE_DISABLE=true "${check[@]}"
+    WGPU_BACKEND=gl "${check[@]}"
 
     # The layer prints to standard output, and the loader says whether it found the layer.
     local log=target/validation.log
     WGPU_BACKEND=vulkan LP_NATIVE_VECTOR_WIDTH=256 VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation VK_LOADER_DEBUG=layer \
-        "$program" check >"$log" 2>&1 || { cat "$log"; return 1; }
+        "${check[@]}" >"$log" 2>&1 || { cat "$log"; return 1; }
     grep -q 'Insert.* instance layer.*VK_LAYER_KHRONOS_validation' "$log"
     if grep -E 'Validation (Error|Warning)|VUID-' "$log"; then return 1; fi
     grep ' passed, ' "$log"
@@ -114,7 +117,7 @@ stage_installed() (
     export CARGO_TARGET_DIR=$checkout/target/installed
     PATH=$tools/rust-$minimum_rust/bin:$PATH
     cargo package --no-verify --allow-dirty --quiet
-    tar -xf target/package/logit-sampler-*.crate -C "$outside"
+    tar -xf "$CARGO_TARGET_DIR"/package/logit-sampler-*.crate -C "$outside"
     cd "$outside"
     mv logit-sampler-* package
     git clone --quiet "$checkout" repository
@@ -144,9 +147,10 @@ stage_lint() (
     # The other lane holds the lock on `target`.
     export CARGO_TARGET_DIR=$PWD/target/lint
     cargo fmt --all --check
-    cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
+    # `older_wgpu` lints the other features.
+    cargo clippy --locked --workspace --all-targets -- -D warnings
     cargo clippy --locked --no-default-features -- -D warnings
-    RUSTDOCFLAGS=-Dwarnings cargo doc --locked --no-deps --all-features
+    RUSTDOCFLAGS=-Dwarnings cargo doc --locked --no-deps
 )
 
 stage_web() (
@@ -156,7 +160,7 @@ stage_web() (
     with_clippy ./build.sh
     npm ci --silent
     # The rest take minutes on SwiftShader; `npm test` alone runs them all.
-    CASES=paper,routes-f32,tile,other,masks,logprobs,step,sequences npm test
+    CASES=paper,routes-f32,tile,other,logprobs,sequences npm test
 )
 
 stage_peers() (
@@ -169,9 +173,24 @@ stage_peers() (
     mypy
 )
 
+burn_checksum() {
+    git ls-files -z examples/burn-generate ':!*.md' | xargs -0 sha256sum | sha256sum
+}
+
+# Building burn takes a quarter of an hour, so an example that has passed is not built again unasked.
+stage_burn_if_changed() {
+    if [[ $(burn_checksum) == "$(cat .ci/burn.passed)" ]]; then
+        echo "Not run: the burn example is as it was when \`.ci/run burn\` last passed."
+    else
+        stage_burn
+    fi
+}
+
 stage_burn() (
     cd examples/burn-generate
     cargo fmt --check
     # Schemas are also tested on a tiny model, which is much quicker.
     with_clippy cargo test --locked -- --skip a_schema_turns_a_chat_answer_into_json
+    cd ../..
+    burn_checksum >.ci/burn.passed
 )

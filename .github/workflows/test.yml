@@ -32,3 +32,11 @@ jobs:
       - run: cargo run --locked -- adapters
       - run: cargo test --locked --no-fail-fast
       - run: cargo test --locked --no-fail-fast --features wgpu-30
+
+  burn:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - run: scripts/setup.sh
+      - run: source .ci/stages.sh && stage_burn

@@ -32,11 +32,15 @@ fn with_suite(test: impl FnOnce(&mut Suite)) {
     test(super::super::gpu::lock(&SUITE).get_or_insert_with(new_suite));
 }
 
+/// `LOGIT_SAMPLER_CASES` narrows it, as `check --case` does.
 #[test]
 fn every_case_passes() {
+    let wanted = std::env::var("LOGIT_SAMPLER_CASES").unwrap_or_default();
+    let cases = Vec::from_iter(cases().filter(|case| wanted.split(',').any(|part| case.contains(part))));
+    assert!(!cases.is_empty());
     with_suite(|suite| {
         let failures: Vec<_> =
-            cases().filter_map(|case| block_on(suite.run(case)).err().map(|failure| (case, failure))).collect();
+            cases.iter().filter_map(|case| block_on(suite.run(case)).err().map(|failure| (case, failure))).collect();
         assert!(failures.is_empty(), "{failures:#?}");
     });
 }
