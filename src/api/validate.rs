@@ -143,8 +143,12 @@ impl Rules {
         )?;
         entries.try_for_each(|ids| {
             let fits = (1..=MAX_PATTERN_LENGTH as usize).contains(&ids.len());
-            let expected = format_args!("of entries with 1 to {MAX_PATTERN_LENGTH}");
-            self.require(fits, field, format_args!("given an entry of {} ids", ids.len()), expected)?;
+            self.require(
+                fits,
+                field,
+                format_args!("given an entry of {} ids", ids.len()),
+                format_args!("of entries with 1 to {MAX_PATTERN_LENGTH}"),
+            )?;
             let highest = checked(ids).iter().max().copied().unwrap_or(0);
             self.require(
                 highest < vocab,
