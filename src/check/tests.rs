@@ -76,7 +76,8 @@ const NO_SEARCH_OF_THE_ROW: Fault =
 
 const NO_SHORTFALL: Fault = ("may_miss && !wide_less", "false && !wide_less");
 
-/// A row takes a route if it goes wrong when only that route is broken.
+/// A row takes a route if it goes wrong when only that route is broken. No fault may rest on the
+/// order in which lanes fill a list, since some order could give the right answer by luck.
 #[test]
 fn each_rare_route_is_taken_by_the_row_that_was_built_for_it() {
     let faults: [&[Fault]; 8] = [
@@ -84,8 +85,8 @@ fn each_rare_route_is_taken_by_the_row_that_was_built_for_it() {
         &[NO_SHORTFALL],
         &[NO_SHORTFALL, ("atomicStore(&sh_pending, NOWHERE);", "")],
         &[NO_SEARCH_OF_THE_ROW, ("max(crowded.x, crowded.y)", "KEY_NONE")],
-        &[("if collected <= LANES {", "if true { collected = min(collected, LANES);")],
-        &[("tries != 0u && offered <= CANDIDATES", "tries != 0u")],
+        &[("if collected <= LANES {", "collected *= u32(collected <= LANES); if true {")],
+        &[("return min(offered, k);", "return min(offered, k) - u32(tries > 1u);")],
         &[("summary.sums.weight += weight_units(d);", "")],
         &[("(ends.deepest >= RAW_NEG_INF)", "false")],
     ];
