@@ -57,7 +57,7 @@ impl Sampler {
         drop(memory);
         #[cfg(test)]
         if self.runner.kernels.junk {
-            let byte = [0xff, 0x01, 0x7e][plan.upload.len() / 4 % 3];
+            let byte = [0xff, 0x01, 0x7e][plan.upload.words() / 4 % 3];
             self.runner.kernels.queue.write_buffer(&scratch, 0, &vec![byte; plan.scratch_bytes as usize]);
         }
         let work = self.runner.load(&plan, |resource| match resource {

@@ -172,7 +172,7 @@ impl Sequences {
     fn start(
         &mut self,
         encoder: &mut wgpu::CommandEncoder,
-        (sequence, plan): (Sequence, Plan),
+        (sequence, plan): (Sequence, Plan<'_>),
     ) -> Result<Sequence, Error> {
         match self.load(&plan) {
             Ok(work) => {
@@ -183,7 +183,7 @@ impl Sequences {
         }
     }
 
-    fn load(&mut self, plan: &Plan) -> Result<Work, Error> {
+    fn load(&mut self, plan: &Plan<'_>) -> Result<Work, Error> {
         self.runner.load(plan, |_| Some(&self.buffer))
     }
 }

@@ -6,6 +6,7 @@ use super::readback::Decoder;
 use super::{Kernels, Readback, Stats, catching, lock, must_be_alive, refused, wgpu};
 use crate::plan::results::{ResultsLayout, next_stamp};
 use crate::plan::{Dispatch, Group, Plan, Resource};
+use crate::stages::Upload;
 use crate::{Error, Sample};
 
 /// Results that nobody can read any more keep a buffer until their work has run, up to this many.
@@ -43,12 +44,11 @@ impl Runner {
     /// `others` finds every resource but the upload and the results.
     pub fn load<'a>(
         &mut self,
-        plan: &Plan,
+        plan: &Plan<'_>,
         others: impl Fn(Resource) -> Option<&'a wgpu::Buffer>,
     ) -> Result<Work, Error> {
-        let bytes: &[u8] = bytemuck::cast_slice(&plan.upload);
         // `write_buffer` runs ahead of every encoder in the next submit, so no two steps share one.
-        let upload = lock(&self.memory).lease(Role::Upload, bytes.len() as u64)?;
+        let upload = lock(&self.memory).lease(Role::Upload, 4 * plan.upload.words() as u64)?;
         let results = lock(&self.memory).lease(Role::Results, plan.results_bytes)?;
         let dispatches = plan.dispatches.iter().map(|dispatch| Ok((self.kernels.get(dispatch.variant)?, *dispatch)));
         let dispatches = dispatches.collect::<Result<_, Error>>()?;
@@ -60,7 +60,7 @@ impl Runner {
         };
         let Kernels { device, queue, .. } = &self.kernels;
         let groups = catching(device, || {
-            queue.write_buffer(&upload, upload.offset, bytes);
+            write(queue, &upload, &plan.upload);
             let bind = |group: &Group| {
                 self.kernels.bind(group.family, |binding| {
                     let range = group.ranges[binding as usize];
@@ -73,6 +73,19 @@ impl Runner {
         let groups = groups.or_else(|error| must_be_alive(device).and(Err(refused("a buffer", error))))?;
         let (device, memory) = (device.clone(), self.memory.clone());
         Ok(Work { device, memory, groups, dispatches, upload, results, results_bytes: plan.results_bytes })
+    }
+}
+
+/// A failure goes to the error scope.
+fn write(queue: &wgpu::Queue, destination: &Lease, upload: &Upload<'_>) {
+    let size = wgpu::BufferSize::new(4 * upload.words() as u64);
+    let Some(mut view) = size.and_then(|size| queue.write_buffer_with(destination, destination.offset, size)) else {
+        return;
+    };
+    let mut at = 0;
+    for piece in upload.pieces().map(bytemuck::cast_slice::<u32, u8>) {
+        view.slice(at..at + piece.len()).copy_from_slice(piece);
+        at += piece.len();
     }
 }
 

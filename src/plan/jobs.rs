@@ -8,7 +8,7 @@ use crate::api::{Lists, Mask, Output, Request, Scored, Stage, TokenIds};
 use crate::kernels::Switches;
 use crate::kernels::constants::*;
 use crate::kernels::records::{Drafting, HistoryPlace, Job, List, Scale, Scores, Step};
-use crate::stages::{self, Route, below_one, edits, repeats};
+use crate::stages::{self, Route, Upload, below_one, edits, repeats};
 
 /// A job, before it has a place in a slice.
 #[derive(Clone, Debug)]
@@ -47,16 +47,28 @@ impl Planned {
 }
 
 /// The jobs of a batch: one for each position of each request.
-#[derive(Debug, Default)]
-pub struct Jobs {
+#[derive(Debug)]
+pub struct Jobs<'a> {
     pub planned: Vec<Planned>,
     pub steps: Vec<Step>,
-    pub words: Vec<u32>,
+    pub words: Upload<'a>,
     pub shared: repeats::Shared,
 }
 
-impl Jobs {
-    pub fn push(&mut self, inputs: &Inputs<'_>, request: &Request, lists: Lists<'_>) {
+impl<'a> Jobs<'a> {
+    /// With room for as many ordinary requests.
+    pub fn with_capacity(requests: usize) -> Self {
+        const STEPS_EACH: usize = 4;
+        let bytes_each = size_of::<Job>() + STEPS_EACH * size_of::<Step>();
+        Self {
+            planned: Vec::with_capacity(requests),
+            steps: Vec::with_capacity(requests * STEPS_EACH),
+            words: Upload::with_capacity(requests * bytes_each / 4 + 256),
+            shared: repeats::Shared::default(),
+        }
+    }
+
+    pub fn push(&mut self, inputs: &Inputs<'_>, request: &'a Request, lists: Lists<'a>) {
         let shared = self.shared_fields(inputs, request, lists);
         let filtering = as_needed_for(inputs.output, request);
         let shared_mask = match (lists.lent_mask, &request.mask) {
@@ -89,7 +101,7 @@ impl Jobs {
     }
 
     /// What all the positions of a request have in common.
-    fn shared_fields(&mut self, inputs: &Inputs<'_>, request: &Request, lists: Lists<'_>) -> Job {
+    fn shared_fields(&mut self, inputs: &Inputs<'_>, request: &Request, lists: Lists<'a>) -> Job {
         let words = &mut self.words;
         let mut job = Job {
             result: NOWHERE,
@@ -135,12 +147,12 @@ impl Jobs {
         job
     }
 
-    fn place_words(&mut self, inputs: &Inputs<'_>, mask: &[u32]) -> (List, bool) {
-        (edits::push(&mut self.words, &mask[..mask.len().min(inputs.logits.layout.vocab.div_ceil(32) as usize)]), false)
+    fn place_words(&mut self, inputs: &Inputs<'_>, mask: &'a [u32]) -> (List, bool) {
+        (self.words.lend(&mask[..mask.len().min(inputs.logits.layout.vocab.div_ceil(32) as usize)]), false)
     }
 
     /// Also whether it is in the batch's buffer of masks.
-    fn place_mask(&mut self, inputs: &Inputs<'_>, mask: &Mask) -> (List, bool) {
+    fn place_mask(&mut self, inputs: &Inputs<'_>, mask: &'a Mask) -> (List, bool) {
         match mask {
             Mask::Words(mask) => self.place_words(inputs, mask),
             Mask::Row(row) => {
@@ -152,9 +164,9 @@ impl Jobs {
 }
 
 /// Where the first is, their stride, and whether they are in `buffer` rather than in `words`.
-fn place_tokens(tokens: &TokenIds, buffer: Option<Words>, words: &mut Vec<u32>) -> (u32, u32, bool) {
+fn place_tokens(tokens: &TokenIds, buffer: Option<Words>, words: &mut Upload<'_>) -> (u32, u32, bool) {
     match *tokens {
-        TokenIds::Host(ref tokens) => (edits::push(words, tokens).at, 1, false),
+        TokenIds::Host(ref tokens) => (words.push(tokens).at, 1, false),
         TokenIds::Buffer { count: 0, .. } => (0, 0, false),
         TokenIds::Buffer { first, stride, .. } => (buffer.expect("validated").first_word() + first, stride, true),
     }

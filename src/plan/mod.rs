@@ -18,6 +18,7 @@ pub use schedule::plan;
 pub use token_layout::TokenLayout;
 
 use crate::kernels::{Binding, Family, Variant};
+use crate::stages::Upload;
 
 /// The buffers that a plan refers to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,8 +68,8 @@ pub struct Dispatch {
 }
 
 #[derive(Debug)]
-pub struct Plan {
-    pub upload: Vec<u32>,
+pub struct Plan<'a> {
+    pub upload: Upload<'a>,
     pub groups: Vec<Group>,
     pub dispatches: Vec<Dispatch>,
     pub scratch_bytes: u64,
@@ -77,30 +78,30 @@ pub struct Plan {
     pub limits: DeviceLimits,
 }
 
-impl Plan {
+impl<'a> Plan<'a> {
     pub fn new(limits: DeviceLimits) -> Self {
         let (upload, groups, dispatches) = Default::default();
         Self { upload, groups, dispatches, scratch_bytes: 0, results_bytes: 0, output_bytes: 0, limits }
     }
 
     /// Starts the upload with `words`.
-    pub fn begin_with(&mut self, words: Vec<u32>) -> Range {
+    pub fn begin_with(&mut self, words: Upload<'a>) -> Range {
         self.upload = words;
         self.range_from(0)
     }
 
     /// Adds to the upload, at an offset that can be bound.
     pub fn push(&mut self, words: &[u32]) -> Range {
-        let start = self.upload.len().next_multiple_of(self.limits.alignment as usize / 4);
-        self.upload.resize(start, 0);
-        self.upload.extend_from_slice(words);
+        let start = self.upload.words().next_multiple_of(self.limits.alignment as usize / 4);
+        self.upload.pad_to(start);
+        self.upload.push(words);
         self.range_from(start)
     }
 
     fn range_from(&mut self, start: usize) -> Range {
         // A binding may not be empty, and some back ends round a uniform's size up to 16 bytes.
-        self.upload.resize(self.upload.len().max(start + 1).next_multiple_of(4), 0);
-        Range::covering(Resource::Upload, 4 * start as u64, 4 * self.upload.len() as u64, self.limits.alignment)
+        self.upload.pad_to(self.upload.words().max(start + 1).next_multiple_of(4));
+        Range::covering(Resource::Upload, 4 * start as u64, 4 * self.upload.words() as u64, self.limits.alignment)
     }
 }
 

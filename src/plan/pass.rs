@@ -42,7 +42,7 @@ pub struct Pass {
 impl Pass {
     /// `ranges` needs no entry for the params, which are uploaded here.
     pub fn new(
-        plan: &mut Plan,
+        plan: &mut Plan<'_>,
         demands: Demands,
         params: Params,
         mut ranges: [Range; Binding::COUNT],
@@ -66,7 +66,7 @@ impl Pass {
         Self { ranges, ..*self }
     }
 
-    pub fn dispatch(&self, plan: &mut Plan, kernel: Kernel, workgroups: [u32; 2]) {
+    pub fn dispatch(&self, plan: &mut Plan<'_>, kernel: Kernel, workgroups: [u32; 2]) {
         let variant = Variant::new(kernel, self.loader, self.demands.switches);
         let family = kernel.family();
         // Only this slice's groups can match, and they are the latest.
@@ -87,15 +87,15 @@ impl Pass {
         self.params.chunks.div_ceil(PASS_LANES * self.params.chunks_each)
     }
 
-    pub fn over_chunks(&self, plan: &mut Plan, kernel: Kernel) {
+    pub fn over_chunks(&self, plan: &mut Plan<'_>, kernel: Kernel) {
         self.dispatch(plan, kernel, [self.width(), self.params.job_count]);
     }
 
-    pub fn workgroup_per_job(&self, plan: &mut Plan, kernel: Kernel) {
+    pub fn workgroup_per_job(&self, plan: &mut Plan<'_>, kernel: Kernel) {
         self.dispatch(plan, kernel, [1, self.params.job_count]);
     }
 
-    pub fn invocation_per_job(&self, plan: &mut Plan, kernel: Kernel) {
+    pub fn invocation_per_job(&self, plan: &mut Plan<'_>, kernel: Kernel) {
         self.dispatch(plan, kernel, [self.params.job_count.div_ceil(PASS_LANES), 1]);
     }
 
@@ -104,7 +104,7 @@ impl Pass {
     }
 
     /// Takes every job from its logits to its token.
-    pub fn sample(&self, plan: &mut Plan) {
+    pub fn sample(&self, plan: &mut Plan<'_>) {
         if self.any(FLAG_RECALLS) {
             self.invocation_per_job(plan, Kernel::Recall);
         }

@@ -21,7 +21,7 @@ pub struct Placed {
 
 pub struct Placer<'a> {
     pub inputs: &'a Inputs<'a>,
-    pub jobs: &'a Jobs,
+    pub jobs: &'a Jobs<'a>,
     pub results: &'a ResultsLayout,
     pub area_words: u32,
     /// Whether the kernels that draw the tokens also store them.

@@ -9,12 +9,12 @@ use super::results::ResultsLayout;
 use super::slices::{Slice, slices};
 use super::{Inputs, Plan, Range, Resource, Words};
 use crate::api::error::at_most;
-use crate::api::{Error, Mask, Output, Request};
+use crate::api::{Error, Output, Request};
 use crate::kernels::constants::*;
 use crate::kernels::records::{Params, State};
 use crate::kernels::{Binding, Kernel};
 
-pub fn plan(inputs: &Inputs<'_>, stamp: u32) -> Result<(Plan, ResultsLayout), Error> {
+pub fn plan<'a>(inputs: &Inputs<'a>, stamp: u32) -> Result<(Plan<'a>, ResultsLayout), Error> {
     let extents = inputs.validate()?;
     let (limit, alignment) = (inputs.limits.binding_bytes, inputs.limits.alignment);
     let results = ResultsLayout::new(inputs, stamp);
@@ -23,11 +23,10 @@ pub fn plan(inputs: &Inputs<'_>, stamp: u32) -> Result<(Plan, ResultsLayout), Er
         return Ok((Plan::new(inputs.limits), results));
     }
 
-    let mut jobs = Jobs { words: Vec::with_capacity(upload_estimate(inputs)), ..Jobs::default() };
-    jobs.planned.reserve(inputs.requests.len());
+    let mut jobs = Jobs::with_capacity(inputs.requests.len());
     for (index, request) in inputs.requests.iter().enumerate() {
         jobs.push(inputs, request, inputs.lists(index));
-        at_most("bytes of histories, biases and masks from the host", 4 * jobs.words.len() as u64, limit)?;
+        at_most("bytes of histories, biases and masks from the host", 4 * jobs.words.words() as u64, limit)?;
     }
 
     let output_words = inputs.token_layout().words(inputs.output, inputs.logits.layout.vocab);
@@ -116,19 +115,6 @@ fn batch_ranges(
     ranges
 }
 
-/// Most of what will be uploaded, in words, so that masks and histories are copied only once.
-fn upload_estimate(inputs: &Inputs<'_>) -> usize {
-    const JOB_AND_STEPS: usize = 96;
-    let mask = inputs.logits.layout.vocab.div_ceil(32) as usize;
-    let own = |(index, request): (usize, &Request)| {
-        let lists = inputs.lists(index);
-        let history = (lists.prompt.len() + lists.output.len()).min(request.edit_reach() as usize);
-        let has_mask = lists.lent_mask.is_some() || matches!(request.mask, Some(Mask::Words(_)));
-        JOB_AND_STEPS + history + if has_mask { mask } else { 0 }
-    };
-    (inputs.requests.iter().enumerate().map(own).sum::<usize>() + 256).min(inputs.limits.binding_bytes as usize / 4)
-}
-
 /// The scratch buffer starts with these, for writable slots that a batch has no use for.
 const SPARES: u64 = 3;
 
@@ -148,7 +134,7 @@ struct Scheduler<'a> {
 
 impl Scheduler<'_> {
     /// Slices run one after another, so each has the whole scratch buffer.
-    fn bind_scratch(&self, plan: &mut Plan, jobs: u64, ranges: &mut [Range; Binding::COUNT]) {
+    fn bind_scratch(&self, plan: &mut Plan<'_>, jobs: u64, ranges: &mut [Range; Binding::COUNT]) {
         let alignment = plan.limits.alignment;
         let mut end = SPARES * alignment;
         for (binding, bytes_each) in [
@@ -163,7 +149,7 @@ impl Scheduler<'_> {
         plan.scratch_bytes = plan.scratch_bytes.max(end);
     }
 
-    fn schedule(&self, plan: &mut Plan, slice: &Slice) {
+    fn schedule(&self, plan: &mut Plan<'_>, slice: &Slice) {
         let inputs = self.placer.inputs;
         let placed = self.placer.place(slice);
         let (mut params, mut ranges) = (self.params, self.ranges);
@@ -201,7 +187,7 @@ impl Scheduler<'_> {
     /// Judges the drafts, once the target has its distributions.
     fn verify(
         &self,
-        plan: &mut Plan,
+        plan: &mut Plan<'_>,
         slice: &Slice,
         placed: &Placed,
         params: Params,

@@ -85,8 +85,8 @@ impl Slots {
     fn start(
         &mut self,
         is_fork: bool,
-        plan: impl FnOnce(&Self, Sequence) -> Result<Plan, Error>,
-    ) -> Result<(Sequence, Plan), Error> {
+        plan: impl FnOnce(&Self, Sequence) -> Result<Plan<'static>, Error>,
+    ) -> Result<(Sequence, Plan<'static>), Error> {
         let slot = self.free.pop().ok_or(Error::NoFreeSequence { slots: self.generations.len() as u32 })?;
         let sequence = Sequence { pool: self.pool, slot, generation: self.advance(slot), is_fork };
         plan(self, sequence).map(|plan| (sequence, plan)).or_else(|error| self.release(sequence).and(Err(error)))
@@ -119,7 +119,7 @@ impl Slots {
     }
 
     /// `parts` follow one another in the sequence.
-    fn plan_with_tokens(&self, kind: u32, sequence: Sequence, parts: [&[u32]; 2]) -> Result<Plan, Error> {
+    fn plan_with_tokens(&self, kind: u32, sequence: Sequence, parts: [&[u32]; 2]) -> Result<Plan<'static>, Error> {
         let length = parts[0].len() + parts[1].len();
         at_most("tokens for a sequence", length as u64, self.capacity.into())?;
         let tokens = List { at: 0, count: length as u32 };
@@ -127,19 +127,19 @@ impl Slots {
         Ok(self.plan(&[operation], &parts.concat(), 0, 0))
     }
 
-    pub fn create(&mut self, prompt: &[u32], output: &[u32]) -> Result<(Sequence, Plan), Error> {
+    pub fn create(&mut self, prompt: &[u32], output: &[u32]) -> Result<(Sequence, Plan<'static>), Error> {
         self.start(false, |slots, sequence| slots.plan_with_tokens(OPERATION_CREATE, sequence, [prompt, output]))
     }
 
-    pub fn plan_append(&self, sequence: Sequence, tokens: &[u32]) -> Result<Plan, Error> {
+    pub fn plan_append(&self, sequence: Sequence, tokens: &[u32]) -> Result<Plan<'static>, Error> {
         self.plan_with_tokens(OPERATION_APPEND, sequence, [&[], tokens])
     }
 
-    pub fn plan_append_prompt(&self, sequence: Sequence, tokens: &[u32]) -> Result<Plan, Error> {
+    pub fn plan_append_prompt(&self, sequence: Sequence, tokens: &[u32]) -> Result<Plan<'static>, Error> {
         self.plan_with_tokens(OPERATION_APPEND_PROMPT, sequence, [tokens, &[]])
     }
 
-    pub fn plan_truncate(&self, sequence: Sequence, length: u32) -> Result<Plan, Error> {
+    pub fn plan_truncate(&self, sequence: Sequence, length: u32) -> Result<Plan<'static>, Error> {
         Ok(self.plan(
             &[Operation { position: length, counts_drafts: 1, ..self.operation(OPERATION_TRUNCATE, sequence)? }],
             &[],
@@ -148,7 +148,7 @@ impl Slots {
         ))
     }
 
-    pub fn fork(&mut self, parent: Sequence) -> Result<(Sequence, Plan), Error> {
+    pub fn fork(&mut self, parent: Sequence) -> Result<(Sequence, Plan<'static>), Error> {
         self.validate(parent)?;
         let (source, source_generation) = (self.word_of(parent), parent.generation);
         self.start(true, |slots, child| {
@@ -162,7 +162,12 @@ impl Slots {
     }
 
     /// Also returns the words that each read takes in the results.
-    pub fn plan_read(&self, reads: &[(Sequence, u32)], most_tokens: u32, stamp: u32) -> Result<(Plan, usize), Error> {
+    pub fn plan_read(
+        &self,
+        reads: &[(Sequence, u32)],
+        most_tokens: u32,
+        stamp: u32,
+    ) -> Result<(Plan<'static>, usize), Error> {
         let most_tokens = most_tokens.min(self.capacity);
         let stride = READ_HEADER + 2 * most_tokens;
         let bytes = 4 * reads.len() as u64 * u64::from(stride);
@@ -180,7 +185,7 @@ impl Slots {
         Ok((self.plan(&operations.collect::<Result<Vec<_>, Error>>()?, &[], bytes, stamp), stride as usize))
     }
 
-    fn plan(&self, operations: &[Operation], tokens: &[u32], results_bytes: u64, stamp: u32) -> Plan {
+    fn plan(&self, operations: &[Operation], tokens: &[u32], results_bytes: u64, stamp: u32) -> Plan<'static> {
         let mut plan = Plan { results_bytes, ..Plan::new(self.limits) };
         if operations.is_empty() {
             return plan;

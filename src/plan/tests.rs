@@ -1,7 +1,7 @@
 use super::*;
 use crate::{Dtype, Engine, Layout, Request};
 
-fn plan_of(requests: &[Request], vocab: u32) -> Plan {
+fn plan_of(requests: &[Request], vocab: u32) -> Plan<'_> {
     let logits =
         Rows { layout: Layout::new(Dtype::F32, requests.len() as u32, vocab), buffer_size: 1 << 40, alignment: 256 };
     plan(&Inputs::new(requests, logits, DeviceLimits::DEFAULT), 1).unwrap().0
@@ -71,5 +71,5 @@ fn requests_in_any_order_take_the_fewest_slices() {
 #[test]
 fn a_penalty_uploads_its_window_and_no_table() {
     let request = Request::greedy(0).prompt(0..100_000).repetition_penalty(1.1).penalty_window(64);
-    assert!(plan_of(&[request], 151_936).upload.len() < 320);
+    assert!(plan_of(&[request], 151_936).upload.words() < 320);
 }

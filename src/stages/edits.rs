@@ -1,19 +1,16 @@
 //! A request's edits, history and stop rules as the fields of a job, and the lists that they
 //! point to. The rules themselves are in `shaders/edits/` and `shaders/history/`.
 
-use super::trie;
+use super::{Upload, trie};
 use crate::api::{Lists, Request};
 use crate::kernels::constants::NOWHERE;
 use crate::kernels::records::{HistoryPlace, List, Penalties, Stops};
 
-pub fn push(words: &mut Vec<u32>, values: &[u32]) -> List {
-    words.extend_from_slice(values);
-    List { at: (words.len() - values.len()) as u32, count: values.len() as u32 }
-}
-
-pub fn biases(lists: Lists<'_>, words: &mut Vec<u32>) -> List {
-    let at = words.len() as u32;
-    words.extend(lists.logit_bias.iter().flat_map(|&(token, bias)| [token, bias.to_bits()]));
+pub fn biases(lists: Lists<'_>, words: &mut Upload<'_>) -> List {
+    let at = words.words() as u32;
+    for &(token, bias) in lists.logit_bias {
+        words.push(&[token, bias.to_bits()]);
+    }
     List { at, count: lists.logit_bias.len() as u32 }
 }
 
@@ -26,28 +23,28 @@ pub fn penalties(request: &Request) -> Penalties {
     }
 }
 
-pub fn stops(request: &Request, words: &mut Vec<u32>) -> Stops {
+pub fn stops(request: &Request, words: &mut Upload<'_>) -> Stops {
     let mut backwards: Vec<Vec<u32>> =
         request.stop_sequences.iter().map(|ids| ids.iter().rev().copied().collect()).collect();
     backwards.sort_unstable();
     Stops {
-        sequences: if backwards.is_empty() { NOWHERE } else { push(words, &trie::pack(&backwards)).at },
-        tokens: push(words, &request.stop_tokens),
+        sequences: if backwards.is_empty() { NOWHERE } else { words.push(&trie::pack(&backwards)).at },
+        tokens: words.push(&request.stop_tokens),
         min_tokens: request.min_tokens,
         max_tokens: request.max_tokens.unwrap_or(u32::MAX),
     }
 }
 
 /// Only as much of a history on the host as some rule looks at.
-pub fn history(request: &Request, lists: Lists<'_>, words: &mut Vec<u32>) -> HistoryPlace {
+pub fn history<'a>(request: &Request, lists: Lists<'a>, words: &mut Upload<'a>) -> HistoryPlace {
     let window = request.stop_sequences.iter().map(|ids| ids.len() as u32).fold(request.edit_reach().max(1), u32::max);
     let output = last(lists.output, window);
-    let prompt = push(words, last(lists.prompt, window - output.len() as u32));
+    let prompt = words.lend(last(lists.prompt, window - output.len() as u32));
     HistoryPlace {
         at: prompt.at,
         generation: 0,
         drafts: 0,
-        length: prompt.count + push(words, output).count,
+        length: prompt.count + words.lend(output).count,
         prompt_length: prompt.count,
         output_length: lists.output.len() as u32,
     }

@@ -7,6 +7,8 @@ mod filters;
 pub mod repeats;
 mod route;
 mod trie;
+mod upload;
 
 pub use filters::{below_one, dynamic_temperature, mirostat};
 pub use route::{Round, Route};
+pub use upload::Upload;

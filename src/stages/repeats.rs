@@ -4,8 +4,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::edits::push;
-use super::trie;
+use super::{Upload, trie};
 use crate::api::{Breakers, Request};
 use crate::kernels::constants::NOWHERE;
 use crate::kernels::records::{List, Repeats};
@@ -20,21 +19,21 @@ pub struct Shared {
 }
 
 impl Shared {
-    fn breakers(&mut self, breakers: &Breakers, words: &mut Vec<u32>) -> u32 {
+    fn breakers(&mut self, breakers: &Breakers, words: &mut Upload<'_>) -> u32 {
         let packed = || breakers.0.packed.get_or_init(|| trie::pack(&breakers.0.sequences));
-        *self.breakers.entry(Arc::as_ptr(&breakers.0).addr()).or_insert_with(|| push(words, packed()).at)
+        *self.breakers.entry(Arc::as_ptr(&breakers.0).addr()).or_insert_with(|| words.push(packed()).at)
     }
 
     /// What DRY adds for each length past the allowed one. A GPU's own powers are not exact enough.
-    fn dry_penalties(&mut self, request: &Request, words: &mut Vec<u32>) -> List {
+    fn dry_penalties(&mut self, request: &Request, words: &mut Upload<'_>) -> List {
         *self.dry_penalties.entry([request.dry_multiplier, request.dry_base].map(f32::to_bits)).or_insert_with(|| {
             let penalties =
                 (0..=request.dry_most_exponent()).map(|exponent| (-request.dry_penalty(exponent)).to_bits());
-            push(words, &Vec::from_iter(penalties))
+            words.push(&Vec::from_iter(penalties))
         })
     }
 
-    pub fn repeats(&mut self, request: &Request, words: &mut Vec<u32>) -> Repeats {
+    pub fn repeats(&mut self, request: &Request, words: &mut Upload<'_>) -> Repeats {
         let ngram = request.no_repeat_ngram_size;
         let plain = Repeats { ngram, longest: ngram.saturating_sub(1), breakers: NOWHERE, ..Repeats::default() };
         if request.dry_reach() == 0 {
@@ -52,11 +51,11 @@ impl Shared {
 }
 
 /// The sequence biases, by their last token, and then the bans.
-pub fn patterns(request: &Request, words: &mut Vec<u32>) -> List {
+pub fn patterns(request: &Request, words: &mut Upload<'_>) -> List {
     let bans = request.bad_words_ids.iter().map(|ids| (ids, f32::NEG_INFINITY));
     let mut patterns: Vec<_> = request.sequence_bias.iter().map(|(ids, value)| (ids, *value)).chain(bans).collect();
     patterns.sort_by_key(|&(ids, value)| (value == f32::NEG_INFINITY, ids.last()));
-    let entry = |&(ids, value): &(&Vec<u32>, f32)| [push(words, ids).at, ids.len() as u32, value.to_bits()];
+    let entry = |&(ids, value): &(&Vec<u32>, f32)| [words.push(ids).at, ids.len() as u32, value.to_bits()];
     let entries: Vec<[u32; 3]> = patterns.iter().map(entry).collect();
-    List { count: entries.len() as u32, ..push(words, entries.as_flattened()) }
+    List { count: entries.len() as u32, ..words.push(entries.as_flattened()) }
 }

@@ -120,7 +120,7 @@ impl Core {
         })
     }
 
-    fn planned(&mut self, plan: Plan, started: Option<Sequence>) -> Reply {
+    fn planned(&mut self, plan: Plan<'_>, started: Option<Sequence>) -> Reply {
         let kernels = Vec::from_iter(plan.dispatches.iter().map(|dispatch| self.id_of(dispatch.variant)));
         replies::plan(plan, &kernels, started)
     }

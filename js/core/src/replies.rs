@@ -67,7 +67,7 @@ pub fn kernel(variant: Variant) -> Reply {
 }
 
 /// `kernels` has the id of each dispatch's, and `started` is a sequence that the plan creates.
-pub fn plan(plan: Plan, kernels: &[usize], started: Option<Sequence>) -> Reply {
+pub fn plan(plan: Plan<'_>, kernels: &[usize], started: Option<Sequence>) -> Reply {
     let group = |group: &Group| {
         list(group.family.bindings().iter().map(|&binding| {
             let Range { resource, offset, size } = group.ranges[binding as usize];
@@ -87,7 +87,7 @@ pub fn plan(plan: Plan, kernels: &[usize], started: Option<Sequence>) -> Reply {
         plan.output_bytes,
         or_null(started.map(handle)),
     );
-    Reply { text, words: plan.upload }
+    Reply { text, words: Vec::from_iter(plan.upload.pieces()).concat() }
 }
 
 pub fn sample(own: &Sample) -> String {
