@@ -160,6 +160,23 @@ fn collect(lane: u32, pending: Pending, listed: bool, order: Order, window: Wind
     }
 }
 
+// A wider slot of the whole row seldom holds few tokens, so no pass is spent to see.
+const WIDEST_COLLECTED_SHIFT = 13u;
+
+// Leaves what `collect` would for a slot that is full from end to end.
+fn presume_crowded(window: Window, slot: u32) {
+    let offsets = vec2(slot << window.shift) + vec2(0u, (1u << window.shift) - 1u);
+    let ends = window.origin - min(offsets, vec2(window.origin));
+    // The first slot and the last also take whatever lies beyond them.
+    let highest = select(ends.x, window.places.highest, slot == 0u);
+    let lowest = select(max(ends.y, window.places.lowest), window.places.lowest, slot == LANES - 1u);
+    let extents = vec4(highest, window.ids.highest, ~lowest, ~window.ids.lowest);
+    for (var i = 0u; i < 4u; i++) { // unrolled
+        atomicStore(&sh_extents[i], extents[i]);
+    }
+    atomicStore(&sh_collected, NOWHERE);
+}
+
 // The place and id of the collected token in which `rest` falls.
 fn cut_among_few(lane: u32, count: u32, order: Order, rest: Wide) -> Rank {
     let mine = sh_few[lane];
@@ -242,7 +259,11 @@ fn find_cut(lane: u32, undecided: Pending, listed_at_first: bool, order: Order, 
         }
         let crossing = crossing_of(lane, running, rest);
         rest = crossing.rest;
-        collect(lane, undecided, listed, order, window, crossing.lane);
+        if listed || window.by_id || window.shift <= WIDEST_COLLECTED_SHIFT {
+            collect(lane, undecided, listed, order, window, crossing.lane);
+        } else if lane == 0u {
+            presume_crowded(window, crossing.lane);
+        }
         collected = workgroupUniformLoad(&sh_collected);
         if collected <= LANES {
             break;

@@ -44,6 +44,18 @@ fn wanted_by(step: Step, totals: Totals) -> Wide {
     return wide_if(step.kind == STEP_XTC, WIDE_MAX, wide_of(select(max(step.value - 1.0, 0.0), step.value * totals.mass, cuts_by_mass(step))));
 }
 
+fn add_to_runs(runs: vec4u, weights: vec4f, listed: bool) {
+    var slots = runs;
+    var amounts = wide4_of(weights);
+    if !listed {
+        // A quad of the row lies in one run.
+        let sum = wide_sum(weights);
+        slots = vec4(min_of(runs), vec3(NOWHERE));
+        amounts = Wide4(vec4(sum.low), vec4(sum.high));
+    }
+    add_to_slots(slots, amounts);
+}
+
 struct Narrowed {
     band: Band,
     // What this lane's run keeps.
@@ -81,7 +93,7 @@ fn narrow(lane: u32, job_ix: u32, row: Row, state: State, step: Step, f: Falloff
             let tokens = within(pending_tokens(pending, cut.listed, quad), narrowed.band);
             let kept = tokens.keys != vec4(KEY_NONE);
             let d = distances(f, tokens.keys);
-            add_to_slots(select(vec4(NOWHERE), tokens.ids >> vec4(run_shift()), kept), wide4_of(exp2(-d)));
+            add_to_runs(select(vec4(NOWHERE), tokens.ids >> vec4(run_shift()), kept), exp2(-d), cut.listed);
             narrowed.run.count += sum_of(vec4u(kept));
             narrowed.run.moment = wide_add(narrowed.run.moment, wide_sum(exp2(-d) * d));
             continuing {

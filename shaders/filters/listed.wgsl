@@ -81,7 +81,8 @@ fn run_on_list(lane: u32, job: Job, from_state: State, first_step: u32, count: u
             workgroupBarrier();
         }
         let in_line = survives && (cuts_by_mass(step) || step.kind == STEP_DRAW);
-        let before = weight_before(position, Places(places.start, select(0u, places.end, in_line)));
+        let end = select(places.end, lane, step.kind == STEP_TOP_P);
+        let before = weight_before(position, Places(places.start, select(0u, end, in_line)));
         let goal = min(u32(step.value * f32(mass)), mass - 1u);
 
         if step.kind == STEP_DRAW {

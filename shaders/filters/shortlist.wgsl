@@ -22,29 +22,35 @@ fn listed_at(place: u32) -> Rank {
     return Rank(atomicLoad(&sh_list_keys[place]), atomicLoad(&sh_list_ids[place]));
 }
 
-// Puts the first LANES candidates of rank order into the list, by counting who precedes whom.
-// A lane holds four candidates against its share of the rest, which saves most loads.
-fn rank_candidates(lane: u32, count: u32) {
-    let fours = max((count + 3u) / 4u, 1u);
-    let shares = LANES / fours;
-    let at = ids_of_quad(lane % fours);
+fn four_candidates(four: u32) -> Tokens {
+    let at = ids_of_quad(four);
     let a = vec4(sh_candidates[at.x], sh_candidates[at.y]);
     let b = vec4(sh_candidates[at.z], sh_candidates[at.w]);
-    let held = Tokens(vec4(a.xz, b.xz), vec4(a.yw, b.yw));
-    var places = vec4(0u);
-    var first = select(count, lane / fours, lane < fours * shares);
+    return Tokens(vec4(a.xz, b.xz), vec4(a.yw, b.yw));
+}
+
+// Puts the first LANES candidates of rank order into the list, by counting who precedes whom.
+// A lane holds eight candidates against its share of the rest, which saves most loads.
+fn rank_candidates(lane: u32, count: u32) {
+    let groups = max((count + 7u) / 8u, 1u);
+    let shares = LANES / groups;
+    let first = 2u * (lane % groups);
+    let held = array(four_candidates(first), four_candidates(first + 1u));
+    var places = array(vec4(0u), vec4(0u));
+    var other = select(count, lane / groups, lane < groups * shares);
     loop {
-        for (var nth = 0u; nth < 4u; nth++) { // unrolled
-            let other = first + nth * shares;
-            let candidate = sh_candidates[other % CANDIDATES];
-            places += vec4u(!each_reaches(held, Rank(select(KEY_NONE, candidate.x, other < count), select(LAST_ID, candidate.y, other < count))));
+        let candidate = select(vec2(KEY_NONE, LAST_ID), sh_candidates[other % CANDIDATES], other < count);
+        for (var half = 0u; half < 2u; half++) { // unrolled
+            places[half] += vec4u(!each_reaches(held[half], Rank(candidate.x, candidate.y)));
         }
         continuing {
-            first += 4u * shares;
-            break if first >= count;
+            other += shares;
+            break if other >= count;
         }
     }
-    atomicAdd(&sh_places[lane % fours], sum_of(places << vec4(0u, 8u, 16u, 24u)));
+    for (var half = 0u; half < 2u; half++) { // unrolled
+        atomicAdd(&sh_places[first + half], sum_of(places[half] << vec4(0u, 8u, 16u, 24u)));
+    }
     workgroupBarrier();
     for (var i = lane; i < count; i += LANES) {
         let place = (atomicLoad(&sh_places[i / 4u]) >> (8u * (i % 4u))) & 255u;
@@ -77,17 +83,22 @@ fn find_hot_chunks(lane: u32, peaks: u32, bound: Rank) {
     }
 }
 
-// Every other try goes backwards, so that a row which rises with the id cannot hold them up.
+// A lane takes half a chunk. Every other try goes backwards, so that a row which rises with the id
+// cannot hold them up.
 fn offer_tokens(lane: u32, row: Row, band: Band, backwards: bool) {
-    let quads = CHUNK_QUADS * min(atomicLoad(&sh_hot), HOT_CHUNKS);
-    for (var turn = lane; turn < quads; turn += LANES) {
-        let i = select(turn, quads - 1u - turn, backwards);
-        let tokens = chunk_tokens(row, open_chunk(row, sh_hot_chunks[i / CHUNK_QUADS]), i % CHUNK_QUADS);
-        for (var left = bits_of(each_in(tokens, band)); left != 0u; left &= left - 1u) {
-            let at = atomicAdd(&sh_offered, 1u);
-            if at < CANDIDATES {
-                sh_candidates[at] = vec2(tokens.keys[firstTrailingBit(left)], tokens.ids.x + firstTrailingBit(left));
-            }
+    let halves = 2u * min(atomicLoad(&sh_hot), HOT_CHUNKS);
+    for (var turn = lane; turn < halves; turn += LANES) {
+        let i = select(turn, halves - 1u - turn, backwards);
+        let chunk = open_chunk(row, sh_hot_chunks[i / 2u]);
+        let first = i % 2u * 8u;
+        var left = 0u;
+        for (var nth = 0u; nth < 8u; nth++) {
+            left |= bits_of(each_in(chunk_tokens(row, chunk, first + nth), band)) << (4u * nth);
+        }
+        for (var at = atomicAdd(&sh_offered, countOneBits(left)); left != 0u && at < CANDIDATES; at++) {
+            let id = 4u * quad_of_chunk(chunk.ix, first + firstTrailingBit(left) / 4u) + firstTrailingBit(left) % 4u;
+            sh_candidates[at] = vec2(key_in_chunk(row, chunk, id), id);
+            left &= left - 1u;
         }
     }
 }
