@@ -38,13 +38,16 @@ fn main() -> Result<(), Error> {
     let (logits, layout) = (table.upload(&gpu, table.layout())?, table.layout());
     let batch_of =
         |workload: Workload| Vec::from_iter((0..64).map(|index| workload.request(index, VOCAB).row(index % 16)));
+    let settle = || {
+        gpu.queue.submit([]);
+        let _ = gpu.device.poll(wgpu::PollType::wait_indefinitely());
+    };
     let mut encode = |batch: &Batch<'_>| {
         median_micros(201, || {
             let (mut encoder, start) = (new_encoder(), Instant::now());
             let time = sampler.encode(&mut encoder, batch).map(|_| start.elapsed());
             drop(encoder);
-            gpu.queue.submit([]);
-            let _ = gpu.device.poll(wgpu::PollType::wait_indefinitely());
+            settle();
             time
         })
     };
@@ -63,8 +66,25 @@ fn main() -> Result<(), Error> {
         black_box(&copied);
         Ok(start.elapsed())
     })?;
+    let destination = gpu.device.create_buffer(&wgpu::BufferDescriptor {
+        label: None,
+        size: size_of_val(copied.as_slice()) as u64,
+        usage: wgpu::BufferUsages::COPY_DST,
+        mapped_at_creation: false,
+    });
+    let write = median_micros(201, || {
+        let start = Instant::now();
+        gpu.queue.write_buffer(&destination, 0, bytemuck::cast_slice(&copied));
+        let time = start.elapsed();
+        settle();
+        Ok(time)
+    })?;
     let encoding = encode(&Batch::new(&logits, layout, &serving).lent(&lent))?;
-    println!("encoding 64 serving requests: {encoding:.0} µs, {:.1}x a copy of their lists", encoding / copy);
+    println!(
+        "encoding 64 serving requests: {encoding:.0} µs, {:.1}x a copy of their lists and {:.1}x a write_buffer of them",
+        encoding / copy,
+        encoding / write
+    );
 
     let one = [Request::greedy(0)];
     let mut each_of = |steps: u32| {

@@ -65,6 +65,7 @@ pub(crate) struct Setting {
 }
 
 impl Stage {
+    #[inline]
     pub(crate) fn is_on(self, request: &Request, vocab: u32) -> bool {
         let Setting { value, off, .. } = self.setting(request);
         match self {

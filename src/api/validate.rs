@@ -11,6 +11,7 @@ use super::{Error, Lent, Lists, Request, Scored, Stage, TokenIds};
 pub(crate) struct Rules(pub usize);
 
 impl Rules {
+    #[inline]
     pub fn require(
         self,
         holds: bool,
@@ -18,11 +19,12 @@ impl Rules {
         value: impl Display,
         expected: impl Display,
     ) -> Result<(), Error> {
-        if holds {
-            return Ok(());
-        }
-        let (value, expected) = (value.to_string(), expected.to_string());
-        Err(Error::InvalidRequest { request: self.0, field, value, expected })
+        if holds { Ok(()) } else { Err(self.invalid(field, &value, &expected)) }
+    }
+
+    #[cold]
+    fn invalid(self, field: &'static str, value: &dyn Display, expected: &dyn Display) -> Error {
+        Error::InvalidRequest { request: self.0, field, value: value.to_string(), expected: expected.to_string() }
     }
 
     /// `count` rows from `first` on must lie among `rows`.
@@ -31,15 +33,18 @@ impl Rules {
         self.require(last < rows.into(), field, last, format_args!("below {rows}, the number of rows"))
     }
 
+    #[inline]
     fn count(self, field: &'static str, count: usize, limit: u32) -> Result<(), Error> {
         self.require(count <= limit as usize, field, count, format_args!("from 0 to {limit}"))
     }
 
+    #[inline]
     fn tokens(self, field: &'static str, tokens: impl Iterator<Item = u32>, vocab: u32) -> Result<(), Error> {
         let highest = tokens.max().unwrap_or(0);
         self.require(highest < vocab, field, highest, format_args!("below the vocabulary, {vocab}"))
     }
 
+    #[inline]
     fn uniforms(self, field: &'static str, listed: &[f64], count: u32, unseeded: bool) -> Result<(), Error> {
         self.require(!(listed.is_empty() && unseeded && count > 0), field, "missing", "given when there is no seed")?;
         let complete = listed.is_empty() || listed.len() == count as usize;
@@ -122,6 +127,7 @@ impl Rules {
         self.count("top_logprobs", request.top_logprobs.unwrap_or(0) as usize, MAX_TOP_LOGPROBS)
     }
 
+    #[inline]
     fn at_least(self, field: &'static str, value: f32, least: f32) -> Result<(), Error> {
         self.require(value.is_finite() && value >= least, field, value, format_args!("finite and at least {least}"))
     }

@@ -37,7 +37,7 @@ impl Regions {
             switches: so_far.switches | planned.switches(),
             moments: so_far.moments | planned.has(FLAG_MOMENTS) | planned.route.gathers_moments,
             rebases: so_far.rebases | planned.route.rebases,
-            spreads: so_far.spreads | planned.route.rounds.iter().any(|round| round.spreads),
+            spreads: so_far.spreads | (planned.route.rounds.spreads != 0),
             residuals: so_far.residuals | (planned.job.draft.count > 0),
             patches: so_far.patches.max(planned.patches()),
             shifts: so_far.shifts.max(planned.shifts()),

@@ -5,7 +5,7 @@ use super::{Dispatch, Group, Plan, Range};
 use crate::kernels::constants::*;
 use crate::kernels::records::Params;
 use crate::kernels::{Binding, Kernel, Loader, Switches, Variant};
-use crate::stages::Round;
+use crate::stages::Rounds;
 
 /// What some jobs need between them.
 #[derive(Clone, Copy, Debug, Default)]
@@ -16,7 +16,7 @@ pub struct Demands {
     /// The most tokens or patterns that one job matches, and the most that one scores.
     matched: u32,
     pub scored: u32,
-    rounds: [Round; MAX_STEPS as usize],
+    rounds: Rounds,
 }
 
 impl Demands {
@@ -26,9 +26,7 @@ impl Demands {
         self.matched = self.matched.max(planned.shifts()).max(planned.job.patterns.count);
         self.scored = self.scored.max(planned.job.scores.count);
         self.switches = self.switches | planned.switches();
-        for (round, own) in self.rounds.iter_mut().zip(planned.route.rounds) {
-            *round = round.or(own);
-        }
+        self.rounds = self.rounds.or(planned.route.rounds);
     }
 }
 
@@ -117,18 +115,19 @@ impl Pass {
             self.workgroup_per_job(plan, Kernel::Edit);
         }
         self.over_chunks(plan, Kernel::Scan);
-        for round in self.demands.rounds {
-            if round.spreads {
+        let Rounds { spreads, selects, gathers, finishes } = self.demands.rounds;
+        for round in (0..MAX_STEPS).map(|index| 1 << index) {
+            if spreads & round != 0 {
                 self.over_chunks(plan, Kernel::Spread);
                 self.workgroup_per_job(plan, Kernel::Sigma);
             }
-            if round.selects {
+            if selects & round != 0 {
                 self.workgroup_per_job(plan, Kernel::Select);
             }
-            if round.gathers {
+            if gathers & round != 0 {
                 self.over_chunks(plan, Kernel::Gather);
             }
-            if round.finishes {
+            if finishes & round != 0 {
                 self.workgroup_per_job(plan, Kernel::Finish);
             }
         }

@@ -56,15 +56,15 @@ impl Filter {
     pub fn is(&self, stage: Stage) -> bool {
         self.step.kind == step_kind(stage)
     }
+
+    fn drops_top(&self) -> bool {
+        self.is(Stage::TypicalP) || self.is(Stage::Xtc)
+    }
 }
 
 /// The f32 nearest to `u` that is still below 1.
 pub fn below_one(u: f64) -> f32 {
     (u as f32).min(1.0 - f32::EPSILON / 2.0)
-}
-
-pub fn drops_top(stage: Stage) -> bool {
-    matches!(stage, Stage::TypicalP | Stage::Xtc)
 }
 
 fn log2(p: f32) -> f32 {
@@ -95,34 +95,33 @@ fn filter(stage: Stage, request: &Request, scale: Scale) -> Filter {
 }
 
 /// The request's filters for one position, and then its draw.
-pub fn filters(request: &Request, vocab: u32, position: u32) -> impl Iterator<Item = Filter> + Clone {
-    let stages = request.stages(vocab, position);
-    // A greedy request takes the first survivor, which most filters cannot change.
-    let before_temperature = stages.clone().take_while(|&stage| stage != Stage::Temperature);
-    let deciding =
-        (1..).zip(before_temperature).filter(|&(_, stage)| drops_top(stage)).last().map_or(0, |(count, _)| count);
-    let greedy = request.is_greedy();
-
-    let unheated = Scale::of(LOG2_E);
-    let is_dynamic = request.dynatemp_range > 0.0;
+pub fn filters(request: &Request, vocab: u32, position: u32) -> Vec<Filter> {
+    let (greedy, is_dynamic) = (request.is_greedy(), request.dynatemp_range > 0.0);
+    let mut scale = Scale::of(LOG2_E);
     let heated = match () {
         _ if is_dynamic => Scale::default(),
-        _ if greedy => unheated,
+        _ if greedy => scale,
         _ => Scale::of(LOG2_E / f64::from(request.temperature)),
     };
-    let filters = stages.take(if greedy { deciding } else { usize::MAX }).scan(unheated, move |scale, stage| {
-        let is_step = stage != Stage::Temperature || is_dynamic;
-        let own = std::mem::replace(scale, if stage == Stage::Temperature { heated } else { *scale });
-        Some(is_step.then(|| filter(stage, request, own)))
-    });
-    let mirostat =
-        |mu: f32| Filter::new(STEP_MIROSTAT, -mu, heated, Method::Threshold, Needs::Mass).with(STEP_IS_THRESHOLD, true);
-    let last = match greedy {
-        true => Some(Filter::new(STEP_FIRST, 0.0, heated, Method::First, Needs::Nothing)),
-        false => request.first_mu().map(mirostat),
-    };
-    let draw = Filter::new(STEP_DRAW, below_one(request.draw_uniform()), heated, Method::Draw, Needs::Mass);
-    filters.flatten().chain(last).chain([draw])
+    let mut filters = Vec::with_capacity(Stage::ALL.len() + 2);
+    for stage in request.stages(vocab, position).take_while(|&stage| !greedy || stage != Stage::Temperature) {
+        if stage != Stage::Temperature || is_dynamic {
+            filters.push(filter(stage, request, scale));
+        }
+        if stage == Stage::Temperature {
+            scale = heated;
+        }
+    }
+    if greedy {
+        // It takes the first survivor, which most filters cannot change.
+        filters.truncate(filters.iter().rposition(Filter::drops_top).map_or(0, |last| last + 1));
+        filters.push(Filter::new(STEP_FIRST, 0.0, heated, Method::First, Needs::Nothing));
+    } else if let Some(mu) = request.first_mu() {
+        let mirostat = Filter::new(STEP_MIROSTAT, -mu, heated, Method::Threshold, Needs::Mass);
+        filters.push(mirostat.with(STEP_IS_THRESHOLD, true));
+    }
+    filters.push(Filter::new(STEP_DRAW, below_one(request.draw_uniform()), heated, Method::Draw, Needs::Mass));
+    filters
 }
 
 pub fn dynamic_temperature(request: &Request) -> DynamicTemperature {

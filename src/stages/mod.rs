@@ -10,5 +10,5 @@ mod trie;
 mod upload;
 
 pub use filters::{below_one, dynamic_temperature, mirostat};
-pub use route::{Round, Route};
+pub use route::{Rounds, Route};
 pub use upload::Upload;

@@ -7,16 +7,16 @@ use crate::kernels::Switches;
 use crate::kernels::constants::*;
 use crate::kernels::records::{Scale, Step};
 
-/// The kernels that one round needs. They run in this order.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Round {
-    pub spreads: bool,
-    pub selects: bool,
-    pub gathers: bool,
-    pub finishes: bool,
+/// For each kernel, a bit for every round that needs it. In a round they run in this order.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Rounds {
+    pub spreads: u32,
+    pub selects: u32,
+    pub gathers: u32,
+    pub finishes: u32,
 }
 
-impl Round {
+impl Rounds {
     pub fn or(self, other: Self) -> Self {
         Self {
             spreads: self.spreads | other.spreads,
@@ -30,7 +30,7 @@ impl Round {
 /// What it may take to run a job's steps. A job can end in any round.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Route {
-    pub rounds: [Round; MAX_STEPS as usize],
+    pub rounds: Rounds,
     pub switches: Switches,
     /// The scale at which `scan` weighs the row, if it does.
     pub scan_scale: Option<Scale>,
@@ -53,7 +53,8 @@ struct Pass {
 struct Router<'a> {
     steps: &'a mut Vec<Step>,
     route: Route,
-    round: usize,
+    /// The bit of the round that is being filled.
+    round: u32,
     pass: Option<Pass>,
 }
 
@@ -61,18 +62,19 @@ impl Route {
     /// Adds the steps of the position after this many drafts.
     pub fn push(request: &Request, vocab: u32, position: u32, steps: &mut Vec<Step>) -> Self {
         let scan = Pass { step: None, scale: None, mends_at: None };
-        let mut router = Router { steps, route: Self::default(), round: 0, pass: Some(scan) };
-        let mut filters = filters(request, vocab, position);
-        while let Some(mut filter) = filters.next() {
-            let ends_on_list =
-                |filter: &Filter| filter.method == Method::Shortlist && filter.step.flags & STEP_KEEPS_TIES == 0;
-            let leaves_list =
-                filter.method == Method::Shortlist && filters.clone().any(|later| later.method == Method::Spread);
-            filter.step.flags |= if leaves_list { STEP_LEAVES_LIST } else { 0 };
+        let mut router = Router { steps, route: Self::default(), round: 1, pass: Some(scan) };
+        let filters = filters(request, vocab, position);
+        for (index, mut filter) in filters.iter().copied().enumerate() {
+            let (later, is_listed) = (&filters[index + 1..], filter.method == Method::Shortlist);
+            if is_listed && later.iter().any(|later| later.method == Method::Spread) {
+                filter.step.flags |= STEP_LEAVES_LIST;
+            }
             router.add(filter);
-            if filter.method == Method::First || (ends_on_list(&filter) && !leaves_list) {
-                router.steps.extend(filters.by_ref().map(|filter| filter.step));
-            } else if filter.method == Method::Shortlist {
+            let ends_on_list = is_listed && filter.step.flags & (STEP_KEEPS_TIES | STEP_LEAVES_LIST) == 0;
+            if filter.method == Method::First || ends_on_list {
+                router.steps.extend(later.iter().map(|filter| filter.step));
+                break;
+            } else if is_listed {
                 router.measure();
             }
         }
@@ -81,20 +83,17 @@ impl Route {
 }
 
 impl Router<'_> {
-    fn current(&mut self) -> &mut Round {
-        &mut self.route.rounds[self.round]
-    }
-
     fn turn_on(&mut self, switches: Switches) {
         self.route.switches = self.route.switches | switches;
     }
 
     /// Ends the round with the pass of the step that was just pushed.
     fn gather(&mut self, scale: Option<Scale>) {
-        *self.current() = Round { gathers: true, finishes: true, ..*self.current() };
+        self.route.rounds.gathers |= self.round;
+        self.route.rounds.finishes |= self.round;
         self.turn_on(Switches::ROUNDS);
         self.pass = Some(Pass { step: Some(self.steps.len() - 1), scale, mends_at: None });
-        self.round += 1;
+        self.round <<= 1;
     }
 
     fn measure(&mut self) {
@@ -135,16 +134,18 @@ impl Router<'_> {
             self.provide(&filter);
         }
         // `spread` opens a round, so thresholds that `select` has yet to apply need one of their own.
-        if filter.method == Method::Spread && self.current().selects {
+        if filter.method == Method::Spread && self.route.rounds.selects & self.round != 0 {
             self.measure();
         }
         self.steps.push(filter.step);
+        let rounds = &mut self.route.rounds;
         match filter.method {
-            Method::Draw => self.route.rounds[self.round.saturating_sub(1)].finishes = true,
-            Method::Spread => (self.current().spreads, self.pass) = (true, None),
-            Method::Threshold | Method::First => (self.current().selects, self.pass) = (true, None),
+            // The last pass draws.
+            Method::Draw => rounds.finishes |= (self.round >> 1).max(1),
+            Method::Spread => (rounds.spreads, self.pass) = (rounds.spreads | self.round, None),
+            Method::Threshold | Method::First => (rounds.selects, self.pass) = (rounds.selects | self.round, None),
             Method::Shortlist => {
-                self.current().selects = true;
+                rounds.selects |= self.round;
                 self.turn_on(Switches::LISTS);
             }
             Method::Cut => self.cut(&filter),
@@ -155,7 +156,7 @@ impl Router<'_> {
         let (typical, xtc) = (filter.is(Stage::TypicalP), filter.is(Stage::Xtc));
         let sums_are_whole =
             self.pass.is_some_and(|pass| pass.step.is_none_or(|index| self.steps[index].kind == STEP_MEASURE));
-        self.current().selects = true;
+        self.route.rounds.selects |= self.round;
         self.turn_on(Switches::CUTS | Switches::BRACKETS.when(!xtc) | Switches::LISTS.when(typical));
         self.gather((filter.needs != Needs::Nothing).then_some(filter.step.scale));
         if typical || xtc {
