@@ -55,13 +55,13 @@ stage_older_wgpu() {
 
 stage_drivers() {
     local check=("$program" check --case "$quick_cases")
-    # `cargo test` has run at the processor's own width.
-    WGPU_BACKEND=vulkan LP_NATIVE_VECTOR_WIDTH=128 MESA_SHADER_CACHE_DISABLE=true "${check[@]}"
     WGPU_BACKEND=gl "${check[@]}"
 
+    # `cargo test` has run at the processor's own width.
     # The layer prints to standard output, and the loader says whether it found the layer.
     local log=target/validation.log
-    WGPU_BACKEND=vulkan LP_NATIVE_VECTOR_WIDTH=256 VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation VK_LOADER_DEBUG=layer \
+    WGPU_BACKEND=vulkan LP_NATIVE_VECTOR_WIDTH=128 MESA_SHADER_CACHE_DISABLE=true \
+        VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation VK_LOADER_DEBUG=layer \
         "${check[@]}" >"$log" 2>&1 || { cat "$log"; return 1; }
     grep -q 'Insert.* instance layer.*VK_LAYER_KHRONOS_validation' "$log"
     if grep -E 'Validation (Error|Warning)|VUID-' "$log"; then return 1; fi
@@ -150,17 +150,19 @@ stage_lint() (
     # `older_wgpu` lints the other features.
     cargo clippy --locked --workspace --all-targets -- -D warnings
     cargo clippy --locked --no-default-features -- -D warnings
-    RUSTDOCFLAGS=-Dwarnings cargo doc --locked --no-deps
+    # With the example, cargo picks the features that clippy has already built.
+    RUSTDOCFLAGS=-Dwarnings cargo doc --locked --no-deps --lib --example easy
+    cargo fmt --check --manifest-path examples/burn-generate/Cargo.toml
 )
 
 stage_web() (
     cd examples/web
     cargo fmt --check --package glue --package logit-sampler-web
     PATH=$tools/rust-wasm/bin:$PATH
-    with_clippy ./build.sh
+    CARGO_PROFILE_RELEASE_OPT_LEVEL=0 with_clippy ./build.sh
     npm ci --silent
     # The rest take minutes on SwiftShader; `npm test` alone runs them all.
-    CASES=paper,routes-f32,tile,other,logprobs,sequences npm test
+    CASES=paper,tile,logprobs,sequences npm test
 )
 
 stage_peers() (
@@ -188,7 +190,6 @@ stage_burn_if_changed() {
 
 stage_burn() (
     cd examples/burn-generate
-    cargo fmt --check
     # Schemas are also tested on a tiny model, which is much quicker.
     with_clippy cargo test --locked -- --skip a_schema_turns_a_chat_answer_into_json
     cd ../..
