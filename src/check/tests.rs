@@ -99,6 +99,15 @@ fn each_rare_route_is_taken_by_the_row_that_was_built_for_it() {
     }
 }
 
+/// Few rows need that search, so here every cut is made to take it.
+#[test]
+fn a_search_of_the_row_finds_any_cut() {
+    let mut suite = broken_suite(&[("let fits = count <= params.list_capacity;", "let fits = false;")]);
+    for case in ["routes-f32", "odd-rows", "extreme-values", "other-filters"] {
+        assert_eq!(block_on(suite.run(case)).map_err(|failure| failure.to_string()), Ok(()), "{case}");
+    }
+}
+
 #[test]
 #[cfg(feature = "bench")]
 fn real_rows_never_need_a_search_of_the_row() {
