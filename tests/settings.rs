@@ -107,10 +107,19 @@ fn a_body_for_llama_cpp() {
 }
 
 #[test]
+fn settings_may_be_as_a_server_reports_them() {
+    let props = r#"{"default_generation_settings": {"params": {"n_predict": 3, "samplers": ["typical_p", "top-k", "temp"],
+        "logit_bias": [{"bias": -2.0, "token": 13}, {"bias": null, "token": 4}]}}}"#;
+    assert_eq!(read(props), read(r#"{"n_predict": 3, "samplers": "ykt", "logit_bias": [[13, -2], [4, false]]}"#));
+    let line_of_a_batch = r#"{"custom_id": "a", "body": {"model": "m", "temperature": 0, "max_output_tokens": 2}}"#;
+    assert_eq!(read(line_of_a_batch), Request::greedy(0).like(Engine::OpenAi).max_tokens(2));
+}
+
+#[test]
 fn its_breakers_come_from_the_tokens_text() {
     let breakers = |body| {
         Config::from_json(body, None)?
-            .spelled(&["a", ".\n", "b:", "é"])?
+            .spelled(&["a", ".\n", "b:", "é"])
             .request(&[], 4)
             .map(|request| request.dry_breakers)
     };
@@ -120,6 +129,8 @@ fn its_breakers_come_from_the_tokens_text() {
         breakers(r#"{"dry_multiplier": 1, "dry_sequence_breakers": ["ab"]}"#),
         Err(Error::Unsupported { .. })
     ));
+    assert_eq!(breakers(r#"{"dry_sequence_breakers": ["ab"]}"#), Ok(None));
+    assert_eq!(read(r#"{"dry_multiplier": 1, "prompt": [1], "dry_sequence_breakers": []}"#).dry_breakers, None);
 }
 
 #[test]
@@ -130,6 +141,9 @@ fn what_is_lacked_is_named() {
         (r#"{"response_format": {"type": "json_object"}}"#, "response_format"),
         (r#"{"tool_choice": "required"}"#, "tool_choice"),
         (r#"{"extra_body": {"bad_words": ["no"]}}"#, "bad_words"),
+        (r#"{"function_call": {"name": "f"}}"#, "function_call"),
+        (r#"{"guided_decoding": {"choice": ["a"]}}"#, "guided_decoding"),
+        (r#"{"text": {"format": {"type": "json_schema"}}}"#, "text"),
         (r#"{"mirostat": 1}"#, "mirostat"),
         (r#"{"n_predict": 1, "ignore_eos": true}"#, "ignore_eos"),
         (r#"{"samplers": ["infill"]}"#, "samplers"),
@@ -146,4 +160,11 @@ fn what_is_passed_over_or_surprising_is_warned_of() {
     assert!(warnings(r#"{"stop": ["\n"]}"#).starts_with("stop is text"));
     assert_eq!(warnings(r#"{"eos_token_id": 1, "temperature": 0.6}"#), "without do_sample it is greedy");
     assert_eq!(warnings(r#"{"stop": [], "temperature": 0.6}"#), "");
+    assert_eq!(
+        warnings(r#"{"model": "m", "options": {"top_k": 1}}"#),
+        r#"the settings inside "options" are passed over"#
+    );
+    assert!(
+        warnings(r#"{"model": {"vocab": {}}, "text": {"format": {"type": "text"}}}"#).starts_with("it has no setting")
+    );
 }

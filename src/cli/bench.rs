@@ -54,6 +54,9 @@ pub struct Arguments {
     /// Write a plot of each case's time over the floor
     #[arg(long, value_name = "FILE")]
     svg: Option<PathBuf>,
+    /// The tokenizer.json from which llama.cpp's DRY breakers come
+    #[arg(long, value_name = "FILE")]
+    tokenizer: Option<PathBuf>,
     #[command(flatten)]
     settings: requests::Arguments,
 }
@@ -198,12 +201,13 @@ fn create(path: Option<&Path>) -> Result<Option<File>> {
 }
 
 /// The user's settings, which must suit the smallest vocabulary.
-fn own_requests(settings: &requests::Arguments, cases: &[Case], rows: u32) -> Result<Vec<Request>> {
+fn own_requests(arguments: &Arguments, cases: &[Case], rows: u32) -> Result<Vec<Request>> {
     let own = || cases.iter().filter(|case| case.workload == Workload::Settings);
     let (Some(vocab), Some(batch)) = (own().map(|case| case.vocab).min(), own().map(|case| case.batch).max()) else {
         return Ok(Vec::new());
     };
-    let requests = Requests::new(settings, Layout::new(Dtype::F32, rows, vocab), None, &Names::NONE)?;
+    let names = arguments.tokenizer.as_ref().map_or(Ok(Names::NONE), |path| Names::from_tokenizer(path, vocab))?;
+    let requests = Requests::new(&arguments.settings, Layout::new(Dtype::F32, rows, vocab), None, &names)?;
     let requests = requests.iter().take(batch as usize).map(|entry| Ok(entry?.0)).collect::<Result<Vec<_>>>()?;
     ensure!(!requests.is_empty(), "there is no request to time");
     ensure!(
@@ -221,7 +225,7 @@ pub fn run(arguments: &Arguments, adapter: Option<&str>, out: &mut dyn Write) ->
     let file = arguments.logits.as_ref().map(|path| logits::read(path, &arguments.choice, None)).transpose()?;
     let cases = arguments.cases(file.as_ref().map(|table| (table.layout().vocab, table.dtype)));
     let rows = file.map_or_else(real_rows, |table| table.rows);
-    let own = own_requests(&arguments.settings, &cases, rows.len() as u32)?;
+    let own = own_requests(arguments, &cases, rows.len() as u32)?;
     let gpu = adapters::open(adapter)?;
     // A path that cannot be written should not cost a whole sweep.
     let (mut jsonl, svg) = (create(arguments.jsonl.as_deref())?, create(arguments.svg.as_deref())?);

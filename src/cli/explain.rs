@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::input::{self, Input};
 use crate::lines::id_alone;
-use crate::names::{Names, Token, has_failed, status_name};
+use crate::names::{Names, Token, finish_name, has_failed, status_name};
 use crate::requests::Replay;
 use crate::session::Session;
 use crate::{plots, text};
@@ -66,6 +66,8 @@ pub struct Explanation {
     status: &'static str,
     #[serde(flatten)]
     pub drawn: Token,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    finish: Option<&'static str>,
     #[serde(flatten)]
     replay: Replay,
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "id_alone")]
@@ -145,6 +147,7 @@ impl Explanation {
             row: request.row,
             status: status_name(sample.status),
             drawn: sample.token.map_or_else(Token::default, |token| names.token(token)),
+            finish: sample.finish.map(finish_name),
             replay,
             nan_token: input.nan_token(&request, &sample),
             stages,
@@ -155,10 +158,11 @@ impl Explanation {
 
     pub fn title(&self, names: &Names) -> String {
         let drawn = self.drawn.token.map(|_| format!("drew {}", names.shown(&self.drawn)));
+        let finish = self.finish.map(|finish| format!("ended by {finish}"));
         let seed = self.replay.seed.map(|seed| format!("seed {seed}"));
         let coin = self.replay.xtc_uniforms.first().map(|uniform| format!("xtc uniform {uniform}"));
         let nan = self.nan_token.as_ref().map(|token| format!("first at token {}", names.shown(token)));
-        let parts = [Some(format!("row {}: {}", self.row, self.status)), drawn, nan, seed, coin];
+        let parts = [Some(format!("row {}: {}", self.row, self.status)), drawn, finish, nan, seed, coin];
         Vec::from_iter(parts.into_iter().flatten()).join(", ")
     }
 

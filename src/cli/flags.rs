@@ -89,7 +89,7 @@ fn argument(&(key, shape, help): &(&'static str, Shape, &'static str)) -> Arg {
     match shape {
         Switch => flag.action(ArgAction::SetTrue),
         One(name) => flag.value_name(name).allow_hyphen_values(true),
-        Many(name) => flag.value_name(name).action(ArgAction::Append).value_delimiter(',').allow_hyphen_values(true),
+        Many(name) => flag.value_name(name).action(ArgAction::Append).allow_hyphen_values(true),
         Entries(name) => flag
             .value_name(name)
             .action(ArgAction::Append)
@@ -98,15 +98,23 @@ fn argument(&(key, shape, help): &(&'static str, Shape, &'static str)) -> Arg {
     }
 }
 
+/// A list may be empty, or in the brackets that Python prints.
+fn items(list: &str) -> impl Iterator<Item = &str> {
+    let list = list.trim();
+    let bare = list.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(list);
+    bare.split(',').filter(|_| !bare.is_empty())
+}
+
 /// Numbers stay text. What lacks its `:VALUE` is left for the library to refuse.
 fn value(shape: Shape, matches: &ArgMatches, key: &str) -> Option<Value> {
-    let ids = |text: &str| if let Entries(_) = shape { text.split(',').collect() } else { json!(text) };
+    let ids = |text: &str| if let Entries(_) = shape { items(text).collect() } else { json!(text) };
     let entry =
-        |text: &String| text.split_once([':', '=']).map_or_else(|| ids(text), |(own, value)| json!([ids(own), value]));
+        |text: &str| text.split_once([':', '=']).map_or_else(|| ids(text), |(own, value)| json!([ids(own), value]));
     match shape {
         Switch => matches.get_flag(key).then_some(json!(true)),
         One(_) => matches.get_one::<String>(key).map(|text| json!(text)),
-        Many(_) | Entries(_) => Some(matches.get_many::<String>(key)?.map(entry).collect()),
+        Many(_) => Some(matches.get_many::<String>(key)?.flat_map(|list| items(list)).map(entry).collect()),
+        Entries(_) => Some(matches.get_many::<String>(key)?.map(|text| entry(text)).collect()),
     }
 }
 

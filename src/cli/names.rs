@@ -1,6 +1,6 @@
 //! Statuses and tokens, as they are printed.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use logit_sampler::{Finish, Status};
@@ -65,22 +65,25 @@ pub struct Token {
 impl Names {
     pub const NONE: Self = Self::Labels(Vec::new());
 
+    pub fn from_tokenizer(path: &Path, vocab: u32) -> Result<Self> {
+        let (tokens, vocab) = (tokenizer::read(path)?, vocab as usize);
+        // Models pad their vocabularies a little.
+        if tokens.len().abs_diff(vocab) > vocab / 50 {
+            text::warn(format_args!("{} has {} tokens, and a row has {vocab}", text::name_of(path), tokens.len()));
+        }
+        Ok(Self::Spellings(tokens))
+    }
+
     pub fn new(arguments: &Arguments, vocab: u32) -> Result<Self> {
-        let vocab = vocab as usize;
         if let Some(path) = &arguments.tokenizer {
-            let tokens = tokenizer::read(path)?;
-            // Models pad their vocabularies a little.
-            if tokens.len().abs_diff(vocab) > vocab / 50 {
-                text::warn(format_args!("{} has {} tokens, and a row has {vocab}", text::name_of(path), tokens.len()));
-            }
-            return Ok(Self::Spellings(tokens));
+            return Self::from_tokenizer(path, vocab);
         }
         let (source, labels) = match &arguments.labels_file {
             Some(path) => (text::name_of(path), text::read(path)?.lines().map(str::to_owned).collect()),
             None if arguments.labels.is_empty() => return Ok(Self::NONE),
             None => ("--labels".to_owned(), arguments.labels.clone()),
         };
-        if labels.len() != vocab {
+        if labels.len() != vocab as usize {
             text::warn(format_args!("{source} has {} labels, and a row has {vocab} tokens", labels.len()));
         }
         Ok(Self::Labels(labels))

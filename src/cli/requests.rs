@@ -36,15 +36,13 @@ impl Arguments {
         self.config.is_some() || self.engine.is_some() || self.requests.is_some() || !self.flags.0.is_empty()
     }
 
-    fn config(&self, names: &Names) -> Result<Option<Config>> {
+    fn config(&self) -> Result<Option<Config>> {
         let Some(path) = &self.config else {
             return Ok(self.engine.map(|engine| Config::from_json("{}", Some(engine))).transpose()?);
         };
         let by_name = path.ends_with("generation_config.json").then_some(Engine::Transformers);
         let text = text::read(path)?;
-        let config = Config::from_json(&text, self.engine.or(by_name))
-            .and_then(|config| names.spellings().map_or(Ok(config.clone()), |tokens| config.spelled(tokens)))
-            .with_context(|| text::name_of(path))?;
+        let config = Config::from_json(&text, self.engine.or(by_name)).with_context(|| text::name_of(path))?;
         for warning in config.warnings() {
             text::warn(format_args!("{}, read as {}: {warning}", text::name_of(path), config.engine()));
         }
@@ -81,16 +79,18 @@ impl Requests {
     /// Every request is checked here, so that bad input is refused before any output.
     pub fn new(arguments: &Arguments, layout: Layout, draft_rows: Option<u32>, names: &Names) -> Result<Self> {
         let flags = Settings::deserialize(serde_json::Value::Object(arguments.flags.0.clone()))?;
-        let config = arguments.config(names)?;
+        let config = arguments.config()?.map(|config| match names.spellings() {
+            Some(tokens) => config.spelled(tokens),
+            None => config,
+        });
         let mut requests = Self { config, flags, entries: None, rows: (0, 1), count: 1, layout, draft_rows };
         requests.flags.request(layout.vocab)?;
         let file = arguments.requests.as_deref();
         let first = requests.settled(&Settings::default(), None);
-        let in_config = || {
-            arguments
-                .config
-                .as_deref()
-                .map_or("the flags".to_owned(), |path| format!("{} with the flags", text::name_of(path)))
+        let in_config = || match arguments.config.as_deref().map(text::name_of) {
+            None => "the flags".to_owned(),
+            Some(name) if arguments.flags.0.is_empty() => name,
+            Some(name) => format!("{name} with the flags"),
         };
 
         if let Some(path) = file {
@@ -113,6 +113,13 @@ impl Requests {
             if !arguments.flags.0.contains_key("row") {
                 requests.count = ((layout.rows - first.row) / requests.rows.1) as usize;
                 requests.get(requests.count - 1)?;
+            }
+            let filter = ["top_k", "top_p", "min_p"].into_iter().find(|&key| arguments.flags.0.contains_key(key));
+            let is_left_greedy = first.temperature == 0.0
+                && first.dynatemp_range == 0.0
+                && !arguments.flags.0.contains_key("temperature");
+            if let Some(filter) = filter.filter(|_| is_left_greedy) {
+                text::warn(format_args!("the config is greedy: give --temperature for {filter} to matter"));
             }
             let penalises =
                 first.repetition_penalty != 1.0 || first.frequency_penalty != 0.0 || first.presence_penalty != 0.0;

@@ -1,4 +1,4 @@
-use super::dialects::{lacked, likeliest_engines, own_key};
+use super::dialects::{is_setting, is_wrapper, lacked, likeliest_engines, own_key};
 use super::keys::Key;
 use super::value::{Field, Value};
 use super::{Settings, llama_cpp, transformers};
@@ -10,7 +10,8 @@ use crate::{Breakers, Engine, Error, Request};
 pub struct Config {
     engine: Engine,
     entries: Entries,
-    dry_breakers: Option<Breakers>,
+    /// An error matters only to a request that has DRY on.
+    dry_breakers: Option<Result<Breakers, Error>>,
     warnings: Vec<String>,
 }
 
@@ -20,17 +21,19 @@ pub(super) struct Entries(Vec<(String, Value)>);
 
 impl Entries {
     fn parse(text: &str) -> Result<Self, Error> {
-        let mut entries = Vec::new();
-        for (name, value) in Value::parse(text)?.into_entries("a config")? {
-            match (name.as_str(), value) {
-                ("extra_body" | "sampling_params" | "generation_settings", Value::Object(inner)) => {
-                    entries.extend(inner)
-                }
-                (_, value) => entries.push((name, value)),
+        let mut entries = Self(Vec::new());
+        entries.extend(Value::parse(text)?.into_entries("a config")?);
+        Ok(entries)
+    }
+
+    fn extend(&mut self, object: Vec<(String, Value)>) {
+        for (name, value) in object {
+            match value {
+                Value::Null => {}
+                Value::Object(inner) if is_wrapper(&name) => self.extend(inner),
+                value => self.0.push((name, value)),
             }
         }
-        entries.retain(|(_, value)| *value != Value::Null);
-        Ok(Self(entries))
     }
 
     /// Of a key that comes twice it is the last, as the engines' own parsers have it.
@@ -95,19 +98,22 @@ impl Config {
         if let Some(stops) = stops.filter(|stops| *stops.value != Value::List(Vec::new())) {
             config.warnings.push(format!("{} is text, which is passed over: stop_sequences takes ids", stops.name));
         }
+        for (name, value) in &config.entries.0 {
+            if matches!(value, Value::Object(inner) if inner.iter().any(|(name, _)| is_setting(name))) {
+                config.warnings.push(format!("the settings inside {} are passed over", Value::Text(name.clone())));
+            }
+        }
+        if config.warnings.is_empty() && !config.entries.0.iter().any(|(name, _)| is_setting(name)) {
+            config.warnings.push("it has no setting for sampling, so the defaults hold".to_owned());
+        }
         Ok(config)
     }
 
     /// Gives the bytes of each token, by id, from which llama.cpp's DRY breakers come.
-    ///
-    /// # Errors
-    ///
-    /// If a breaker is longer than one character, or there are too many.
-    pub fn spelled(self, tokens: &[impl AsRef<[u8]>]) -> Result<Self, Error> {
-        let wanted = self.engine == Engine::LlamaCpp
-            && self.entries.read("dry_multiplier", 0, Field::real)?.is_some_and(|on| on > 0.0);
-        let dry_breakers = wanted.then(|| llama_cpp::breakers(&self.entries, tokens)).transpose()?;
-        Ok(Self { dry_breakers, ..self })
+    #[must_use]
+    pub fn spelled(self, tokens: &[impl AsRef<[u8]>]) -> Self {
+        let dry_breakers = (self.engine == Engine::LlamaCpp).then(|| llama_cpp::breakers(&self.entries, tokens));
+        Self { dry_breakers, ..self }
     }
 
     /// Whose file it is taken to be.
@@ -132,7 +138,7 @@ impl Config {
             Engine::LlamaCpp => llama_cpp::defaults(),
             Engine::OpenAi | Engine::Vllm => Request::new(0),
         };
-        let mut request = Request { dry_breakers: self.dry_breakers.clone(), ..defaults.like(self.engine) };
+        let mut request = defaults.like(self.engine);
         self.apply_common_keys(&mut request, vocab)?;
         match self.engine {
             Engine::Transformers => transformers::interpret(&self.entries, &mut request, vocab)?,
@@ -143,6 +149,9 @@ impl Config {
         }
         overrides.iter().try_for_each(|settings| settings.apply(&mut request, vocab))?;
 
+        if request.dry_reach() > 0 && request.dry_breakers.is_none() {
+            request.dry_breakers = self.dry_breakers.clone().transpose()?;
+        }
         let is_set = |key: Key| overrides.iter().any(|settings| settings.has(key));
         transformers::follow_history(&self.entries, &mut request, vocab, is_set)?;
         if self.engine == Engine::LlamaCpp {

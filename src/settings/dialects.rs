@@ -34,6 +34,17 @@ fn knows(engine: Engine, name: &str) -> bool {
     lists.iter().flat_map(|list| list.split_whitespace()).any(|known| known == name)
 }
 
+/// Whether the keys of an object of this name count as the file's own.
+pub fn is_wrapper(name: &str) -> bool {
+    ["body", "default_generation_settings", "extra_body", "generation_settings", "params", "sampling_params"]
+        .contains(&name)
+}
+
+pub fn is_setting(name: &str) -> bool {
+    let is_engines = [VLLM, LLAMA_CPP, TRANSFORMERS].iter().any(|list| list.split_whitespace().any(|key| key == name));
+    is_engines || own_key(name).is_some_and(|(key, _)| key != Key::prompt)
+}
+
 /// The engines that know the most of these keys. Those with the fewest defaults of their own come first.
 pub fn likeliest_engines(entries: &[(String, Value)]) -> Vec<Engine> {
     let engines = [Engine::OpenAi, Engine::Vllm, Engine::LlamaCpp, Engine::Transformers];
@@ -44,12 +55,13 @@ pub fn likeliest_engines(entries: &[(String, Value)]) -> Vec<Engine> {
 
 /// Our key for one that means the same wherever it is found, and that one's name.
 pub fn own_key(name: &str) -> Option<(Key, &'static str)> {
-    const OTHER_NAMES: [(Key, &str); 10] = [
+    const OTHER_NAMES: [(Key, &str); 11] = [
         (Key::allowed, "allowed_token_ids"),
         (Key::dry_window, "dry_penalty_last_n"),
         (Key::final_logprobs, "post_sampling_probs"),
         (Key::max_tokens, "max_completion_tokens"),
         (Key::max_tokens, "max_new_tokens"),
+        (Key::max_tokens, "max_output_tokens"),
         (Key::max_tokens, "n_predict"),
         (Key::min_tokens, "min_new_tokens"),
         (Key::penalty_window, "repeat_last_n"),
@@ -76,10 +88,15 @@ pub fn lacked(name: &str, value: &Value) -> Option<&'static str> {
         "use_beam_search" | "token_healing" | "remove_invalid_values" | "watermarking" => {
             (*value == Value::Bool(false), "false")
         }
-        "tool_choice" => (says("auto") || says("none"), "\"auto\" or \"none\""),
+        "function_call" | "tool_choice" => (says("auto") || says("none"), "\"auto\" or \"none\""),
         "response_format" => {
             let text = [("type".to_owned(), Value::Text("text".to_owned()))];
             (matches!(value, Value::Object(format) if *format == text), "of the type \"text\"")
+        }
+        "text" => {
+            let Value::Object(options) = value else { return None };
+            let (_, format) = options.iter().find(|(name, _)| name == "format")?;
+            (lacked("response_format", format).is_none(), "in a format of the type \"text\"")
         }
         "bad_words"
         | "constraints"
@@ -89,6 +106,7 @@ pub fn lacked(name: &str, value: &Value) -> Option<&'static str> {
         | "forced_decoder_ids"
         | "grammar"
         | "guided_choice"
+        | "guided_decoding"
         | "guided_grammar"
         | "guided_json"
         | "guided_regex"

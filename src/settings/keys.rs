@@ -178,11 +178,19 @@ pub fn logit_bias(field: Field<'_>) -> Result<Vec<(u32, f32)>, Error> {
             .iter()
             .map(|(id, bias)| Ok((field.part(&Value::Text(id.clone()), Field::token)?, field.part(bias, Field::bias)?)))
             .collect(),
-        Value::List(_) => field.list(|entry| {
-            let (token, bias) = entry.pair("[id, value]")?;
-            Ok((token.token()?, bias.bias()?))
-        }),
+        Value::List(_) => field.list(listed_bias),
         _ => Err(field.wrong("an object of id: value, or a list of [id, value]")),
+    }
+}
+
+/// llama.cpp reports each as an object, in which a ban has become null.
+fn listed_bias(entry: Field<'_>) -> Result<(u32, f32), Error> {
+    match entry.member("token").zip(entry.member("bias")) {
+        Some((token, Field { value: Value::Null, .. })) => Ok((token.token()?, f32::NEG_INFINITY)),
+        members => {
+            let (token, bias) = members.map_or_else(|| entry.pair("[id, value]"), Ok)?;
+            Ok((token.token()?, bias.bias()?))
+        }
     }
 }
 

@@ -35,11 +35,23 @@ fn unsupported(key: &str, value: impl ToString, remedy: &str) -> Error {
     Error::Unsupported { key: key.to_owned(), value: value.to_string(), remedy: remedy.to_owned() }
 }
 
+/// The name in `LINKS` for any that the server takes.
+fn usual_name(word: &Value) -> Option<String> {
+    let Value::Text(word) = word else { return None };
+    let word = word.replace('-', "_");
+    Some(match word.as_str() {
+        "nucleus" => "top_p".to_owned(),
+        "temp" => "temperature".to_owned(),
+        "typ" | "typical" | "typical_p" => "typ_p".to_owned(),
+        _ => word,
+    })
+}
+
 fn chain(field: Field<'_>) -> Result<Vec<Link>, Error> {
     let link = |word: &Value| {
-        let found = LINKS
-            .iter()
-            .find(|(name, letter, _)| [name.to_string(), letter.to_string()].map(Value::Text).contains(word));
+        let is_named =
+            |usual: String| LINKS.iter().find(|(name, letter, _)| usual == *name || usual.chars().eq([*letter]));
+        let found = usual_name(word).and_then(is_named);
         let names = || LINKS.map(|(name, ..)| name).join(", ");
         found
             .map(|&(.., link)| link)
@@ -120,8 +132,10 @@ pub fn breakers(entries: &Entries, tokens: &[impl AsRef<[u8]>]) -> Result<Breake
 
 pub fn follow_history(entries: &Entries, request: &mut Request) -> Result<(), Error> {
     let has_history = !request.prompt.is_empty() || !request.output.is_empty();
-    if has_history && request.dry_reach() > 0 && request.dry_breakers.is_none() {
-        let value = entries.field("dry_sequence_breakers", 0).map_or("its default text", |_| "text");
+    let breakers = entries.field("dry_sequence_breakers", 0);
+    let has_breakers = breakers.is_none_or(|given| *given.value != Value::List(Vec::new()));
+    if has_history && has_breakers && request.dry_reach() > 0 && request.dry_breakers.is_none() {
+        let value = breakers.map_or("its default text", |_| "text");
         return Err(unsupported("dry_sequence_breakers", value, "give the tokenizer, or dry_breakers as ids"));
     }
     // Its frequency and presence count the prompt, as ours do the output.

@@ -24,7 +24,10 @@ impl Value {
     pub fn parse(text: &str) -> Result<Self, Error> {
         json5::from_str(text.trim_start_matches('\u{feff}')).map_err(|error: json5::Error| {
             let at = error.position().unwrap_or_else(|| json5::Position::from_offset(text.len(), text));
-            let message = error.to_string().trim_end_matches(&format!(" at {at}")).replace("EOF parsing", "it ends in");
+            let message = error
+                .to_string()
+                .trim_end_matches(&format!(" at {at}"))
+                .replace("EOF parsing", "it ends before a whole");
             Error::Syntax { line: at.line + 1, column: at.column + 1, message }
         })
     }
@@ -132,7 +135,7 @@ impl<'a> Field<'a> {
     pub fn part<'b, T>(self, value: &'b Value, read: impl Fn(Field<'b>) -> Result<T, Error>) -> Result<T, Error> {
         read(Field { name: self.name, value, vocab: self.vocab }).map_err(|error| match error {
             Error::InvalidArgument { name, value, expected } if !value.starts_with("given ") => {
-                Error::argument(name, format!("given {value}"), format!("given {expected} there"))
+                Error::argument(name, format!("given {value}"), format!("given {expected}"))
             }
             other => other,
         })
@@ -149,6 +152,11 @@ impl<'a> Field<'a> {
 
     pub fn patterns(self) -> Result<Vec<Vec<u32>>, Error> {
         self.list(|entry| entry.list(Self::any_id))
+    }
+
+    pub fn member(self, name: &str) -> Option<Self> {
+        let Value::Object(members) = self.value else { return None };
+        members.iter().find(|(own, _)| own == name).map(|(_, value)| Self { value, ..self })
     }
 
     pub fn pair(self, expected: &str) -> Result<(Self, Self), Error> {

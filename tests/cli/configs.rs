@@ -30,11 +30,34 @@ fn the_engine_is_named_or_else_announced() {
 }
 
 #[test]
+fn a_filter_on_a_greedy_config_is_warned_of() {
+    let path = file("greedy-config.json", r#"{"eos_token_id": 1}"#);
+    assert_eq!(
+        sample(&path, &["-p", "0.9"]).warnings(),
+        ["warning: the config is greedy: give --temperature for top_p to matter"]
+    );
+    assert!(sample(&path, &["-p", "0.9", "-t", "1"]).warnings().is_empty());
+}
+
+#[test]
+fn dry_from_a_flag_takes_its_breakers_from_the_tokenizer() {
+    // Token 2 would repeat 0, 1, 2, unless token 1 is a breaker.
+    let dry =
+        ["--engine", "llama.cpp", "-t", "0", "--dry-multiplier", "9", "--prompt", "[0, 1, 2, 0, 1]", "--output", ""];
+    for (text, token) in [("b", 0), (":", 2)] {
+        let tokenizer = file("breakers.json", json!({"model": {"vocab": {"a": 0, text: 1, "c": 2}}}).to_string());
+        let with = |command: &[&str]| run(&[command, &dry, &["--json", "--tokenizer", &tokenizer]].concat());
+        assert_eq!(with(&["sample", "1,0,2"]).column("token"), json!([token]));
+        assert_eq!(with(&["bench", "--vocab", "3", "--batch", "1", "--time", "0"]).column("batch"), json!([1]));
+    }
+}
+
+#[test]
 fn a_bad_config_is_named() {
     for (text, cause) in [
         ("{\"num_beams\": 4}", "bad-config.json: num_beams is 4, which is not supported: it must be 1"),
         ("{\n\"top_p\": 0.9\n\"top_k\": 1}", "bad-config.json: line 3, column 1 is not JSON"),
-        ("{\"top_p\": 9}", "bad-config.json with the flags: top_p is 9"),
+        ("{\"top_p\": 9}", "bad-config.json: top_p is 9"),
         ("[]", "must be one JSON object"),
     ] {
         sample(&file("bad-config.json", text), &[]).assert_refused(cause);

@@ -18,6 +18,12 @@ fn each(list: &Value, key: &str) -> Value {
 }
 
 #[test]
+fn it_says_why_a_request_has_finished() {
+    let explained = explain(PAPER, "--max-tokens 1 --output 2");
+    assert_eq!((&explained["status"], &explained["finish"]), (&json!("finished"), &json!("length")));
+}
+
+#[test]
 fn each_stage_has_its_figures_and_each_token_its_fate() {
     let explained = explain(PAPER, "--logit-bias 1:-inf --order top_p,temperature -p 0.8 -t 0.5 -u 0.9");
     let (stages, tokens) = (&explained["stages"], &explained["tokens"]);
