@@ -49,11 +49,28 @@ enum Decoder {
     Updates { stride: usize, stamp: u32 },
 }
 
+/// A kernel's id is its place here.
+#[derive(Default)]
+struct Kernels(Vec<Variant>);
+
+impl Kernels {
+    fn id_of(&mut self, variant: Variant) -> usize {
+        self.0.iter().position(|&known| known == variant).unwrap_or_else(|| {
+            self.0.push(variant);
+            self.0.len() - 1
+        })
+    }
+
+    fn planned(&mut self, plan: Plan<'_>, started: Option<Sequence>) -> Reply {
+        let ids = Vec::from_iter(plan.dispatches.iter().map(|dispatch| self.id_of(dispatch.variant)));
+        replies::plan(plan, &ids, started)
+    }
+}
+
 pub struct Core {
     limits: DeviceLimits,
     stamp: u32,
-    /// A kernel's id is its place here.
-    variants: Vec<Variant>,
+    kernels: Kernels,
     decoders: HashMap<u32, Decoder>,
     breakers: HashMap<u32, Breakers>,
     pools: HashMap<u32, Slots>,
@@ -61,8 +78,8 @@ pub struct Core {
 
 impl Default for Core {
     fn default() -> Self {
-        let (variants, decoders, breakers, pools) = Default::default();
-        Self { limits: DeviceLimits::DEFAULT, stamp: 0, variants, decoders, breakers, pools }
+        let (kernels, decoders, breakers, pools) = Default::default();
+        Self { limits: DeviceLimits::DEFAULT, stamp: 0, kernels, decoders, breakers, pools }
     }
 }
 
@@ -78,13 +95,13 @@ impl Core {
                 let (requests, lent) = (batch.requests(lines, words, &self.breakers)?, batch.lent(words));
                 self.stamp = next_stamp(self.stamp);
                 let (plan, layout) =
-                    plan(&batch.inputs(&requests, &lent, self.pool_of(&batch)?, self.limits), self.stamp)?;
+                    plan(&batch.inputs(&requests, &lent, pool_of(&batch, &self.pools)?, self.limits), self.stamp)?;
                 self.decoders.extend(decoder.map(|id| (id, Decoder::Samples(layout))));
-                return Ok(self.planned(plan, None));
+                return Ok(self.kernels.planned(plan, None));
             }
             Call::Kernels(batch) => {
                 let (requests, lent) = (batch.requests(lines, words, &self.breakers)?, batch.lent(words));
-                let inputs = batch.inputs(&requests, &lent, self.pool_of(&batch)?, self.limits);
+                let inputs = batch.inputs(&requests, &lent, pool_of(&batch, &self.pools)?, self.limits);
                 let like = reservation::reservation_like(&inputs);
                 let wanted = if requests.is_empty() { Reservation::new(like.dtype, like.vocab, 1) } else { like };
                 let variants = reservation::variants(&wanted).into_iter().chain([Variant::new(
@@ -92,9 +109,9 @@ impl Core {
                     None,
                     Switches::NONE,
                 )]);
-                return Ok(list(variants.map(|variant| self.id_of(variant))).into());
+                return Ok(list(variants.map(|variant| self.kernels.id_of(variant))).into());
             }
-            Call::Source(id) => return Ok(replies::kernel(self.variants[id])),
+            Call::Source(id) => return Ok(replies::kernel(self.kernels.0[id])),
             Call::Decode(id) => return decode(self.decoders.remove(&id).ok_or(Error::NeverRan)?, words),
             Call::Breakers(id, entries) => {
                 self.breakers.insert(id, Breakers::new(entries.iter().map(|entry| entry.of(words)))?);
@@ -107,22 +124,6 @@ impl Core {
             Call::Forget(id) => drop((self.decoders.remove(&id), self.breakers.remove(&id), self.pools.remove(&id))),
         }
         Ok("null".to_owned().into())
-    }
-
-    fn pool_of(&self, batch: &Batch) -> Result<Option<&Slots>, Error> {
-        batch.pool.map(|id| self.pools.get(&id).ok_or(Error::StaleSequence)).transpose()
-    }
-
-    fn id_of(&mut self, variant: Variant) -> usize {
-        self.variants.iter().position(|&known| known == variant).unwrap_or_else(|| {
-            self.variants.push(variant);
-            self.variants.len() - 1
-        })
-    }
-
-    fn planned(&mut self, plan: Plan<'_>, started: Option<Sequence>) -> Reply {
-        let kernels = Vec::from_iter(plan.dispatches.iter().map(|dispatch| self.id_of(dispatch.variant)));
-        replies::plan(plan, &kernels, started)
     }
 
     fn change(&mut self, pool: u32, change: Change, words: &[u32]) -> Result<Reply, Error> {
@@ -145,8 +146,12 @@ impl Core {
                 (plan, None)
             }
         };
-        Ok(self.planned(plan, started))
+        Ok(self.kernels.planned(plan, started))
     }
+}
+
+fn pool_of<'a>(batch: &Batch, pools: &'a HashMap<u32, Slots>) -> Result<Option<&'a Slots>, Error> {
+    batch.pool.map(|id| pools.get(&id).ok_or(Error::StaleSequence)).transpose()
 }
 
 fn decode(decoder: Decoder, words: &[u32]) -> Result<Reply, Error> {
