@@ -17,3 +17,9 @@ fn past_token(job: Job, history: History, position: u32) -> u32 {
 fn shifts_of(job: Job, history: History) -> u32 {
     return min(past_length(job, history), select(job.repeats.dry_window, NOWHERE, job.repeats.ngram != 0u));
 }
+
+// A span is the neighbouring tokens that share a word, with a bit for each that has a verdict.
+// Few have one, so `edit` need not visit them all. A short past has short spans, to fill the lanes.
+fn span_of(shifts: u32) -> u32 {
+    return clamp((shifts + LANES - 1u) / LANES, 1u, 32u);
+}

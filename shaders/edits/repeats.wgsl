@@ -1,21 +1,31 @@
-// DRY and the n-gram ban, from the verdict that `matches` left on each token of the past.
+// DRY and the n-gram ban, from the verdicts that `matches` left on tokens of the past.
 // import edits/overlay
 // import edits/past
 // import shared/arithmetic
 
-fn verdict_at(job: Job, back: u32) -> u32 {
-    return atomicLoad(&cells[job.area + params.repeats_at + back]);
+struct Repeat {
+    token: u32,
+    verdict: u32,
+}
+
+fn judged_in(job: Job, span: u32) -> u32 {
+    return atomicLoad(&cells[job.area + params.spans_at + span]);
+}
+
+fn repeat_at(job: Job, history: History, back: u32) -> Repeat {
+    let token = past_token(job, history, past_length(job, history) - 1u - back);
+    return Repeat(token, atomicLoad(&cells[job.area + params.repeats_at + back]));
 }
 
 fn mark_repeats(lane: u32, job: Job, history: History) {
-    for (var back = lane; back < shifts_of(job, history); back += EDIT_LANES) {
-        let verdict = verdict_at(job, back);
-        if verdict != 0u {
-            let token = past_token(job, history, past_length(job, history) - 1u - back);
-            if has(verdict, MATCH_BANS) {
-                ban(job, token);
+    let shifts = shifts_of(job, history);
+    for (var ix = lane; ix * span_of(shifts) < shifts; ix += EDIT_LANES) {
+        for (var rest = judged_in(job, ix); rest != 0u; rest &= rest - 1u) {
+            let repeat = repeat_at(job, history, ix * span_of(shifts) + firstTrailingBit(rest));
+            if has(repeat.verdict, MATCH_BANS) {
+                ban(job, repeat.token);
             } else {
-                mark(job, token);
+                mark(job, repeat.token);
             }
         }
     }
@@ -23,12 +33,12 @@ fn mark_repeats(lane: u32, job: Job, history: History) {
 
 // A token's tally is its greatest verdict: one more than its place in the table of penalties.
 fn tally_repeats(lane: u32, job: Job, history: History) {
-    for (var back = lane; back < shifts_of(job, history); back += EDIT_LANES) {
-        let verdict = verdict_at(job, back);
-        if verdict != 0u && !has(verdict, MATCH_BANS) {
-            let token = past_token(job, history, past_length(job, history) - 1u - back);
-            if token < params.vocab {
-                atomicMax(&cells[params.dry_tallies_at + cell_of(job, token)], verdict);
+    let shifts = shifts_of(job, history);
+    for (var ix = lane; ix * span_of(shifts) < shifts; ix += EDIT_LANES) {
+        for (var rest = judged_in(job, ix); rest != 0u; rest &= rest - 1u) {
+            let repeat = repeat_at(job, history, ix * span_of(shifts) + firstTrailingBit(rest));
+            if !has(repeat.verdict, MATCH_BANS) && repeat.token < params.vocab {
+                atomicMax(&cells[params.dry_tallies_at + cell_of(job, repeat.token)], repeat.verdict);
             }
         }
     }

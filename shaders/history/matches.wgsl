@@ -62,21 +62,44 @@ fn verdict_on(past: Past, shift: u32, matched: u32, dry_cap: u32) -> u32 {
     return verdict;
 }
 
-fn match_shifts(past: Past, first: u32, end: u32, longest: u32, dry_cap: u32) {
+// A bit for each of `count` shifts from `first` on that can lead to a verdict.
+fn candidates_of(past: Past, latest: u32, first: u32, count: u32) -> u32 {
+    let repeats = past.job.repeats;
+    let needs_no_match = repeats.ngram == 1u || (repeats.dry_window != 0u && repeats.dry_allowed == 0u);
+    var candidates = 0u;
+    for (var nth = 0u; nth < count; nth++) {
+        let matches = token_back(past, min(first + nth, past.length - 1u)) == latest;
+        candidates |= u32(matches | needs_no_match) << nth;
+    }
+    return candidates;
+}
+
+// Takes the spans from `first` up to `end`.
+fn match_spans(past: Past, shifts: u32, first: u32, end: u32, longest: u32, dry_cap: u32) {
+    let span = span_of(shifts);
+    let latest = token_back(past, 0u);
     // The latest match that was extended: from shift `left`, up to but not including `right`.
     var left = 0u;
     var right = 0u;
-    for (var shift = first; shift < end; shift++) {
-        var matched = 0u;
-        if shift < right {
-            matched = min(sh_table[shift - left], right - shift);
+    for (var ix = first; ix < end; ix++) {
+        let start = ix * span;
+        var judged = 0u;
+        for (var rest = candidates_of(past, latest, start + 1u, min(span, shifts - start)); rest != 0u; rest &= rest - 1u) {
+            let shift = start + 1u + firstTrailingBit(rest);
+            var matched = 0u;
+            if shift < right {
+                matched = min(sh_table[shift - left], right - shift);
+            }
+            if shift + matched >= right {
+                matched = extended(past, shift, matched, min(longest, past.length - shift));
+                left = shift;
+                right = shift + matched;
+            }
+            let verdict = verdict_on(past, shift, matched, dry_cap);
+            scratch[past.job.area + params.repeats_at + shift - 1u] = verdict;
+            judged |= u32(verdict != 0u) << firstTrailingBit(rest);
         }
-        if shift + matched >= right {
-            matched = extended(past, shift, matched, min(longest, past.length - shift));
-            left = shift;
-            right = shift + matched;
-        }
-        scratch[past.job.area + params.repeats_at + shift - 1u] = verdict_on(past, shift, matched, dry_cap);
+        scratch[past.job.area + params.spans_at + ix] = judged;
     }
 }
 
@@ -119,8 +142,11 @@ fn main(
             find_latest_breaker(lane, past, min(min(past.length, job.repeats.dry_window), longest + MAX_PATTERN_LENGTH));
         }
         workgroupBarrier();
-        let each = (shifts + grid.x * LANES - 1u) / (grid.x * LANES);
-        let end = min((invocation + 1u) * each, shifts);
-        match_shifts(past, 1u + invocation * each, 1u + end, longest, atomicLoad(&sh_breaker) & 0xffffu);
+        let spans = (shifts + span_of(shifts) - 1u) / span_of(shifts);
+        let each = (spans + grid.x * LANES - 1u) / (grid.x * LANES);
+        if invocation * each < spans {
+            let end = min((invocation + 1u) * each, spans);
+            match_spans(past, shifts, invocation * each, end, longest, atomicLoad(&sh_breaker) & 0xffffu);
+        }
     }
 }

@@ -34,11 +34,11 @@ fn logprob_bits(logs: Logs, key: u32) -> u32 {
     return select(bitcast<u32>(logprob), BITS_NEG_INF, key < logs.nats.lowest_key);
 }
 
-// Right for any row. `quads` has a bit for each quad to count in.
-fn count_carefully(view: View, chunk: Chunk, token: Rank, quads: u32) -> u32 {
+fn count_in_chunk(view: View, ix: u32, token: Rank) -> u32 {
+    let chunk = open_chunk(view.row, ix);
     var count = 0u;
-    for (var left = quads; left != 0u; left &= left - 1u) {
-        let tokens = chunk_tokens(view.row, chunk, firstTrailingBit(left));
+    for (var nth = 0u; nth < CHUNK_QUADS; nth++) {
+        let tokens = chunk_tokens(view.row, chunk, nth);
         // A scored token may be -inf, and then ranks among the others that are.
         let wins_tie = (tokens.keys == vec4(token.key)) & (tokens.ids < vec4(token.id));
         let before = (tokens.keys > vec4(token.key)) | wins_tie;
@@ -51,15 +51,20 @@ var<workgroup> sh_before: atomic<u32>;
 
 // How many tokens rank before `token`, among one part of the chunks. The host adds the parts up,
 // so that a token far down a long row need not wait for one workgroup. `sh_before` must be zero.
-// The kernel supplies `count_in_chunk`.
-fn count_before(lane: u32, view: View, token: Rank, part: u32) -> u32 {
+// `counts` is where `score` left the chunks' own counts, or NOWHERE.
+fn count_before(lane: u32, view: View, token: Rank, part: u32, counts: u32) -> u32 {
     let stride = LANES * params.rank_parts;
     var count = 0u;
     for (var start = part * LANES + lane; start < params.chunks; start += 32u * stride) {
         var hot = 0u;
         for (var nth = 0u; nth < 32u && start + nth * stride < params.chunks; nth++) {
             let chunk = start + nth * stride;
-            hot |= u32(may_reach(scratch_word(view.peaks + chunk), chunk, token)) << nth;
+            var known = NOWHERE;
+            if counts != NOWHERE {
+                known = scratch_word(counts + chunk);
+            }
+            count += select(known, 0u, known == NOWHERE);
+            hot |= u32((known == NOWHERE) & may_reach(scratch_word(view.peaks + chunk), chunk, token)) << nth;
         }
         for (; hot != 0u; hot &= hot - 1u) {
             count += count_in_chunk(view, start + firstTrailingBit(hot) * stride, token);

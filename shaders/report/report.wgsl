@@ -34,10 +34,6 @@ fn write_logprobs(lane: u32, job: Job, state: State, view: View, drawn: Rank) {
     }
 }
 
-fn count_in_chunk(view: View, ix: u32, token: Rank) -> u32 {
-    return count_carefully(view, open_chunk(view.row, ix), token, ALL_QUADS);
-}
-
 @compute @workgroup_size(LANES)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let job_ix = params.first_job + group.y;
@@ -54,7 +50,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
             view = View(row_of(job), state.band, band_peaks(job, state));
         }
         let drawn = Rank(key_of(view.row, state.token), state.token);
-        let before = count_before(lane, view, drawn, group.x);
+        let before = count_before(lane, view, drawn, group.x, NOWHERE);
         if lane == 0u {
             results[logprobs_at(job) + LOGPROBS_RANK + group.x] = before;
         }

@@ -15,6 +15,7 @@
 // At the same places as their tokens.
 @group(0) @binding(16) var<storage, read_write> sequence_logprobs: array<u32>;
 @group(0) @binding(12) var<storage> steps: array<Step>;
+@group(0) @binding(17) var<storage> scored_tokens: array<u32>;
 
 fn has(bits: u32, wanted: u32) -> bool {
     return (bits & wanted) != 0u;

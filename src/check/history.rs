@@ -1,7 +1,7 @@
 //! Cases about the rules that read a history or adapt to the row, and about scores.
 
 use super::super::{Batch, Sequences};
-use super::harness::{aligned, brief, for_each_row, judge, same};
+use super::harness::{aligned, both_layouts, brief, for_each_row, judge, same};
 use super::inputs::*;
 use super::rows::VOCAB;
 use super::{Failure, Outcome, Suite};
@@ -61,6 +61,7 @@ impl Suite {
         let examples = [
             (Request::greedy(0).prompt([0, 4]).repetition_penalty(2.0), 1, None),
             (after(&[2, 3, 0, 2, 3]).no_repeat_ngram_size(3), 1, None),
+            (after(&[0, 1, 2]).no_repeat_ngram_size(1), 3, None),
             (after(&[2, 3]).bad_words_ids([vec![2, 3, 0]]).sequence_bias([(vec![3, 2], 2.0), (vec![2], 2.0)]), 2, None),
             // A repetition of two costs 0.6, and one of three 1.2, unless a breaker cuts it short.
             (dry(&[2, 3, 0, 2, 3]), 0, None),
@@ -124,7 +125,26 @@ impl Suite {
         self.judged(&table, aligned(&table), &requests).await.map(drop)
     }
 
+    /// Alone, a request's first token is counted as the row is read. Beside an edit it is counted later.
+    async fn scores_alone(&mut self, dtype: Dtype) -> Outcome {
+        let random = &mut Random::new(24);
+        let table = Table::new(dtype, [every_shape(random, VOCAB), odd_rows(random, VOCAB, [0, 1, 2])].concat());
+        let [layout, _] = both_layouts(&table);
+        let mut requests = for_each_row(&table, |row| {
+            let tokens = [0, 2, 511, 512, VOCAB - 1, random.below(VOCAB), random.below(VOCAB)];
+            let scoring = tokens.map(|token| Request::new(row).score(Scored::new([token, 1])));
+            scoring.into_iter().chain([Request::greedy(row)]).collect()
+        });
+        let alone = self.judged(&table, layout, &requests).await?;
+        requests.push(Request::greedy(0).logit_bias([(0, 1.0)]));
+        let beside = self.sample(&table, layout, &requests).await?;
+        same("beside an edit", &requests, &alone, &beside[..alone.len()])
+    }
+
     pub(super) async fn scores(&mut self) -> Outcome {
+        for dtype in [Dtype::F32, Dtype::F16] {
+            self.scores_alone(dtype).await?;
+        }
         let random = &mut Random::new(19);
         let table = Table::new(Dtype::F32, [every_shape(random, VOCAB), odd_rows(random, VOCAB, [0, 1, 2])].concat());
         let (layout, logits) = (aligned(&table), self.buffer(&table.bytes(aligned(&table))));

@@ -11,7 +11,6 @@ pub enum Binding {
     Output,
     Words,
     Masks,
-    /// Draft tokens or, for `score`, the tokens to score.
     Drafts,
     Sequences,
     Steps,
@@ -19,10 +18,11 @@ pub enum Binding {
     Leads,
     Operations,
     SequenceLogprobs,
+    ScoredTokens,
 }
 
 impl Binding {
-    pub const COUNT: usize = Self::SequenceLogprobs as usize + 1;
+    pub const COUNT: usize = Self::ScoredTokens as usize + 1;
 
     pub fn is_written(self) -> bool {
         use Binding::*;
@@ -50,7 +50,7 @@ impl Family {
             Self::Edits => &[Params, Jobs, Logits, States, Scratch, Words, Masks, Drafts, Sequences],
             Self::Accept => &[Params, Jobs, Leads, Logits, DraftRows, States, Scratch, Words, Drafts],
             Self::Redraw => &[Params, Jobs, Leads, Logits, DraftRows, States, Scratch, Results],
-            Self::Score => &[Params, Jobs, Logits, Scratch, Results, Words, Drafts],
+            Self::Score => &[Params, Jobs, Logits, States, Scratch, Results, Words, ScoredTokens],
             Self::Commit => &[Params, Jobs, Results, Output, Words, Sequences, SequenceLogprobs],
             Self::Sequence => &[Params, Operations, Results, Words, Sequences, SequenceLogprobs],
         }

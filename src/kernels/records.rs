@@ -42,6 +42,7 @@ records! {
         band_peaks_at: u32,
         raw_peaks_at: u32,
         raw_weights_at: u32,
+        raw_counts_at: u32,
         spreads_at: u32,
         residuals_at: u32,
         list_keys_at: u32,
@@ -53,6 +54,7 @@ records! {
         dry_tallies_at: u32,
         patched_quads_at: u32,
         repeats_at: u32,
+        spans_at: u32,
         patterns_at: u32,
 
         stamp: u32,
@@ -61,6 +63,8 @@ records! {
         logprobs_stride: u32,
         mus_at: u32,
         rank_parts: u32,
+        /// Nonzero if `score` stood in for `scan`.
+        first_is_counted: u32,
         output_at: u32,
         output_kind: u32,
         sequence_capacity: u32,

@@ -26,9 +26,9 @@ const FILES: &[(&str, &str)] = files! {
     "edits": ["bias", "early_stops", "edit", "mask", "overlay", "past", "patterns", "penalties", "repeats"],
     "filters": [
         "bracket", "cut", "draw", "dynamic", "finish", "gather", "limits", "listed", "scan", "select", "shortlist", "sigma", "spread",
-        "steps", "survey", "thresholds", "verdict"
+        "steps", "summaries", "survey", "thresholds", "verdict"
     ],
-    "report": ["dense", "logprobs", "probability", "report", "score", "sorted"],
+    "report": ["dense", "logprobs", "probability", "rank", "report", "score", "scored", "sorted"],
     "speculation": ["accept", "drafts", "residual", "settle", "urn"],
     "history": ["commit", "history", "matches", "recall", "sequence", "stops", "trie"],
 };

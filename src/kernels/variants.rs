@@ -55,7 +55,8 @@ impl Switches {
             Kernel::Scan => Self::WEIGHS.when(self.has(Self::MOMENTS)),
             Kernel::Select if self.has(Self::BRACKETS) => Self::ROUNDS,
             Kernel::Select => Self::BRACKETS.when(self.has(Self::LISTS | Self::ROUNDS)),
-            Kernel::Spread | Kernel::Dense | Kernel::Sorted => Self::EDITS,
+            Kernel::Score => Self::RAW,
+            Kernel::Spread | Kernel::Report | Kernel::Dense | Kernel::Sorted => Self::EDITS,
             Kernel::Accept | Kernel::Residual | Kernel::Settle => Self::EDITS,
             _ => Self::NONE,
         };
@@ -122,7 +123,8 @@ kernels! {
     Residual: "speculation/residual", Redraw, TwoModels, [EDITS];
     Settle: "speculation/settle", Redraw, TwoModels, [EDITS];
     Report: "report/report", Filters, Few, [EDITS];
-    Score: "report/score", Score, Rows, [];
+    Score: "report/score", Score, Rows, [RAW];
+    Rank: "report/rank", Score, Few, [];
     Dense: "report/dense", Filters, Few, [EDITS];
     Sorted: "report/sorted", Filters, Few, [EDITS];
     Commit: "history/commit", Commit, Nothing, [];

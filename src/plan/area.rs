@@ -26,6 +26,7 @@ pub struct Regions {
     pub rebases: bool,
     pub spreads: bool,
     pub residuals: bool,
+    pub scores: bool,
     pub patches: u32,
     pub shifts: u32,
     pub patterns: u32,
@@ -39,6 +40,7 @@ impl Regions {
             rebases: so_far.rebases | planned.route.rebases,
             spreads: so_far.spreads | (planned.route.rounds.spreads != 0),
             residuals: so_far.residuals | (planned.job.draft.count > 0),
+            scores: so_far.scores | (planned.job.scores.count > 0),
             patches: so_far.patches.max(planned.patches()),
             shifts: so_far.shifts.max(planned.shifts()),
             patterns: so_far.patterns.max(planned.job.patterns.count),
@@ -70,6 +72,7 @@ impl Area {
             band_peaks_at: take(regions.rebases, chunks),
             raw_peaks_at: take(switches.has(Switches::RAW), chunks),
             raw_weights_at: take(switches.has(Switches::RAW), chunks),
+            raw_counts_at: take(regions.scores, chunks),
             spreads_at: take(regions.spreads, 3 * chunks),
             residuals_at: take(regions.residuals, 2 * chunks),
             list_keys_at: take(switches.has(Switches::CUTS), list_capacity),
@@ -81,6 +84,7 @@ impl Area {
             dry_tallies_at: take(switches.has(Switches::MATCHES), 4 * patches),
             patched_quads_at: take(true, patches),
             repeats_at: take(true, regions.shifts),
+            spans_at: take(true, regions.shifts.div_ceil(32).max(regions.shifts.min(LANES))),
             patterns_at: take(true, regions.patterns),
             ..Params::default()
         };

@@ -28,6 +28,11 @@ impl Demands {
         self.switches = self.switches | planned.switches();
         self.rounds = self.rounds.or(planned.route.rounds);
     }
+
+    fn first_pass(&self) -> Kernel {
+        let is_plain = !self.switches.has(Switches::EDITS) && !self.switches.has(Switches::WEIGHS);
+        if is_plain && self.scored > 0 { Kernel::Score } else { Kernel::Scan }
+    }
 }
 
 pub struct Pass {
@@ -52,8 +57,12 @@ impl Pass {
         let chunks_each = (params.chunks * demands.jobs / plan.limits.busy_invocations).clamp(1, MOST_CHUNKS);
         // Whole workgroups of invocations then share the row evenly.
         let workgroups = params.chunks.div_ceil(PASS_LANES * chunks_each).max(1);
-        let params =
-            Params { job_count: demands.jobs, chunks_each: params.chunks.div_ceil(PASS_LANES * workgroups), ..params };
+        let params = Params {
+            job_count: demands.jobs,
+            chunks_each: params.chunks.div_ceil(PASS_LANES * workgroups),
+            first_is_counted: (demands.first_pass() == Kernel::Score).into(),
+            ..params
+        };
         ranges[Binding::Params as usize] = plan.push(bytemuck::cast_slice(&[params]));
         Self { demands, params, ranges, loader }
     }
@@ -114,7 +123,7 @@ impl Pass {
         if self.any(FLAG_EDITED) {
             self.workgroup_per_job(plan, Kernel::Edit);
         }
-        self.over_chunks(plan, Kernel::Scan);
+        self.over_chunks(plan, self.demands.first_pass());
         let Rounds { spreads, selects, gathers, finishes } = self.demands.rounds;
         for round in (0..MAX_STEPS).map(|index| 1 << index) {
             if spreads & round != 0 {

@@ -43,7 +43,7 @@ pub fn variants(reservation: &Reservation) -> Vec<Variant> {
         Kernel::Spread | Kernel::Sigma => reservation.has(Feature::Filter(Stage::TopNSigma)),
         Kernel::Accept | Kernel::Residual | Kernel::Settle => reservation.has(Feature::Speculation),
         Kernel::Report => reservation.has(Feature::Logprobs),
-        Kernel::Score => reservation.has(Feature::Scores),
+        Kernel::Score | Kernel::Rank => reservation.has(Feature::Scores),
         Kernel::Dense | Kernel::Sorted => reservation.has(Feature::Outputs),
     };
     let loaders = [true, false].map(|aligned| Some(Loader { dtype: reservation.dtype, aligned }));
@@ -80,6 +80,7 @@ pub fn sizes(reservation: &Reservation, limits: DeviceLimits) -> Result<Sizes, E
         rebases: switches.has(Switches::CUTS),
         spreads: reservation.has(Feature::Filter(Stage::TopNSigma)),
         residuals: drafts > 0,
+        scores: reservation.has(Feature::Scores),
         patches: when(edits, past.saturating_add(reservation.listed)),
         shifts: when(matches, past),
         patterns: when(matches, reservation.listed.min(2 * MAX_PATTERNS)),

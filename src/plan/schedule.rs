@@ -48,8 +48,6 @@ pub fn plan<'a>(inputs: &Inputs<'a>, stamp: u32) -> Result<(Plan<'a>, ResultsLay
         params: Params { stamp, output_at: destination.first_word(), ..params(inputs, &results, area) },
         ranges: batch_ranges(inputs, extents, words, &results),
         tokens: destination.range(Resource::Output, output_words),
-        scored_tokens: (inputs.scored_tokens.filter(|_| extents.scored_tokens > 0))
-            .map_or(words, |tokens| tokens.range(Resource::ScoredTokens, extents.scored_tokens)),
         commits,
     };
     for slice in slices(inputs, area.bytes_per_job())? {
@@ -112,6 +110,9 @@ fn batch_ranges(
     if let Some(tokens) = inputs.draft_tokens.filter(|_| extents.draft_tokens > 0) {
         bind(Binding::Drafts, tokens.range(Resource::DraftTokens, extents.draft_tokens));
     }
+    if let Some(tokens) = inputs.scored_tokens.filter(|_| extents.scored_tokens > 0) {
+        bind(Binding::ScoredTokens, tokens.range(Resource::ScoredTokens, extents.scored_tokens));
+    }
     ranges
 }
 
@@ -128,7 +129,6 @@ struct Scheduler<'a> {
     params: Params,
     ranges: [Range; Binding::COUNT],
     tokens: Range,
-    scored_tokens: Range,
     commits: bool,
 }
 
@@ -173,8 +173,7 @@ impl Scheduler<'_> {
             target.dispatch(plan, Kernel::Report, [params.rank_parts, placed.target.jobs]);
         }
         if placed.target.scored > 0 {
-            let workgroups = [placed.target.scored * params.rank_parts, placed.target.jobs];
-            target.with(Binding::Drafts, self.scored_tokens).dispatch(plan, Kernel::Score, workgroups);
+            target.dispatch(plan, Kernel::Rank, [placed.target.scored * params.rank_parts, placed.target.jobs]);
         }
         match inputs.output {
             Some(Output::SortedTopK(_)) => target.workgroup_per_job(plan, Kernel::Sorted),

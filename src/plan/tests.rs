@@ -1,5 +1,5 @@
 use super::*;
-use crate::{Dtype, Engine, Layout, Request};
+use crate::{Dtype, Engine, Layout, Request, Scored};
 
 fn plan_of(requests: &[Request], vocab: u32) -> Plan<'_> {
     let logits =
@@ -44,6 +44,13 @@ fn the_other_filters_and_serving_take_few_dispatches() {
         serving,
     ];
     assert_eq!(requests.map(|request| kernels(&[request]).len()), [4, 5, 6, 6, 4]);
+}
+
+#[test]
+fn only_a_batch_with_scores_counts_as_it_reads() {
+    let scoring = Request::new(0).score(Scored::new([7]));
+    assert_eq!(kernels(&[scoring]), ["score-f32-raw", "select", "rank"]);
+    assert_eq!(kernels(&[Request::greedy(0).top_logprobs(1)])[0], "scan-f32-raw");
 }
 
 #[test]

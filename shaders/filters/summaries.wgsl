@@ -1,0 +1,107 @@
+// What the first pass over a row leaves for each chunk: its peak and, if the job asks, its sums,
+// and the peak and weight of the raw logits for logprobs and scores.
+// import shared/scratch_words
+// import source/registers
+
+struct Summary {
+    peak: u32,
+    sums: Sums,
+}
+
+// What is wanted of one view of the row.
+struct Wanted {
+    weights: bool,
+    moments: bool,
+    scale: Scale,
+    slope: Slope,
+}
+
+fn wanted_at(scale: Scale, weights: bool, moments: bool) -> Wanted {
+    return Wanted(weights, moments, scale, slope_of(scale));
+}
+
+fn quick_sums(quads: Quads, split: Split, slope: Slope, peak: u32) -> Sums {
+    var sums: Sums;
+    for (var nth = 0u; nth < 16u; nth++) { // unrolled
+        let d = quick_distances(slope, peak, quick_values(quads[nth]));
+        // The last quad takes back what its copies added.
+        let times = select(1u, split.whole - 15u, nth == 15u);
+        sums.weight += times * weight_units(d);
+        sums.moment += times * moment_units(d);
+    }
+    return sums;
+}
+
+struct Extremes {
+    peak: u32,
+    // Of the unmasked quads, so that it shows the row's own -inf.
+    deepest: u32,
+}
+
+fn summarize(row: Row, chunk: Chunk, split: Split, quads: Quads, ends: Extremes, wanted: Wanted) -> Summary {
+    var summary = Summary(ends.peak, Sums(0u, 0u, countOneBits(split.quick.x) + countOneBits(split.quick.y)));
+    let odd = (split.whole == 0u) | (ends.peak > KEY_INF) | (ends.deepest > (RAW_NEG_INF | RAW_SLACK));
+    var left = split.careful;
+    if odd | (wanted.weights & !row.raw & (ends.deepest >= RAW_NEG_INF)) {
+        summary = Summary();
+        left = quads_in_row(split);
+    }
+    for (; left != 0u; left &= left - 1u) {
+        let keys = chunk_tokens(row, chunk, firstTrailingBit(left)).keys;
+        summary.peak = max(summary.peak, max_of(keys));
+        summary.sums.count += sum_of(min(keys, vec4(1u)));
+    }
+
+    if wanted.weights && summary.peak != KEY_NONE {
+        left = quads_in_row(split);
+        if suits(wanted.slope, summary.peak) & !odd {
+            let quick = quick_sums(quads, split, wanted.slope, summary.peak);
+            summary.sums = Sums(quick.weight, quick.moment, summary.sums.count);
+            left = split.careful;
+        }
+        for (; left != 0u; left &= left - 1u) {
+            let keys = chunk_tokens(row, chunk, firstTrailingBit(left)).keys;
+            let d = distances(falloff(summary.peak, wanted.scale), keys);
+            summary.sums.weight += weight_units(d);
+            summary.sums.moment += moment_units(d);
+        }
+    }
+    return summary;
+}
+
+// A chunk as it was loaded.
+struct Held {
+    split: Split,
+    quads: Quads,
+    peak: u32,
+}
+
+fn scan_chunk(job: Job, row: Row, wanted: Wanted, peaks: u32, ix: u32) -> Held {
+    let chunk = open_chunk(row, ix);
+    let split = split_of(row, chunk);
+    let quads = load_chunk(row, ix, split);
+    let ends = Extremes(peak_of(quads), deepest_of(quads));
+
+    if RAW && has(job.flags, FLAG_RAW_SUMMARIES) {
+        let plain = open_chunk(raw_row_of(job), ix);
+        let at_one = wanted_at(Scale(0, LOG2_E), true, false);
+        let raw = summarize(raw_row_of(job), plain, split_of(row, plain), quads, ends, at_one);
+        scratch[job.area + params.raw_peaks_at + ix] = raw.peak;
+        scratch[job.area + params.raw_weights_at + ix] = raw.sums.weight;
+    }
+    let allowed = masked(quads, split.quick);
+    let summary = summarize(row, chunk, split, allowed, Extremes(peak_of(allowed), ends.deepest), wanted);
+    scratch[peaks + ix] = summary.peak;
+    if wanted.weights {
+        store_sums(job.area, ix, summary.sums, wanted.moments);
+    }
+    return Held(split, quads, ends.peak);
+}
+
+// One invocation of the job calls it.
+fn start_job(job_ix: u32, job: Job) {
+    states[job_ix].step = job.first_step;
+    states[job_ix].band = WHOLE_ROW;
+    states[job_ix].top = KEY_NONE;
+    states[job_ix].rebased = 0u;
+}
