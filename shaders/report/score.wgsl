@@ -10,11 +10,13 @@ fn quick_count(held: Held, ix: u32, token: Rank, limit: Limit) -> u32 {
     var count = NOWHERE;
     // In its own block the token would count itself.
     if is_tame & (ix / WEAVE != token.id / BLOCK_TOKENS) & (held.split.whole == CHUNK_QUADS) {
-        var passed = vec4(0.0);
+        // A GPU adds three integers at once, so the ones are added as bits. Each puts 127 into
+        // the exponent's byte, and 127 * 127 is 1 in a byte.
+        var ones = 0u;
         for (var nth = 0u; nth < 16u; nth++) { // unrolled
-            passed += passes(gate_in(limit, ix), quick_values(held.quads[nth]));
+            ones += sum_of(bitcast<vec4u>(passes(gate_in(limit, ix), quick_values(held.quads[nth]))));
         }
-        count = u32(dot(passed, vec4(1.0)));
+        count = ((ones >> 23u) * 127u) & 0xffu;
     }
     return count;
 }
