@@ -70,6 +70,7 @@ functions! {
     ggml_backend_dev_name(Pointer) -> *const c_char;
     ggml_backend_dev_description(Pointer) -> *const c_char;
     ggml_backend_dev_init(Pointer, *const c_char) -> Pointer;
+    ggml_backend_free(Pointer);
     ggml_backend_get_default_buffer_type(Pointer) -> Pointer;
     ggml_backend_alloc_ctx_tensors(Pointer, Pointer) -> Pointer;
     ggml_backend_buffer_free(Pointer);
@@ -96,7 +97,7 @@ functions! {
 
 pub struct Backend {
     call: Functions,
-    backend: Pointer,
+    device: Pointer,
     _library: Library,
 }
 
@@ -116,9 +117,7 @@ impl Backend {
                 (0..(call.ggml_backend_dev_count)()).map(|index| (call.ggml_backend_dev_get)(index)).find(is_ours);
             let device = device
                 .with_context(|| format!("llama.cpp has no Vulkan device {adapter:?}: set GGML_VK_VISIBLE_DEVICES"))?;
-            let backend = (call.ggml_backend_dev_init)(device, null_mut());
-            ensure!(!backend.is_null(), "llama.cpp cannot open {adapter:?}");
-            Ok(Self { call, backend, _library: library })
+            Ok(Self { call, device, _library: library })
         }
     }
 
@@ -158,6 +157,8 @@ struct Row {
 /// One graph with a chain for each row, as llama.cpp has one for each sequence.
 pub struct Graph<'a> {
     backend: &'a Backend,
+    /// Its own, since lavapipe follows the descriptors that an earlier graph left to a freed buffer.
+    stream: Pointer,
     context: Pointer,
     graph: Pointer,
     buffer: Pointer,
@@ -171,17 +172,19 @@ impl<'a> Graph<'a> {
         let (call, size) = (&backend.call, ROW_TENSORS * rows as usize);
         // SAFETY: the context has room for every tensor, and `drop` frees whatever has been made.
         unsafe {
+            let stream = (call.ggml_backend_dev_init)(backend.device, null_mut());
+            ensure!(!stream.is_null(), "llama.cpp cannot open its Vulkan device");
             let mem_size = size * (call.ggml_tensor_overhead)() + (call.ggml_graph_overhead_custom)(size, false);
             let context = (call.ggml_init)(InitParams { mem_size, mem_buffer: null_mut(), no_alloc: true });
             let graph = (call.ggml_new_graph_custom)(context, size, false);
             let mut made =
-                Self { backend, context, graph, buffer: null_mut(), rows: Vec::new(), vocab: vocab as usize };
+                Self { backend, stream, context, graph, buffer: null_mut(), rows: Vec::new(), vocab: vocab as usize };
             for seed in 0..rows {
                 let (chain, logits) =
                     (backend.chain(method, seed), (call.ggml_new_tensor_1d)(context, TYPE_F32, vocab.into()));
                 let mut data = SamplerData { logits, probs: null_mut(), sampled: null_mut(), candidates: null_mut() };
                 let interface = &*(*chain).interface;
-                if (interface.backend_init)(chain, (call.ggml_backend_get_default_buffer_type)(backend.backend)) {
+                if (interface.backend_init)(chain, (call.ggml_backend_get_default_buffer_type)(stream)) {
                     (interface.backend_apply)(chain, context, graph, &mut data);
                 }
                 made.rows.push(Row { chain, logits, sampled: data.sampled });
@@ -190,7 +193,7 @@ impl<'a> Graph<'a> {
                 }
                 (call.ggml_build_forward_expand)(graph, data.sampled);
             }
-            made.buffer = (call.ggml_backend_alloc_ctx_tensors)(context, backend.backend);
+            made.buffer = (call.ggml_backend_alloc_ctx_tensors)(context, stream);
             ensure!(!made.buffer.is_null(), "llama.cpp has no memory for its graph");
             Ok(Some(made))
         }
@@ -208,11 +211,11 @@ impl<'a> Graph<'a> {
     }
 
     pub fn sample(&mut self) -> Result<Vec<u32>> {
-        let Backend { call, backend, .. } = self.backend;
+        let call = &self.backend.call;
         // SAFETY: the graph is allocated, and each sampled tensor is one i32.
         unsafe {
             self.rows.iter().for_each(|row| ((*(*row.chain).interface).backend_set_input)(row.chain));
-            let status = (call.ggml_backend_graph_compute)(*backend, self.graph);
+            let status = (call.ggml_backend_graph_compute)(self.stream, self.graph);
             ensure!(status == 0, "llama.cpp's graph failed with status {status}");
             let mut tokens = vec![0u32; self.rows.len()];
             for (row, token) in self.rows.iter().zip(&mut tokens) {
@@ -229,6 +232,7 @@ impl Drop for Graph<'_> {
         // SAFETY: each is freed once, and a null buffer is allowed.
         unsafe {
             self.rows.iter().for_each(|row| (call.llama_sampler_free)(row.chain));
+            (call.ggml_backend_free)(self.stream);
             (call.ggml_backend_buffer_free)(self.buffer);
             (call.ggml_free)(self.context);
         }
