@@ -144,3 +144,20 @@ fn the_judge_allows_the_tolerance_and_no_more() {
     sample.prob *= 1.002;
     assert!(reference::judge(&logits, &request, &sample).is_err());
 }
+
+#[test]
+fn the_judge_allows_a_band_that_only_the_inside_of_a_tolerance_gives() {
+    // Mirostat keeps all of up to 512 such tokens, and just one of more.
+    let logits = Vec::from_iter((0..2000).map(|id| id as f32 * -1e-8));
+    let request = |min_p: f32| Request::new(0).min_p(min_p).mirostat_tau(4.5).uniform(0.0);
+    let sample = |min_p: f32| reference::sample(&logits, &request(min_p)).unwrap();
+    assert_eq!([1.0, 1.0 - 5e-7, 1.0 - 1e-5].map(|min_p| sample(min_p).kept / 40), [2, 3, 0]);
+    assert_eq!(reference::judge(&logits, &request(1.0), &sample(1.0 - 5e-7)), Ok(()));
+    assert!(reference::judge(&logits, &request(1.0 - 3e-5), &sample(1.0 - 5e-7)).is_err());
+
+    // XTC keeps the last of up to 200 such tokens, and all of more.
+    let request = |min_p: f32| Request::new(0).min_p(min_p).xtc_probability(1.0).xtc_threshold(0.005).uniform(0.0);
+    let inside = reference::sample(&logits, &request(1.0 - 5e-7)).unwrap();
+    assert_eq!((inside.kept, inside.token.map(|token| token / 40)), (1, Some(3)));
+    assert_eq!(reference::judge(&logits, &request(1.0), &inside), Ok(()));
+}

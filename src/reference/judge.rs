@@ -62,35 +62,37 @@ pub fn judge(logits: &[f32], request: &Request, sample: &Sample) -> Result<(), M
     let finish = finish_after(request, &[token]);
     require!(sample.finish == finish, "expected finish {finish:?}, got {:?}", sample.finish);
 
-    let (starts, ends) = allowed_bands(&ranked, request, logits.len() as u32);
     let temperature = ranked.fixed(request, 0).temperature;
-    let mut verdict = Err(Mismatch(format!(
-        "kept {} tokens, but the band starts at rank {starts:?} and ends at {ends:?}",
-        sample.kept
-    )));
-    for start in starts.filter(|start| ends.contains(&(start + sample.kept as usize))) {
-        let kept = ranked.ids[start..start + sample.kept as usize].to_vec();
-        verdict = judge_draw(
-            logits,
-            request,
-            &Distribution::over(Status::Ok, edited.clone(), kept, temperature),
-            token,
-            sample,
-        );
-        if verdict.is_ok() {
-            break;
+    let judge_within = |tolerance: f32| {
+        let (starts, ends) = allowed_bands(&ranked, request, logits.len() as u32, tolerance);
+        let no_band =
+            format!("kept {} tokens, but the band starts at rank {starts:?} and ends at {ends:?}", sample.kept);
+        let mut verdict = Err(Mismatch(no_band));
+        for start in starts.filter(|start| ends.contains(&(start + sample.kept as usize))) {
+            verdict = verdict.or_else(|_| {
+                let kept = ranked.ids[start..start + sample.kept as usize].to_vec();
+                let from = Distribution::over(Status::Ok, edited.clone(), kept, temperature);
+                judge_draw(logits, request, &from, token, sample)
+            });
         }
-    }
-    verdict
+        verdict
+    };
+    // A filter may keep fewer tokens when an earlier one keeps more, so the ends of the tolerances
+    // need not give every band that is allowed.
+    let is_allowed_inside = || [0.5, 0.2, 0.05].into_iter().any(|share| judge_within(share * TOLERANCE).is_ok());
+    judge_within(TOLERANCE).or_else(|mismatch| is_allowed_inside().then_some(()).ok_or(mismatch))
 }
 
-/// Where the kept ranks may start and end, as each parameter moves within its tolerance.
-fn allowed_bands(ranked: &Ranked<'_>, request: &Request, vocab: u32) -> (RangeInclusive<usize>, RangeInclusive<usize>) {
+/// Where the kept ranks may start, and where they may end.
+type Bands = (RangeInclusive<usize>, RangeInclusive<usize>);
+
+/// As each parameter moves by `tolerance` either way.
+fn allowed_bands(ranked: &Ranked<'_>, request: &Request, vocab: u32, tolerance: f32) -> Bands {
     let (is_dynamic, lowest_temperature) = (request.dynatemp_range > 0.0, request.temperature_bounds().0);
     let request = &*ranked.fixed(request, 0);
     let mut variations = vec![request.clone()];
     if let Some(mu) = request.first_mu() {
-        let by = TOLERANCE.max(mu.abs() * f32::EPSILON) * std::f32::consts::LOG2_E;
+        let by = tolerance.max(mu.abs() * f32::EPSILON) * std::f32::consts::LOG2_E;
         variations = [mu - by, mu + by].map(|mu| request.clone().mirostat_mu(mu)).into();
     }
     for stage in request.stages(vocab, 0) {
@@ -105,7 +107,7 @@ fn allowed_bands(ranked: &Ranked<'_>, request: &Request, vocab: u32) -> (RangeIn
         };
         if stage != Stage::TopK && (stage != Stage::Temperature || is_dynamic) {
             variations =
-                variations.iter().flat_map(|varied| [moved(varied, -TOLERANCE), moved(varied, TOLERANCE)]).collect();
+                variations.iter().flat_map(|varied| [moved(varied, -tolerance), moved(varied, tolerance)]).collect();
         }
     }
 
