@@ -161,3 +161,15 @@ fn the_judge_allows_a_band_that_only_the_inside_of_a_tolerance_gives() {
     assert_eq!((inside.kept, inside.token.map(|token| token / 40)), (1, Some(3)));
     assert_eq!(reference::judge(&logits, &request(1.0), &inside), Ok(()));
 }
+
+#[test]
+fn the_judge_lets_a_later_top_k_follow_the_edge_of_typical_p() {
+    // Equal pairs, a millionth of a nat apart. Top-k splits one.
+    let logits = Vec::from_iter((0..2000).map(|id| (id / 2) as f32 * -1e-6));
+    let order = [Stage::TypicalP, Stage::TopK];
+    let request = |p: f32| Request::new(0).order(order).typical_p(p).top_k(3).uniform(0.0);
+    let sample = |p: f32| reference::sample(&logits, &request(p)).unwrap();
+    assert_ne!(sample(0.49).token, sample(0.5).token);
+    assert_eq!(reference::judge(&logits, &request(0.5), &sample(0.49)), Ok(()));
+    assert!(reference::judge(&logits, &request(0.5), &sample(0.1)).is_err());
+}

@@ -137,7 +137,15 @@ fn allowed_bands(ranked: &Ranked<'_>, request: &Request, vocab: u32, tolerance: 
         }
         low..=high
     };
-    (span(bands.iter().map(|band| band.start).collect()), span(bands.iter().map(|band| band.end).collect()))
+    let starts = span(bands.iter().map(|band| band.start).collect());
+    let mut ends = span(bands.iter().map(|band| band.end).collect());
+    // An end that splits equal tokens was counted from the start, so it moves as far as typical-p moves that.
+    let splits_ties = |end: usize| end < ranked.ids.len() && ranked.logit(end - 1) == ranked.logit(end);
+    for band in bands.iter().filter(|band| request.typical_p < 1.0 && splits_ties(band.end)) {
+        let [low, high] = [starts.start(), starts.end()].map(|start| (start + band.len()).min(ranked.ids.len()));
+        ends = low.min(*ends.start())..=high.max(*ends.end());
+    }
+    (starts, ends)
 }
 
 fn judge_draw(
