@@ -4,11 +4,7 @@
 
 @compute @workgroup_size(PASS_LANES)
 fn main(@builtin(global_invocation_id) id: vec3u) {
-    let job_ix = params.first_job + id.y;
-    let job = jobs[job_ix];
-    if id.x == 0u {
-        start_job(job_ix, job);
-    }
+    let job = start_job(id);
     let wanted = wanted_at(job.scan_scale, WEIGHS && has(job.flags, FLAG_WEIGHS), MOMENTS && has(job.flags, FLAG_MOMENTS));
     let row = row_of(job);
     let peaks = job.area + params.peaks_at;

@@ -98,10 +98,15 @@ fn scan_chunk(job: Job, row: Row, wanted: Wanted, peaks: u32, ix: u32) -> Held {
     return Held(split, quads, ends.peak);
 }
 
-// One invocation of the job calls it.
-fn start_job(job_ix: u32, job: Job) {
-    states[job_ix].step = job.first_step;
-    states[job_ix].band = WHOLE_ROW;
-    states[job_ix].top = KEY_NONE;
-    states[job_ix].rebased = 0u;
+// The invocation's job. The first of its invocations also sets up its state.
+fn start_job(id: vec3u) -> Job {
+    let job_ix = params.first_job + id.y;
+    let job = jobs[job_ix];
+    if id.x == 0u {
+        states[job_ix].step = job.first_step;
+        states[job_ix].band = WHOLE_ROW;
+        states[job_ix].top = KEY_NONE;
+        states[job_ix].rebased = 0u;
+    }
+    return job;
 }

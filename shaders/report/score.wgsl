@@ -23,11 +23,7 @@ fn quick_count(held: Held, ix: u32, token: Rank, limit: Limit) -> u32 {
 
 @compute @workgroup_size(PASS_LANES)
 fn main(@builtin(global_invocation_id) id: vec3u) {
-    let job_ix = params.first_job + id.y;
-    let job = jobs[job_ix];
-    if id.x == 0u {
-        start_job(job_ix, job);
-    }
+    let job = start_job(id);
     var token = FIRST_RANK;
     if job.scores.count != 0u {
         token = raw_rank_of(job, scored_token(job, 0u));

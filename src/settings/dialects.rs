@@ -24,6 +24,10 @@ const TRANSFORMERS: &str = "_from_model_config bad_words_ids begin_suppress_toke
     pad_token_id repetition_penalty sequence_bias suppress_tokens temperature top_k top_p transformers_version \
     typical_p use_cache";
 
+fn is_among(lists: &[&str], name: &str) -> bool {
+    lists.iter().flat_map(|list| list.split_whitespace()).any(|known| known == name)
+}
+
 fn knows(engine: Engine, name: &str) -> bool {
     let lists = match engine {
         Engine::OpenAi => [OPENAI, ""],
@@ -31,7 +35,7 @@ fn knows(engine: Engine, name: &str) -> bool {
         Engine::LlamaCpp => [OPENAI, LLAMA_CPP],
         Engine::Transformers => [TRANSFORMERS, ""],
     };
-    lists.iter().flat_map(|list| list.split_whitespace()).any(|known| known == name)
+    is_among(&lists, name)
 }
 
 /// Whether the keys of an object of this name count as the file's own.
@@ -41,8 +45,7 @@ pub fn is_wrapper(name: &str) -> bool {
 }
 
 pub fn is_setting(name: &str) -> bool {
-    let is_engines = [VLLM, LLAMA_CPP, TRANSFORMERS].iter().any(|list| list.split_whitespace().any(|key| key == name));
-    is_engines || own_key(name).is_some_and(|(key, _)| key != Key::prompt)
+    is_among(&[VLLM, LLAMA_CPP, TRANSFORMERS], name) || own_key(name).is_some_and(|(key, _)| key != Key::prompt)
 }
 
 /// The engines that know the most of these keys. Those with the fewest defaults of their own come first.

@@ -57,7 +57,7 @@ impl Filter {
         self.step.kind == step_kind(stage)
     }
 
-    fn drops_top(&self) -> bool {
+    pub fn drops_top(&self) -> bool {
         self.is(Stage::TypicalP) || self.is(Stage::Xtc)
     }
 }

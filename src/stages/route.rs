@@ -159,7 +159,7 @@ impl Router<'_> {
         self.route.rounds.selects |= self.round;
         self.turn_on(Switches::CUTS | Switches::BRACKETS.when(!xtc) | Switches::LISTS.when(typical));
         self.gather((filter.needs != Needs::Nothing).then_some(filter.step.scale));
-        if typical || xtc {
+        if filter.drops_top() {
             // Weights must be measured from the band's new top.
             self.route.rebases = true;
             self.measure();
