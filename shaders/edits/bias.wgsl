@@ -18,8 +18,8 @@ fn apply_biases(lane: u32, job: Job) {
         let bias = words[job.biases.at + 2u * i + 1u];
         if bias != BITS_NEG_INF {
             let cell = cell_of(job, words[job.biases.at + 2u * i]);
-            let key = patched_key(cell);
-            replace_logit(cell, key, plus(bits_of_key(key), bias));
+            let key = patched_key(job, cell);
+            replace_logit(job, cell, key, plus(bits_of_key(key), bias));
         }
     }
 }

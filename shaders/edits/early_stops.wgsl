@@ -15,7 +15,7 @@ fn ban_stop_tokens(lane: u32, job: Job, too_early: bool, allowed: u32) {
     atomicAdd(&sh_allowed, allowed - countOneBits(banned));
     storageBarrier();
     workgroupBarrier();
-    for (var left = select(0u, banned, atomicLoad(&sh_allowed) == 0u); left != 0u; left &= left - 1u) {
+    for (var left = select(0u, banned, atomicLoad(&sh_allowed) == 0u); left != 0u; left = without_lowest_bit(left)) {
         let token = words[job.stops.tokens.at + lane + EDIT_LANES * firstTrailingBit(left)];
         atomicOr(&cells[allowed_word_at(job, token / 4u)], bit_of(token));
     }

@@ -41,9 +41,9 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
         }
         storageBarrier();
         for (var i = lane; i < 4u * atomicLoad(&sh_quads); i += EDIT_LANES) {
-            apply_penalties(job, job.area + i);
-            if MATCHES {
-                apply_dry(job, job.area + i);
+            apply_penalties(job, i);
+            if MATCHES && has(job.flags, FLAG_MATCHES) {
+                apply_dry(job, i);
             }
         }
     }

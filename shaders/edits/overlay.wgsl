@@ -20,7 +20,7 @@ var<workgroup> sh_quads: atomic<u32>;
 var<workgroup> sh_patches: atomic<u32>;
 
 fn overlay_at(job: Job, chunk: u32) -> u32 {
-    return job.area + params.overlay_at + OVERLAY_WORDS * chunk;
+    return job.area.overlay + OVERLAY_WORDS * chunk;
 }
 
 fn allowed_word_at(job: Job, quad: u32) -> u32 {
@@ -36,14 +36,14 @@ fn bit_of(token: u32) -> u32 {
 }
 
 fn patched_quad(job: Job, ix: u32) -> u32 {
-    return atomicLoad(&cells[job.area + params.patched_quads_at + ix]);
+    return atomicLoad(&cells[job.area.patched_quads + ix]);
 }
 
 // The token's place among the patches' keys, and among their tallies.
 fn cell_of(job: Job, token: u32) -> u32 {
     let overlay = overlay_at(job, chunk_of_quad(token / 4u));
     let before = atomicLoad(&cells[overlay + OVERLAY_PATCHED]) & ((1u << nth_in_chunk(token / 4u)) - 1u);
-    return job.area + 4u * (atomicLoad(&cells[overlay + OVERLAY_FIRST_PATCH]) + countOneBits(before)) + token % 4u;
+    return 4u * (atomicLoad(&cells[overlay + OVERLAY_FIRST_PATCH]) + countOneBits(before)) + token % 4u;
 }
 
 // Bans and marks come before `lay_patches`.
@@ -57,7 +57,7 @@ fn mark(job: Job, token: u32) {
     let quad = token / 4u;
     let bit = 1u << nth_in_chunk(quad);
     if token < params.vocab && !has(atomicOr(&cells[overlay_at(job, chunk_of_quad(quad)) + OVERLAY_PATCHED], bit), bit) {
-        atomicStore(&cells[job.area + params.patched_quads_at + atomicAdd(&sh_quads, 1u)], quad);
+        atomicStore(&cells[job.area.patched_quads + atomicAdd(&sh_quads, 1u)], quad);
     }
 }
 
@@ -80,27 +80,26 @@ fn lay_patches(lane: u32, job: Job) {
         let quad = patched_quad(job, i);
         let allowed = atomicAnd(&cells[allowed_word_at(job, quad)], ~(15u << first_bit_of(quad))) >> first_bit_of(quad);
         let usable = ((vec4(allowed) & vec4(1u, 2u, 4u, 8u)) != vec4(0u)) & (ids_of_quad(quad) < vec4(params.vocab));
-        let source = Source(job.start, job.dtype, false);
-        let keys = select(vec4(KEY_NONE), keys_of_bits(load_quad(source, quad)), usable);
+        let keys = select(vec4(KEY_NONE), keys_of_raw(source_of(job), load_raw_quad(source_of(job), quad)), usable);
         let cell = cell_of(job, 4u * quad);
         for (var place = 0u; place < 4u; place++) { // unrolled
-            atomicStore(&cells[params.patches_at + cell + place], keys[place]);
-            atomicStore(&cells[params.tallies_at + cell + place], 0u);
-            if MATCHES {
-                atomicStore(&cells[params.dry_tallies_at + cell + place], 0u);
+            atomicStore(&cells[job.area.patches + cell + place], keys[place]);
+            atomicStore(&cells[job.area.tallies + cell + place], 0u);
+            if MATCHES && has(job.flags, FLAG_MATCHES) {
+                atomicStore(&cells[job.area.dry_tallies + cell + place], 0u);
             }
         }
     }
     storageBarrier();
 }
 
-fn patched_key(cell: u32) -> u32 {
-    return atomicLoad(&cells[params.patches_at + cell]);
+fn patched_key(job: Job, cell: u32) -> u32 {
+    return atomicLoad(&cells[job.area.patches + cell]);
 }
 
 // Only a finite logit is changed.
-fn replace_logit(cell: u32, old_key: u32, bits: u32) {
+fn replace_logit(job: Job, cell: u32, old_key: u32, bits: u32) {
     if old_key != KEY_NONE && old_key < KEY_INF {
-        atomicStore(&cells[params.patches_at + cell], key_of_bits(bits));
+        atomicStore(&cells[job.area.patches + cell], key_of_bits(bits));
     }
 }

@@ -1,9 +1,15 @@
 // The tokens before a job's own: its history, then the drafts before its position.
 // import history/history
-// import speculation/drafts
 
 fn past_length(job: Job, history: History) -> u32 {
     return history.length + job.draft.position;
+}
+
+fn draft_token(job: Job, position: u32) -> u32 {
+    if has(job.flags, FLAG_BUFFER_DRAFTS) {
+        return drafts[job.draft.at + position * job.draft.stride];
+    }
+    return words[job.draft.at + position];
 }
 
 fn past_token(job: Job, history: History, position: u32) -> u32 {

@@ -13,7 +13,7 @@ fn pattern_value(job: Job, ix: u32) -> u32 {
 }
 
 fn pattern_holds(job: Job, ix: u32) -> bool {
-    return atomicLoad(&cells[job.area + params.patterns_at + ix]) != 0u;
+    return atomicLoad(&cells[job.area.patterns + ix]) != 0u;
 }
 
 fn mark_patterns(lane: u32, job: Job) {
@@ -38,8 +38,8 @@ fn apply_patterns(lane: u32, job: Job) {
             }
             if pattern_holds(job, ix) {
                 let cell = cell_of(job, token);
-                let key = patched_key(cell);
-                replace_logit(cell, key, plus(bits_of_key(key), pattern_value(job, ix)));
+                let key = patched_key(job, cell);
+                replace_logit(job, cell, key, plus(bits_of_key(key), pattern_value(job, ix)));
             }
         }
     }

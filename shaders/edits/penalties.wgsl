@@ -20,7 +20,7 @@ fn count_penalized(lane: u32, job: Job, history: History) {
     for (var position = first_penalized(job, history) + lane; position < past_length(job, history); position += EDIT_LANES) {
         let token = past_token(job, history, position);
         if token < params.vocab {
-            let tally = &cells[params.tallies_at + cell_of(job, token)];
+            let tally = &cells[job.area.tallies + cell_of(job, token)];
             if position < history.prompt_length {
                 atomicOr(tally, IN_PROMPT);
             } else {
@@ -44,9 +44,9 @@ fn penalized(penalties: Penalties, bits: u32, count: u32) -> u32 {
 }
 
 fn apply_penalties(job: Job, cell: u32) {
-    let tally = atomicLoad(&cells[params.tallies_at + cell]);
+    let tally = atomicLoad(&cells[job.area.tallies + cell]);
     if tally != 0u {
-        let key = patched_key(cell);
-        replace_logit(cell, key, penalized(job.penalties, bits_of_key(key), tally & ~IN_PROMPT));
+        let key = patched_key(job, cell);
+        replace_logit(job, cell, key, penalized(job.penalties, bits_of_key(key), tally & ~IN_PROMPT));
     }
 }

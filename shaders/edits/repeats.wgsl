@@ -9,18 +9,18 @@ struct Repeat {
 }
 
 fn judged_in(job: Job, span: u32) -> u32 {
-    return atomicLoad(&cells[job.area + params.spans_at + span]);
+    return atomicLoad(&cells[job.area.spans + span]);
 }
 
 fn repeat_at(job: Job, history: History, back: u32) -> Repeat {
     let token = past_token(job, history, past_length(job, history) - 1u - back);
-    return Repeat(token, atomicLoad(&cells[job.area + params.repeats_at + back]));
+    return Repeat(token, atomicLoad(&cells[job.area.repeats + back]));
 }
 
 fn mark_repeats(lane: u32, job: Job, history: History) {
     let shifts = shifts_of(job, history);
     for (var ix = lane; ix * span_of(shifts) < shifts; ix += EDIT_LANES) {
-        for (var rest = judged_in(job, ix); rest != 0u; rest &= rest - 1u) {
+        for (var rest = judged_in(job, ix); rest != 0u; rest = without_lowest_bit(rest)) {
             let repeat = repeat_at(job, history, ix * span_of(shifts) + firstTrailingBit(rest));
             if has(repeat.verdict, MATCH_BANS) {
                 ban(job, repeat.token);
@@ -35,20 +35,20 @@ fn mark_repeats(lane: u32, job: Job, history: History) {
 fn tally_repeats(lane: u32, job: Job, history: History) {
     let shifts = shifts_of(job, history);
     for (var ix = lane; ix * span_of(shifts) < shifts; ix += EDIT_LANES) {
-        for (var rest = judged_in(job, ix); rest != 0u; rest &= rest - 1u) {
+        for (var rest = judged_in(job, ix); rest != 0u; rest = without_lowest_bit(rest)) {
             let repeat = repeat_at(job, history, ix * span_of(shifts) + firstTrailingBit(rest));
             if !has(repeat.verdict, MATCH_BANS) && repeat.token < params.vocab {
-                atomicMax(&cells[params.dry_tallies_at + cell_of(job, repeat.token)], repeat.verdict);
+                atomicMax(&cells[job.area.dry_tallies + cell_of(job, repeat.token)], repeat.verdict);
             }
         }
     }
 }
 
 fn apply_dry(job: Job, cell: u32) {
-    let tally = atomicLoad(&cells[params.dry_tallies_at + cell]);
+    let tally = atomicLoad(&cells[job.area.dry_tallies + cell]);
     if tally != 0u {
-        let key = patched_key(cell);
+        let key = patched_key(job, cell);
         let penalty = words[job.repeats.dry_penalties.at + tally - 1u];
-        replace_logit(cell, key, select(plus(bits_of_key(key), penalty), BITS_MAX | SIGN_BIT, penalty == BITS_NEG_INF));
+        replace_logit(job, cell, key, select(plus(bits_of_key(key), penalty), BITS_MAX | SIGN_BIT, penalty == BITS_NEG_INF));
     }
 }

@@ -1,50 +1,54 @@
-// Brackets a cutoff from a sample of the row, one quad in sixteen, so that `gather` has to list
-// only a few thousand tokens. `finish` sees a bracket that missed, so no result rests on it.
+// Brackets a cutoff from a probe of the row, one token in sixteen, so that `gather` has to list only
+// a few thousand tokens. `finish` sees a bracket that missed, so no promise rests on it. But it
+// decides which tokens are summed singly, and so their rounding: every float here is pinned.
 //
 // What is estimated is the weight of the *tail* beyond each edge of a histogram. The tail is many
-// light tokens, which a sample sees well, and the row's exact total says how much of it must go.
+// light tokens, which a probe sees well, and the row's exact total says how much of it must go.
+// import filters/probe
 // import filters/shortlist
 // import filters/thresholds
 // import shared/prefix
 
-const SAMPLED_ONE_IN = 16u;
 const LANE_BINS = 8u;
 const BINS = LANES * LANE_BINS;
 // What the weight that must go comes to in the bins, and the most that a token adds to one.
-const DROPPED_UNITS = 0x1p24f;
-const MOST_UNITS = 50000017.0;
-// The bracket's half-width, in standard deviations.
-const SIGMAS = 3.5;
-// Typical-p may drop the heaviest tokens, which a sample sees badly. So many come from a shortlist.
+const DROPPED_UNITS = 0x1p21f;
+const MOST_UNITS = 6250003.0;
+// Typical-p may drop the heaviest tokens, which a probe sees badly. So many come from a shortlist.
 const EXACT_HEAD = 64u;
 
 var<workgroup> sh_bins: array<atomic<u32>, BINS>;
-var<workgroup> sh_widest: atomic<u32>;
-// The cutoff lies after the first of these edges, and before BINS minus the second.
+// The cutoff lies after the first of these edges, and before the second.
 var<workgroup> sh_edges: array<atomic<u32>, 2>;
+
+// A glimpse is a quad for each lane, which shows how far the row reaches and where it has many ties.
+var<workgroup> sh_widest: atomic<u32>;
 // For the bin at each end of the bracket: a key in it, and how many glimpsed tokens.
 var<workgroup> sh_end_keys: array<atomic<u32>, 2>;
 var<workgroup> sh_end_counts: array<atomic<u32>, 2>;
+// A bit for each end that has too many ties to list.
+var<workgroup> sh_crowded_ends: atomic<u32>;
 
 // One lane calls it, and a barrier must follow.
-fn clear_bracket() {
+fn clear_glimpse() {
     atomicStore(&sh_widest, 0u);
+    atomicStore(&sh_crowded_ends, 0u);
     for (var end = 0u; end < 2u; end++) { // unrolled
         atomicStore(&sh_end_keys[end], KEY_NONE);
         atomicStore(&sh_end_counts[end], 0u);
     }
 }
 
-struct Bracket {
-    sure: Band,
-    maybe: Band,
+fn nothing_sure_in(band: Band) -> Bracket {
+    return Bracket(Band(band.first, BEFORE_ALL), band);
 }
 
 // How tokens are put into bins, and what they add there.
 struct Ruler {
     f: Falloff,
     centre: f32,
-    // Bins for each unit of deviation from the centre.
+    // The width of a bin in deviation from the centre, and the bins in a unit of it.
+    width: f32,
     zoom: f32,
     // Unless it is KEY_NONE, the bins part the tokens of this key by id, and the first bin and the
     // last take all other tokens.
@@ -53,187 +57,228 @@ struct Ruler {
     units: f32,
 }
 
-fn sampled_tokens(row: Row, band: Band, ix: u32) -> Tokens {
-    var hash = ix * 0x9e3779b1u;
-    hash = (hash ^ (hash >> 15u)) * 0x85ebca6bu;
-    return within(quad_tokens(row, SAMPLED_ONE_IN * ix + (hash >> 28u)), band);
-}
-
+// The log2 of the ids in a bin of ties: whole blocks, for which `gather` has a quick way.
 fn tied_shift() -> u32 {
     return firstLeadingBit((params.vocab / (BINS - 2u)) | (BLOCK_TOKENS - 1u)) + 1u;
 }
 
-fn tied_deviation(ruler: Ruler) -> f32 {
-    return abs(distance_of(ruler.f, ruler.tied_key) - ruler.centre);
+fn deviations_of(ruler: Ruler, d: vec4f) -> vec4f {
+    return pinned4(abs(pinned4(d) - ruler.centre));
 }
 
-fn bins_of(ruler: Ruler, tokens: Tokens) -> vec4u {
-    let deviations = abs(distances(ruler.f, tokens.keys) - ruler.centre);
+fn tied_deviation(ruler: Ruler) -> f32 {
+    return deviations_of(ruler, distances(ruler.f, vec4(ruler.tied_key))).x;
+}
+
+fn bins_of(ruler: Ruler, tokens: Tokens, d: vec4f) -> vec4u {
+    let deviations = deviations_of(ruler, d);
     if ruler.tied_key == KEY_NONE {
-        return vec4u(min(deviations * ruler.zoom, vec4(f32(BINS - 1u))));
+        return rounded(min(deviations * ruler.zoom, vec4(f32(BINS - 1u))));
     }
     let others = select(vec4(0u), vec4(BINS - 1u), deviations > vec4(tied_deviation(ruler)));
     return select(others, 1u + (tokens.ids >> vec4(tied_shift())), tokens.keys == vec4(ruler.tied_key));
 }
 
-fn units_at(ruler: Ruler, d: vec4f) -> vec4f {
-    return select(exp2(-d) * ruler.units, vec4(1.0), ruler.units == 0.0);
+// The deviations at which these bins start. Each lies around its own multiple of the width.
+fn starts_of(ruler: Ruler, bins: vec4u) -> vec4f {
+    return pinned4(pinned4(max(vec4f(vec4i(bins)) - 0.5, vec4(0.0))) * ruler.width);
 }
 
-// Tokens that rank after `exact` are known only from the sample; the shortlist has the others.
-fn fill_bins(lane: u32, row: Row, band: Band, ruler: Ruler, exact: u32) {
-    var after = band;
-    if exact != 0u {
-        let last = listed_at(exact - 1u);
-        after.first = Rank(last.key, last.id + 1u);
-        let mine = listed_at(lane);
-        if lane < exact {
-            let units = units_at(ruler, distances(ruler.f, vec4(mine.key))).x;
-            atomicAdd(&sh_bins[bins_of(ruler, Tokens(vec4(mine.key), vec4(mine.id))).x], u32(min(units, MOST_UNITS)));
+fn units_at(ruler: Ruler, d: vec4f) -> vec4f {
+    return select(pinned4(exp2(-d) * ruler.units), vec4(1.0), ruler.units == 0.0);
+}
+
+// Returns what the tokens add to the last bin. Most lie there, so a lane sums it by itself.
+fn add_to_bins(ruler: Ruler, tokens: Tokens, standing_for: f32) -> u32 {
+    let d = distances(ruler.f, tokens.keys);
+    let bins = bins_of(ruler, tokens, d);
+    let units = rounded(min(units_at(ruler, d) * standing_for, vec4(MOST_UNITS)));
+    let amounts = select(units, vec4(0u), tokens.keys == vec4(KEY_NONE));
+    for (var place = 0u; place < 4u; place++) { // unrolled
+        if (amounts[place] != 0u) & (bins[place] != BINS - 1u) {
+            atomicAdd(&sh_bins[bins[place]], amounts[place]);
         }
     }
-    var ix = lane;
-    loop {
-        let tokens = sampled_tokens(row, after, min(ix, params.chunks - 1u));
-        let bins = bins_of(ruler, tokens);
-        let units = units_at(ruler, distances(ruler.f, tokens.keys)) * f32(SAMPLED_ONE_IN);
-        let amounts = vec4u(min(units + 0.5, vec4(MOST_UNITS)));
-        for (var place = 0u; place < 4u; place++) { // unrolled
-            if tokens.keys[place] != KEY_NONE && ix < params.chunks {
-                atomicAdd(&sh_bins[bins[place]], amounts[place]);
-            }
+    return sum_of(select(vec4(0u), amounts, bins == vec4(BINS - 1u)));
+}
+
+// The shortlist has the band's first `exact` tokens, and the probe stands for the others.
+fn fill_bins(lane: u32, row: Row, band: Band, ruler: Ruler, exact: u32) {
+    var probed = band;
+    var last_bin = 0u;
+    if LISTS && exact != 0u {
+        let last = shortlisted_at(exact - 1u);
+        probed.first = Rank(last.key, last.id + 1u);
+        if lane < exact {
+            let mine = shortlisted_at(lane);
+            last_bin = add_to_bins(ruler, Tokens(vec4(mine.key, vec3(KEY_NONE)), vec4(mine.id)), 1.0);
         }
-        continuing {
-            ix += LANES;
-            break if ix >= params.chunks;
-        }
+    }
+    var probe = probe_from(lane);
+    while probe.ix < params.chunks {
+        last_bin += add_to_bins(ruler, within(next_probed(&probe, row), probed), f32(PROBED_ONE_IN));
+    }
+    if last_bin != 0u {
+        atomicAdd(&sh_bins[BINS - 1u], last_bin);
     }
 }
 
 // How far the estimate may be out where tokens add `token` units and it should come to `goal`.
 // No token beyond there is heavier, which bounds the variance.
-fn margin(token: vec4f, goal: f32, other_variance: vec4f) -> vec4f {
-    let variance = f32(SAMPLED_ONE_IN - 1u) * token * goal + other_variance;
-    let wanted = SIGMAS * (sqrt(variance) + f32(SAMPLED_ONE_IN) * token);
+fn margin(ruler: Ruler, token: vec4f, goal: f32, other_variance: vec4f) -> vec4f {
+    // In standard deviations. The likeliest tokens are often neighbours, which a count feels.
+    let sigmas = select(3.5, 5.0, ruler.units == 0.0);
+    let variance = pinned4(token * pinned(f32(PROBED_ONE_IN - 1u) * goal)) + other_variance;
+    let wanted = sigmas * pinned4(pinned4(sqrt(variance)) + f32(PROBED_ONE_IN) * token);
     // A wider bracket would be sure to overflow the list.
-    return min(wanted, 0.4 * f32(params.list_capacity) * token);
+    return min(wanted, f32(params.list_capacity * 2u / 5u) * token);
 }
 
 // Leaves the edges in `sh_edges`. The lanes take the bins from the far end, to sum up tails.
-fn find_edges(lane: u32, step: Step, ruler: Ruler, lightest_exact: f32) {
-    let end = BINS - lane * LANE_BINS;
-    var own = 0u;
-    var amounts: array<u32, LANE_BINS>;
+fn find_edges(lane: u32, action: Action, ruler: Ruler, lightest_exact: f32) {
+    // More is as good as infinite, and eight of it fit a word.
+    const FULL = 1u << 27u;
+    let last_bin = BINS - 1u - lane * LANE_BINS;
+    // The sums of this lane's bins, up to each.
+    var own: array<vec4u, 2>;
+    var sum = 0u;
     for (var nth = 0u; nth < 8u; nth++) { // unrolled
-        amounts[nth] = min(atomicLoad(&sh_bins[end - 1u - nth]), 1u << 28u);
-        own += amounts[nth];
+        sum += min(atomicLoad(&sh_bins[last_bin - nth]), FULL);
+        own[nth / 4u][nth % 4u] = sum;
     }
-    let running = running_sum(lane, Wide(own, 0u));
+    let running = running_sum(lane, Wide(sum, 0u));
+    let beyond = select(min(running.before.low, FULL), FULL, running.before.high != 0u);
+
     let by_count = ruler.units == 0.0;
-    let dropped = select(DROPPED_UNITS, f32(running.total.low) - step.value, by_count);
-    let goal = select(dropped, step.value, by_count);
+    let dropped = select(DROPPED_UNITS, pinned(f32(running.total.low) - action.value), by_count);
+    let goal = select(DROPPED_UNITS, action.value, by_count);
     let heavy = units_at(ruler, vec4(lightest_exact)).x;
-    var beyond = f32(running.before.low) + f32(running.before.high) * 0x1p32f;
-    var edges = vec2(0u);
-    for (var first = 0u; first < 2u; first++) { // unrolled
-        let edge = end - 1u - ids_of_quad(first);
-        let a = vec4f(vec4(amounts[4u * first], amounts[4u * first + 1u], amounts[4u * first + 2u], amounts[4u * first + 3u]));
-        let tail = beyond + vec4(a.x, a.x + a.y, a.x + a.y + a.z, a.x + a.y + a.z + a.w);
-        let radius = select(vec4(tied_deviation(ruler)), vec4f(edge) / ruler.zoom, ruler.tied_key == KEY_NONE);
-        let drops_sampled_head = ruler.centre - radius > vec4(lightest_exact);
-        let head_variance = select(vec4(0.0), vec4(f32(SAMPLED_ONE_IN * EXACT_HEAD) * heavy * heavy), drops_sampled_head);
-        let slack = margin(units_at(ruler, ruler.centre + radius), goal, head_variance);
-        edges.x = max(edges.x, max_of(select(vec4(0u), edge, tail - slack >= vec4(dropped))));
-        edges.y = max(edges.y, max_of(select(vec4(0u), BINS - max(edge, vec4(1u)), tail + slack <= vec4(dropped))));
-        beyond = tail.w;
+    let head_variance = pinned(f32(PROBED_ONE_IN * EXACT_HEAD) * heavy * heavy);
+    var edges = vec2(0u, BINS);
+    for (var half = 0u; half < 2u; half++) { // unrolled
+        let bins = last_bin - ids_of_quad(half);
+        let tails = vec4f(vec4i(beyond + own[half]));
+        let radii = select(vec4(tied_deviation(ruler)), starts_of(ruler, bins), ruler.tied_key == KEY_NONE);
+        let drops_probed_head = ruler.centre - radii > vec4(lightest_exact);
+        let other_variance = select(vec4(0.0), vec4(head_variance), drops_probed_head);
+        let slack = margin(ruler, units_at(ruler, ruler.centre + radii), goal, other_variance);
+        // Where too much lies beyond an edge, all before it is kept. Where too little does, none beyond it is.
+        let excess = pinned4(tails - dropped);
+        edges.x = max(edges.x, max_of(select(vec4(0u), bins, excess >= slack)));
+        edges.y = min(edges.y, min_of(select(vec4(BINS), max(bins, vec4(1u)), excess <= -slack)));
     }
     atomicMax(&sh_edges[0], edges.x);
-    atomicMax(&sh_edges[1], edges.y);
+    atomicMin(&sh_edges[1], edges.y);
 }
 
 // The tokens of the bins before an edge.
 fn band_before(ruler: Ruler, edge: u32) -> Band {
-    if ruler.tied_key == KEY_NONE {
-        return band_around(ruler.f, ruler.centre, f32(edge) / ruler.zoom);
-    }
-    let last = rank_if(edge == 1u, all_at(ruler.tied_key + 1u), Rank(ruler.tied_key, ((edge - 1u) << tied_shift()) - 1u));
-    return Band(band_around(ruler.f, ruler.centre, tied_deviation(ruler) + TYPICAL_TIE / 2.0).first, last);
+    let parts_ties = ruler.tied_key != KEY_NONE;
+    let radius = select(starts_of(ruler, vec4(edge)).x, tied_deviation(ruler) + TYPICAL_TIE / 2.0, parts_ties);
+    let band = band_around(ruler.f, ruler.centre, radius);
+    let last_tie = Rank(ruler.tied_key, ((edge - 1u) << tied_shift()) - 1u);
+    return Band(band.first, rank_if(parts_ties, rank_if(edge == 1u, all_at(ruler.tied_key + 1u), last_tie), band.last));
 }
 
-// For each end of the bracket, a key with too many ties to list, or KEY_NONE.
-fn crowded_keys(ruler: Ruler, glimpse: Tokens, end_bins: vec2u) -> vec2u {
-    let bins = bins_of(ruler, glimpse);
-    let in_tail = (glimpse.keys != vec4(KEY_NONE)) & (distances(ruler.f, glimpse.keys) >= vec4(ruler.centre));
-    for (var end = 0u; end < 2u; end++) { // unrolled
+// The bracket, narrowed by what the edges say.
+fn narrowed(from_bracket: Bracket, ruler: Ruler, edges: vec2u, band: Band) -> Bracket {
+    var bracket = from_bracket;
+    let sure = overlap(band_before(ruler, edges.x), band);
+    let maybe = overlap(band_before(ruler, edges.y), band);
+    if edges.x != 0u && precedes(bracket.sure.last, sure.last) {
+        bracket.sure = sure;
+    }
+    if edges.y != BINS && !precedes(bracket.maybe.last, maybe.last) {
+        bracket.maybe = maybe;
+    }
+    return bracket;
+}
+
+// A bit for each end of the bracket whose bin holds too many tokens to list. They are taken to be
+// ties, whose key it leaves in `sh_end_keys`.
+fn crowded_ends(ruler: Ruler, glimpse: Tokens, end_bins: vec2u) -> u32 {
+    let d = distances(ruler.f, glimpse.keys);
+    let bins = bins_of(ruler, glimpse, d);
+    let in_tail = (glimpse.keys != vec4(KEY_NONE)) & (d >= vec4(ruler.centre));
+    for (var end = 0u; end < 1u + u32(end_bins.x != end_bins.y); end++) {
         let inside = in_tail & (bins == vec4(end_bins[end]));
         if any(inside) {
             atomicMax(&sh_end_keys[end], max_of(only(glimpse, inside).keys));
-            atomicAdd(&sh_end_counts[end], sum_of(vec4u(inside)));
+            let own = sum_of(vec4u(inside));
+            let glimpsed = atomicAdd(&sh_end_counts[end], own) + own;
+            if glimpsed * (params.vocab / (4u * LANES)) > params.list_capacity / 5u {
+                atomicOr(&sh_crowded_ends, 1u << end);
+            }
         }
     }
-    let counts = vec2(workgroupUniformLoad(&sh_end_counts[0]), workgroupUniformLoad(&sh_end_counts[1]));
-    let keys = vec2(workgroupUniformLoad(&sh_end_keys[0]), workgroupUniformLoad(&sh_end_keys[1]));
-    return select(vec2(KEY_NONE), keys, counts * (params.vocab / (4u * LANES)) > vec2(params.list_capacity / 5u));
+    return workgroupUniformLoad(&sh_crowded_ends);
+}
+
+fn ruler_for(lane: u32, progress: Progress, action: Action, glimpse: Tokens) -> Ruler {
+    var ruler: Ruler;
+    ruler.centre = centre_of(action, progress.totals);
+    ruler.f = falloff(progress.top, UNIT_SCALE);
+    var reach = 256.0;
+    if cuts_by_mass(action) {
+        let dropped = pinned(max(1.0 - action.value, 1e-7) * progress.totals.mass);
+        ruler.f = falloff(progress.top, scale_of(action, progress));
+        ruler.units = pinned(DROPPED_UNITS / dropped);
+        // All the tokens beyond this distance together weigh at most half of what the action drops.
+        let negligible = pinned(log2(f32(2u * params.vocab) / dropped));
+        reach = max(negligible - ruler.centre, max(ruler.centre, 1.0));
+    }
+
+    // A token that is not there counts as the least deviation but zero.
+    let deviations = bitcast<vec4u>(deviations_of(ruler, distances(ruler.f, glimpse.keys)));
+    atomicMax(&sh_widest, max_of(select(deviations, vec4(1u), glimpse.keys == vec4(KEY_NONE))));
+    workgroupBarrier();
+    let widest_bits = atomicLoad(&sh_widest);
+    let widest = bitcast<f32>(widest_bits);
+    let extent = select(min(reach, widest), reach, widest < 1e-20);
+    ruler.zoom = pinned(f32(BINS - 1u) / extent);
+    ruler.width = pinned(extent / f32(BINS - 1u));
+    // A glimpse of nothing but the top's ties goes straight to parting them.
+    ruler.tied_key = select(KEY_NONE, progress.top, widest_bits == 0u);
+    return ruler;
 }
 
 // The shortlist holds the band's first `exact` tokens.
-fn bracket_of(lane: u32, row: Row, state: State, step: Step, exact: u32) -> Bracket {
-    let by_mass = cuts_by_mass(step);
-    let dropped = max(1.0 - step.value, 1e-7) * state.totals.mass;
-    var ruler = Ruler(falloff(state.top, UNIT_SCALE), centre_of(step, state.totals), 0.0, KEY_NONE, 0.0);
-    var reach = 256.0;
-    if by_mass {
-        ruler.f = falloff(state.top, scale_of(step, state));
-        ruler.units = DROPPED_UNITS / dropped;
-        // All the tokens beyond this together weigh less than the step drops.
-        reach = max(log2(f32(params.vocab) / dropped) + 1.0 - ruler.centre, max(ruler.centre, 1.0));
+fn estimate_bracket(lane: u32, row: Row, progress: Progress, action: Action, exact: u32) -> Bracket {
+    let glimpse = within(quad_tokens(row, probed_quad(lane * params.chunks / LANES)), progress.band);
+    var ruler = ruler_for(lane, progress, action, glimpse);
+    var lightest_exact = FAR;
+    if LISTS && exact == EXACT_HEAD {
+        lightest_exact = distance_of(ruler.f, shortlisted_at(EXACT_HEAD - 1u).key);
     }
 
-    // A quad for each lane shows how far the row reaches, and where it has many ties.
-    let glimpse = sampled_tokens(row, state.band, lane * params.chunks / LANES);
-    let deviations = abs(distances(ruler.f, glimpse.keys) - ruler.centre);
-    atomicMax(&sh_widest, max_of(select(bitcast<vec4u>(deviations), vec4(1u), glimpse.keys == vec4(KEY_NONE))));
-    let widest_bits = workgroupUniformLoad(&sh_widest);
-    let widest = bitcast<f32>(widest_bits);
-    ruler.zoom = f32(BINS - 1u) / select(min(reach, widest), reach, widest < 1e-20);
-    let lightest_exact = select(FAR, distance_of(ruler.f, listed_at(EXACT_HEAD - 1u).key), exact == EXACT_HEAD);
+    // One histogram goes by deviation. Then one more parts the ties at each crowded end.
+    var bracket = nothing_sure_in(progress.band);
+    var ends_to_part = 0u;
+    for (var turn = 0u; ; turn++) {
+        for (var nth = 0u; nth < 8u; nth++) { // unrolled
+            atomicStore(&sh_bins[lane + nth * LANES], 0u);
+        }
+        workgroupBarrier();
+        if lane == 0u {
+            atomicStore(&sh_edges[0], 0u);
+            atomicStore(&sh_edges[1], BINS);
+        }
+        fill_bins(lane, row, progress.band, ruler, exact);
+        workgroupBarrier();
+        find_edges(lane, action, ruler, lightest_exact);
+        workgroupBarrier();
+        let edges = vec2(atomicLoad(&sh_edges[0]), atomicLoad(&sh_edges[1]));
+        bracket = narrowed(bracket, ruler, edges, progress.band);
 
-    var bracket = Bracket(Band(state.band.first, BEFORE_ALL), state.band);
-    var crowded = vec2(KEY_NONE);
-    // A glimpse of nothing but ties goes straight to parting them.
-    var parted = u32(widest_bits == 0u);
-    ruler.tied_key = select(KEY_NONE, state.top, parted != 0u);
-    loop {
-        for (var bin = lane; bin < BINS; bin += LANES) {
-            atomicStore(&sh_bins[bin], 0u);
+        if turn == 0u {
+            let is_parted = ruler.tied_key != KEY_NONE;
+            ends_to_part = crowded_ends(ruler, only(glimpse, vec4(!is_parted)), vec2(edges.x, edges.y - 1u));
         }
-        workgroupBarrier();
-        if lane < 2u {
-            atomicStore(&sh_edges[lane], 0u);
-        }
-        fill_bins(lane, row, state.band, ruler, exact);
-        workgroupBarrier();
-        find_edges(lane, step, ruler, lightest_exact);
-        workgroupBarrier();
-        let edges = vec2(atomicLoad(&sh_edges[0]), BINS - atomicLoad(&sh_edges[1]));
-        let sure = overlap(band_before(ruler, edges.x), state.band);
-        let maybe = overlap(band_before(ruler, edges.y), state.band);
-        if edges.x != 0u && precedes(bracket.sure.last, sure.last) {
-            bracket.sure = sure;
-        }
-        if edges.y != BINS && !precedes(bracket.maybe.last, maybe.last) {
-            bracket.maybe = maybe;
-        }
-        if parted == 0u {
-            crowded = crowded_keys(ruler, glimpse, vec2(edges.x, edges.y - 1u));
-        }
-        let tied_key = max(crowded.x, crowded.y);
-        if tied_key == KEY_NONE {
+        if ends_to_part == 0u {
             break;
         }
-        crowded = select(crowded, vec2(KEY_NONE), crowded == vec2(tied_key));
-        ruler.tied_key = tied_key;
-        parted++;
+        ruler.tied_key = atomicLoad(&sh_end_keys[firstTrailingBit(ends_to_part)]);
+        ends_to_part = without_lowest_bit(ends_to_part);
     }
     bracket.sure = overlap(bracket.sure, bracket.maybe);
     return bracket;

@@ -1,156 +1,180 @@
-// The exact cutoff among a step's undecided tokens, by one workgroup.
+// The exact cutoff among an action's undecided tokens, by one workgroup.
 //
-// It tallies them into one slot for each lane, and keeps to the slot that the goal falls in,
-// until that holds so few that each lane can take one.
-// import filters/thresholds
-// import shared/prefix
-// import source/row
+// It tallies the tokens in the action's order, and finds the bin that the goal falls in. On a second
+// sweep it keeps the tokens of the earlier bins, and collects that bin's. If those are so few that
+// each lane can take one, they settle it among themselves. If not, it starts again on them alone.
+// import filters/draw
+// import filters/survey
+// import filters/undecided
 
-// The undecided tokens: in `gather`'s list, or wherever they are in the row.
-struct Pending {
-    row: Row,
-    count: u32,
-    // Which tokens of the row they are.
-    band: Band,
-}
+const CUT_TALLY = Tally(1u, TALLY_BINS);
+// The tokens that `gather` was sure of come before all the undecided ones.
+const SURE_BIN = 0u;
 
-fn pending_quads(pending: Pending, listed: bool) -> u32 {
-    return (select(params.vocab, pending.count, listed) + 3u) / 4u;
-}
-
-fn pending_tokens(pending: Pending, listed: bool, quad: u32) -> Tokens {
-    if listed {
-        let at = pending.row.area + min(4u * quad, params.list_capacity - 4u);
-        let tokens = Tokens(four_words(at + params.list_keys_at), four_words(at + params.list_ids_at));
-        return only(tokens, ids_of_quad(quad) < vec4(pending.count));
-    }
-    return within(quad_tokens(pending.row, quad), pending.band);
-}
-
-// The order in which a step takes tokens, and what each adds on the way to its goal.
+// The order in which an action takes tokens, and what each adds on the way to its goal.
 struct Order {
     f: Falloff,
-    by_mass: bool,
-    by_deviation: bool,
+    // A token's deviation is how far its distance is from this.
     centre: f32,
+    // Typical-p goes by deviation. The others go by key, which orders deviations from zero too.
+    by_deviation: bool,
+    by_mass: bool,
 }
 
-// Higher places come first, then lower ids.
-fn places_of(order: Order, keys: vec4u) -> vec4u {
-    // The integer step changes no value. It keeps a compiler from fusing one copy of this and not another.
-    let d = bitcast<vec4f>(min(bitcast<vec4u>(distances(order.f, keys)), vec4(0x7f000000u)));
-    return select(keys, ~bitcast<vec4u>(abs(d - order.centre)), order.by_deviation);
+// Four tokens, as an order sees them. Lower places come first, and then lower ids.
+struct Placed {
+    ids: vec4u,
+    places: vec4u,
+    distances: vec4f,
+    // As bits, which order positive floats.
+    deviations: vec4u,
 }
 
-fn amounts_of(order: Order, keys: vec4u) -> Wide4 {
-    return wide4_of(select(vec4(1.0), weights(order.f, keys), order.by_mass));
+fn placed_by(order: Order, tokens: Tokens) -> Placed {
+    let d = pinned4(distances(order.f, tokens.keys));
+    let deviations = bitcast<vec4u>(abs(d - order.centre));
+    return Placed(tokens.ids, select(~tokens.keys, deviations, order.by_deviation), d, deviations);
 }
 
-struct Span {
+fn amounts_of(order: Order, d: vec4f) -> Wide4 {
+    return wide4_of(select(vec4(1.0), exp2(-d), order.by_mass));
+}
+
+// Both ends are included.
+struct Interval {
     lowest: u32,
     highest: u32,
 }
 
-// The tokens that are still in question, and how they are spread over the slots.
+const ANY = Interval(0u, 0xffffffffu);
+
+fn each_inside(values: vec4u, interval: Interval) -> vec4<bool> {
+    // A value under the interval wraps round to a huge one.
+    return values - interval.lowest <= vec4(interval.highest - interval.lowest);
+}
+
+const AXIS_DEVIATION = 0u;
+const AXIS_PLACE = 1u;
+const AXIS_ID = 2u;
+
+// The tokens that are still in question, and how they are spread over the bins.
 struct Window {
-    places: Span,
-    ids: Span,
-    by_id: bool,
-    // What the first slot starts from, and the log2 of a slot's width.
+    places: Interval,
+    ids: Interval,
+    axis: u32,
+    // Where on that axis the bins start, and the log2 of a bin's width.
     origin: u32,
     shift: u32,
 }
 
-fn slot_shift(span: Span) -> u32 {
-    return firstLeadingBit((span.highest - span.lowest) | (LANES - 1u)) - firstLeadingBit(LANES - 1u);
+// Tokens beyond `spread` go into the first bin or the last.
+fn window_along(axis: u32, spread: Interval, places: Interval, ids: Interval) -> Window {
+    let shift = firstLeadingBit((spread.highest - spread.lowest) | (TALLY_BINS - 1u)) - firstLeadingBit(TALLY_BINS - 1u);
+    return Window(places, ids, axis, spread.lowest, shift);
 }
 
-fn window_over(places: Span, ids: Span) -> Window {
-    if places.lowest == places.highest {
-        return Window(places, ids, true, ids.lowest, slot_shift(ids));
+// A first window takes every token, and spreads those between two ranks. It goes by deviation,
+// since half of all keys lie between -1 and 1.
+fn window_between(order: Order, first: Rank, last: Rank) -> Window {
+    // Few tokens are nearer to the centre than this, and few that matter are farther.
+    const NEAREST = 0.25;
+    const FARTHEST = 63.0;
+    if first.key == last.key && first.id < last.id && !order.by_deviation {
+        return window_along(AXIS_ID, Interval(first.id, min(last.id, params.vocab)), ANY, ANY);
     }
-    return Window(places, ids, false, places.highest, slot_shift(places));
+    let ends = bitcast<vec4f>(placed_by(order, Tokens(vec2(first.key, last.key).xyxy, vec4(0u))).deviations);
+    let far = min(ends.y, FARTHEST);
+    // From the top on is from the centre on, wherever that is.
+    let near = min(max(select(ends.x, 0.0, first.key >= order.f.ceiling_key), far * (NEAREST / FARTHEST)), far);
+    return window_along(AXIS_DEVIATION, Interval(bitcast<u32>(near), bitcast<u32>(far)), ANY, ANY);
 }
 
 // NOWHERE for a token that is not in the window.
-fn slots_of(window: Window, places: vec4u, tokens: Tokens) -> vec4u {
-    let offsets = select(window.origin - min(places, vec4(window.origin)), tokens.ids - window.origin, window.by_id);
-    let inside = (tokens.keys != vec4(KEY_NONE))
-        & (places - window.places.lowest <= vec4(window.places.highest - window.places.lowest))
-        & (tokens.ids - window.ids.lowest <= vec4(window.ids.highest - window.ids.lowest));
-    return select(vec4(NOWHERE), min(offsets >> vec4(window.shift), vec4(LANES - 1u)), inside);
+fn bins_of(window: Window, tokens: Tokens, placed: Placed) -> vec4u {
+    var along = select(placed.deviations, placed.places, window.axis == AXIS_PLACE);
+    along = select(along, placed.ids, window.axis == AXIS_ID);
+    let offsets = (max(along, vec4(window.origin)) - window.origin) >> vec4(window.shift);
+    let bins = SURE_BIN + 1u + min(offsets, vec4(TALLY_BINS - 2u));
+    let inside = each_inside(placed.places, window.places) & each_inside(placed.ids, window.ids);
+    return select(vec4(NOWHERE), bins, inside & (tokens.keys != vec4(KEY_NONE)));
 }
 
-// The low words, then the high ones.
-var<workgroup> sh_slots: array<atomic<u32>, 2u * LANES>;
-// The tokens of one slot: place, id and amount.
-var<workgroup> sh_few: array<vec4u, LANES>;
+fn tally_undecided(lane: u32, undecided: Undecided, order: Order, window: Window) {
+    var sweep = sweep_from(lane);
+    while goes_on(sweep, undecided) {
+        let tokens = next_quad(&sweep, undecided);
+        let placed = placed_by(order, tokens);
+        let bins = bins_of(window, tokens, placed);
+        let amounts = amounts_of(order, placed.distances);
+        for (var i = 0u; i < 4u; i++) { // unrolled
+            if bins[i] != NOWHERE {
+                add_to_bin(CUT_TALLY, bins[i], wide_at(amounts, i));
+            }
+        }
+    }
+}
+
+// A token of the bin that the goal falls in.
+struct Contender {
+    place: u32,
+    id: u32,
+    // First the bits of its distance, in `low`, and then what it adds towards the goal.
+    amount: Wide,
+}
+
+var<workgroup> sh_contenders: array<Contender, LANES>;
 var<workgroup> sh_collected: atomic<u32>;
-// The highest place and id among them, then the complements of the lowest.
+// The extents of their places, then of their ids.
 var<workgroup> sh_extents: array<atomic<u32>, 4>;
-var<workgroup> sh_search: atomic<u32>;
-var<workgroup> sh_cut: array<atomic<u32>, 2>;
+// The place and id of the last token kept.
+var<workgroup> sh_cutoff: array<atomic<u32>, 2>;
 
-fn clear_slots(lane: u32) {
-    atomicStore(&sh_slots[lane], 0u);
-    atomicStore(&sh_slots[LANES + lane], 0u);
-    workgroupBarrier();
+// The highest, and the complement of the lowest, so that both are maxima.
+fn extents_of(values: vec4u, counted: vec4<bool>) -> vec2u {
+    return vec2(max_of(select(vec4(0u), values, counted)), max_of(select(vec4(0u), ~values, counted)));
 }
 
-fn add_to_slots(slots: vec4u, amounts: Wide4) {
-    for (var i = 0u; i < 4u; i++) { // unrolled
-        if slots[i] != NOWHERE {
-            let low = atomicAdd(&sh_slots[slots[i]], amounts.low[i]) + amounts.low[i];
-            let high = amounts.high[i] + u32(low < amounts.low[i]);
-            if high != 0u {
-                atomicAdd(&sh_slots[LANES + slots[i]], high);
-            }
-        }
+// Returns how many have been collected so far.
+fn collect(placed: Placed, contends: vec4<bool>) -> u32 {
+    let first = atomicAdd(&sh_collected, sum_of(vec4u(contends)));
+    var left = bits_of(contends);
+    for (var at = first; left != 0u && at < LANES; at++) {
+        let i = firstTrailingBit(left);
+        sh_contenders[at] = Contender(placed.places[i], placed.ids[i], Wide(bitcast<u32>(placed.distances[i]), 0u));
+        left = without_lowest_bit(left);
     }
+    return first + sum_of(vec4u(contends));
 }
 
-fn slot_total(lane: u32) -> Wide {
-    workgroupBarrier();
-    return Wide(atomicLoad(&sh_slots[lane]), atomicLoad(&sh_slots[LANES + lane]));
-}
-
-fn tally(lane: u32, pending: Pending, listed: bool, order: Order, window: Window) -> Running {
-    clear_slots(lane);
-    var quad = lane;
-    loop {
-        let tokens = pending_tokens(pending, listed, quad);
-        add_to_slots(slots_of(window, places_of(order, tokens.keys), tokens), amounts_of(order, tokens.keys));
-        continuing {
-            quad += LANES;
-            break if quad >= pending_quads(pending, listed);
-        }
-    }
-    if lane < 4u {
-        atomicStore(&sh_extents[lane], 0u);
-        atomicStore(&sh_collected, 0u);
-    }
-    return running_sum(lane, slot_total(lane));
-}
-
-// Puts a slot's tokens into `sh_few`, if they fit, and their extents into `sh_extents`.
-fn collect(lane: u32, pending: Pending, listed: bool, order: Order, window: Window, slot: u32) {
+// Keeps the tokens of the bins before `crossed`, and collects that bin's as far as they fit.
+// The kept ones' weights go to their runs, and their count and moment to `kept`.
+fn sift_undecided(lane: u32, undecided: Undecided, order: Order, window: Window, crossed: u32, kept: ptr<function, Weighed>) {
     var extents = vec4(0u);
-    var quad = lane;
-    loop {
-        let tokens = pending_tokens(pending, listed, quad);
-        let places = places_of(order, tokens.keys);
-        for (var left = bits_of(slots_of(window, places, tokens) == vec4(slot)); left != 0u; left &= left - 1u) {
-            let i = firstTrailingBit(left);
-            let token = vec2(places[i], tokens.ids[i]);
-            extents = max(extents, vec4(token, ~token));
-            let at = atomicAdd(&sh_collected, 1u);
-            if at < LANES {
-                sh_few[at] = vec4(token, tokens.keys[i], 0u);
+    var collected = 0u;
+    var sweep = sweep_from(lane);
+    while goes_on(sweep, undecided) {
+        let tokens = next_quad(&sweep, undecided);
+        let placed = placed_by(order, tokens);
+        let bins = bins_of(window, tokens, placed);
+        let is_kept = bins < vec4(crossed);
+        if any(is_kept) {
+            let weights = select(vec4(0.0), exp2(-placed.distances), is_kept);
+            let amounts = wide4_of(weights);
+            for (var i = 0u; i < 4u; i++) { // unrolled
+                if is_kept[i] {
+                    add_to_bin(runs(), run_of_block(placed.ids[i] / BLOCK_TOKENS), wide_at(amounts, i));
+                }
             }
+            (*kept).count += sum_of(vec4u(is_kept));
+            (*kept).moment = wide_add((*kept).moment, wide_sum(weights * placed.distances));
         }
-        continuing {
-            quad += LANES;
-            break if quad >= pending_quads(pending, listed);
+        let contends = bins == vec4(crossed);
+        if any(contends) {
+            extents = max(extents, vec4(extents_of(placed.places, contends), extents_of(placed.ids, contends)));
+            // Once they are too many, nobody asks how many.
+            if collected <= LANES {
+                collected = collect(placed, contends);
+            }
         }
     }
     if any(extents != vec4(0u)) {
@@ -160,116 +184,110 @@ fn collect(lane: u32, pending: Pending, listed: bool, order: Order, window: Wind
     }
 }
 
-// A wider slot of the whole row seldom holds few tokens, so no pass is spent to see.
-const WIDEST_COLLECTED_SHIFT = 13u;
-
-// Leaves what `collect` would for a slot that is full from end to end.
-fn presume_crowded(window: Window, slot: u32) {
-    let offsets = vec2(slot << window.shift) + vec2(0u, (1u << window.shift) - 1u);
-    let ends = window.origin - min(offsets, vec2(window.origin));
-    // The first slot and the last also take whatever lies beyond them.
-    let highest = select(ends.x, window.places.highest, slot == 0u);
-    let lowest = select(max(ends.y, window.places.lowest), window.places.lowest, slot == LANES - 1u);
-    let extents = vec4(highest, window.ids.highest, ~lowest, ~window.ids.lowest);
-    for (var i = 0u; i < 4u; i++) { // unrolled
-        atomicStore(&sh_extents[i], extents[i]);
+// The window that holds just the tokens that were collected.
+fn window_of_collected() -> Window {
+    let places = Interval(~atomicLoad(&sh_extents[1]), atomicLoad(&sh_extents[0]));
+    let ids = Interval(~atomicLoad(&sh_extents[3]), atomicLoad(&sh_extents[2]));
+    if places.lowest == places.highest {
+        return window_along(AXIS_ID, ids, places, ids);
     }
-    atomicStore(&sh_collected, NOWHERE);
+    return window_along(AXIS_PLACE, places, places, ids);
 }
 
-// The place and id of the collected token in which `rest` falls.
-fn cut_among_few(lane: u32, count: u32, order: Order, rest: Wide) -> Rank {
-    let mine = sh_few[lane];
-    let amount = wide_at(amounts_of(order, mine.zzzz), 0u);
-    sh_few[lane] = vec4(mine.xy, amount.low, amount.high);
-    workgroupBarrier();
-    var before = WIDE_ZERO;
-    var ahead = 0u;
-    for (var i = 0u; i < select(0u, count, lane < count); i++) {
-        let other = sh_few[i];
-        let leads = precedes(Rank(other.x, other.y), Rank(mine.x, mine.y));
-        before = wide_add(before, wide_if(leads, Wide(other.z, other.w), WIDE_ZERO));
-        ahead += u32(leads);
-    }
-    if lane < count && !wide_less(rest, before) && (wide_less(rest, wide_add(before, amount)) || ahead + 1u == count) {
-        atomicStore(&sh_cut[0], mine.x);
-        atomicStore(&sh_cut[1], mine.y);
+// A lane takes each of the `count` contenders, and keeps it if those before it fall short of `rest`.
+fn settle_contenders(lane: u32, count: u32, order: Order, rest: Wide, kept: ptr<function, Weighed>) {
+    var mine: Contender;
+    var d = 0.0;
+    if lane < count {
+        mine = sh_contenders[lane];
+        d = bitcast<f32>(mine.amount.low);
+        mine.amount = wide_at(amounts_of(order, vec4(d)), 0u);
+        sh_contenders[lane].amount = mine.amount;
     }
     workgroupBarrier();
-    return Rank(atomicLoad(&sh_cut[0]), atomicLoad(&sh_cut[1]));
+    if lane < count {
+        var before = WIDE_ZERO;
+        var ahead = 0u;
+        for (var i = 0u; i < count; i++) {
+            let other = sh_contenders[i];
+            let leads = (other.place < mine.place) | ((other.place == mine.place) & (other.id < mine.id));
+            before = wide_add(before, wide_if(leads, other.amount, WIDE_ZERO));
+            ahead += u32(leads);
+        }
+        if !wide_less(rest, before) {
+            add_to_bin(runs(), run_of_block(mine.id / BLOCK_TOKENS), wide_of(exp2(-d)));
+            (*kept).count++;
+            (*kept).moment = wide_add((*kept).moment, wide_of(exp2(-d) * d));
+            if wide_less(rest, wide_add(before, mine.amount)) || ahead + 1u == count {
+                atomicStore(&sh_cutoff[0], mine.place);
+                atomicStore(&sh_cutoff[1], mine.id);
+            }
+        }
+    }
 }
 
-// What the kept tokens must come to.
-struct Goal {
-    // Of the undecided tokens, if they are listed, and of all the row's.
-    rest: Wide,
-    whole: Wide,
-    // No token that the step could keep lies beyond the undecided ones.
+// Where the search starts.
+struct Search {
+    undecided: Undecided,
+    window: Window,
+    // The cutoff is the token at which the amounts first exceed this.
+    goal: Wide,
+    // No token that the action could keep lies beyond the undecided ones.
     is_bounded: bool,
 }
 
-struct Cut {
-    // The list held the cutoff. If not, the row was searched, with nothing taken as sure.
-    listed: bool,
-    // There was no undecided token to cut at.
-    is_empty: bool,
-    // The place and id of the last token kept.
-    last: Rank,
-}
-
-// A first window takes every token, and spreads those between the two ranks.
-fn window_between(order: Order, first: Rank, last: Rank) -> Window {
-    const ANY = Span(0u, 0xffffffffu);
-    if first.key == last.key && first.id < last.id && !order.by_deviation {
-        return Window(ANY, ANY, true, first.id, slot_shift(Span(first.id, min(last.id, params.vocab))));
-    }
-    let ends = places_of(order, vec2(first.key, last.key).xyxy);
-    let likely = Span(min(ends.x, ends.y), max(ends.x, ends.y));
-    return Window(ANY, ANY, false, likely.highest, slot_shift(likely));
-}
-
-const SEARCH_GOES_ON = 0u;
-// The bracket did not hold the cutoff.
-const SEARCH_MISSED = 1u;
-const SEARCH_IS_EMPTY = 2u;
-
-fn find_cut(lane: u32, undecided: Pending, listed_at_first: bool, order: Order, first_window: Window, goal: Goal) -> Cut {
-    var listed = listed_at_first;
-    var window = first_window;
-    var rest = wide_if(listed, goal.rest, goal.whole);
-    var may_miss = listed && !goal.is_bounded;
+// Returns whether there is a cutoff, which `cutoff` gives after the next barrier. If there is none,
+// every token is kept. `kept` comes as this lane's share of the sure tokens, which are in their runs
+// already, and is left as its share of all that are kept, but for the mass: the runs have that.
+fn find_cutoff(lane: u32, from_search: Search, order: Order, kept: ptr<function, Weighed>) -> bool {
+    var search = from_search;
+    var sure = wide_if(order.by_mass, (*kept).mass, wide_of(f32((*kept).count)));
     var collected = 0u;
     loop {
-        let running = tally(lane, undecided, listed, order, window);
+        if wide_less(WIDE_ZERO, sure) {
+            add_to_bin(CUT_TALLY, SURE_BIN, sure);
+        }
+        tally_undecided(lane, search.undecided, order, search.window);
+        let tallied = sum_up_tally(lane, CUT_TALLY);
+        if lane < 4u {
+            atomicStore(&sh_extents[lane], 0u);
+        }
         if lane == 0u {
-            let found = select(SEARCH_IS_EMPTY, SEARCH_GOES_ON, wide_less(WIDE_ZERO, running.total));
-            atomicStore(&sh_search, select(found, SEARCH_MISSED, may_miss && !wide_less(rest, running.total)));
+            atomicStore(&sh_collected, 0u);
         }
-        may_miss = false;
-        let search = workgroupUniformLoad(&sh_search);
-        if search == SEARCH_IS_EMPTY {
-            collected = 0u;
-            break;
-        }
-        if search == SEARCH_MISSED {
-            listed = false;
-            window = Window(window.places, window.ids, false, 0xffffffffu, 25u);
-            rest = goal.whole;
-            continue;
-        }
-        let crossing = crossing_of(lane, running, rest);
-        rest = crossing.rest;
-        if listed || window.by_id || window.shift <= WIDEST_COLLECTED_SHIFT {
-            collect(lane, undecided, listed, order, window, crossing.lane);
+        let crossing = crossed_bin(lane, tallied, search.goal);
+
+        // The bracket missed if the sure tokens are too many already, or all together too few.
+        let has_missed = crossing.place == SURE_BIN || (crossing.place == TALLY_BINS && !search.is_bounded);
+        if !has_missed {
+            sift_undecided(lane, search.undecided, order, search.window, crossing.place, kept);
+            search.goal = crossing.rest;
         } else if lane == 0u {
-            presume_crowded(window, crossing.lane);
+            atomicStore(&sh_collected, NOWHERE);
         }
         collected = workgroupUniformLoad(&sh_collected);
         if collected <= LANES {
             break;
         }
-        let places = Span(~atomicLoad(&sh_extents[2]), atomicLoad(&sh_extents[0]));
-        window = window_over(places, Span(~atomicLoad(&sh_extents[3]), atomicLoad(&sh_extents[1])));
+
+        search.window = window_of_collected();
+        if has_missed {
+            // Nothing is sure any more, and every token of the band is undecided.
+            search.undecided.listed = NOWHERE;
+            search.window = window_between(order, FIRST_RANK, WHOLE_ROW.last);
+            *kept = Weighed();
+            clear_tally(lane, runs());
+        }
+        search.is_bounded = true;
+        sure = WIDE_ZERO;
+        clear_tally(lane, CUT_TALLY);
+        workgroupBarrier();
     }
-    return Cut(listed, collected == 0u, cut_among_few(lane, collected, order, rest));
+    settle_contenders(lane, collected, order, search.goal, kept);
+    return collected != 0u;
+}
+
+// Its key stands for its place: for typical-p, the complement of the bits of its deviation.
+fn cutoff() -> Rank {
+    return Rank(~atomicLoad(&sh_cutoff[0]), atomicLoad(&sh_cutoff[1]));
 }

@@ -1,7 +1,24 @@
 // The draw, by one workgroup: first the run that the uniform falls in, then the token.
-// The kernel says what is drawn from, with a struct `Urn` and a function `urn_weights`.
-// import filters/survey
-// import shared/prefix
+//
+// Whoever imports this supplies a struct `Urn`, which says what is drawn from, and
+// `fn urn_weights(urn: Urn, quad: u32) -> vec4f`. It also fills the tally of the runs' weights.
+// import shared/tally
+// import shared/tiles
+
+// A run is one block, or as few neighbouring ones as it takes for a tally to have a bin for each
+// run. This is the log2 of its blocks.
+fn run_shift() -> u32 {
+    let last_block = (params.vocab - 1u) / BLOCK_TOKENS;
+    return firstLeadingBit(last_block | (TALLY_BINS - 1u)) - firstLeadingBit(TALLY_BINS - 1u);
+}
+
+fn run_of_block(block: u32) -> u32 {
+    return block >> run_shift();
+}
+
+fn runs() -> Tally {
+    return Tally(0u, run_of_block((params.vocab - 1u) / BLOCK_TOKENS) + 1u);
+}
 
 // Only one lane holds it. None does if the run turns out to weigh nothing, as a residual may.
 struct Drawn {
@@ -10,25 +27,27 @@ struct Drawn {
     weight: f32,
 }
 
-// `runs` is the running sum of the runs' weights. Only a token with weight is ever taken, so it is
-// a kept one even if its run weighs a little less here than the chunks' sums said.
-fn draw(lane: u32, urn: Urn, runs: Running, u: f32) -> Drawn {
-    let run = crossing_of(lane, runs, wide_of(u * float_of(runs.total)));
-    let quads = 1u << (run_shift() - 9u);
-    let first = (run.lane * LANES + lane) * quads;
-    var own = WIDE_ZERO;
-    var quad = first;
-    loop {
-        own = wide_add(own, wide_sum(urn_weights(urn, quad)));
-        continuing {
-            quad++;
-            break if quad == first + quads;
+// The runs must weigh something. Only a token with weight is ever taken, so it is a kept one even
+// if its run weighs a little less here than the chunks' sums said.
+fn draw(lane: u32, urn: Urn, weighed_runs: Tallied, u: f32) -> Drawn {
+    let total = weighed_runs.running.total;
+    let run = crossed_bin(lane, weighed_runs, within_total(wide_of(u * float_of(total)), total));
+    var drawn: Drawn;
+    var rest = run.rest;
+    var is_found = false;
+    for (var nth = 0u; nth < 1u << run_shift(); nth++) {
+        let quad = ((run.place << run_shift()) + nth) * BLOCK_QUADS + lane;
+        let weights = urn_weights(urn, quad);
+        let amounts = wide4_of(weights);
+        let running = running_sum(lane, wide_total(amounts));
+        // A block's last token stands in until a later block has one.
+        if !is_found && wide_less(WIDE_ZERO, running.total) {
+            let goal = within_total(rest, running.total);
+            let place = crossing_among(amounts, running, goal).place;
+            drawn = Drawn(crosses(running, goal), 4u * quad + place, weights[place]);
+            is_found = wide_less(rest, running.total);
+            rest = wide_sub(rest, running.total);
         }
     }
-    let crossing = crossing_of(lane, running_sum(lane, own), run.rest);
-
-    // The lanes take a token each of the one lane's quads.
-    let weight = select(0.0, urn_weights(urn, (run.lane * LANES + crossing.lane) * quads + lane / 4u)[lane % 4u], lane < 4u * quads);
-    let last = crossing_of(lane, running_sum(lane, wide_of(weight)), crossing.rest);
-    return Drawn(lane == last.lane && weight > 0.0, 4u * (run.lane * LANES + crossing.lane) * quads + lane, weight);
+    return drawn;
 }

@@ -1,14 +1,19 @@
-// One workgroup a job. Ends a pass over the row: finds the step's exact cutoff, if it has one,
-// and adds up what is kept. If the draw comes next, it draws.
+// One workgroup a job. Ends a pass over the row: adds up what the pass left for each chunk, and
+// finds the action's exact cutoff if it has one. If the draw comes next, it draws. If not, it leaves
+// the narrower band and its totals for the next round.
 // import filters/cut
-// import filters/draw
+// import filters/thresholds
 // import filters/verdict
-// import shared/scratch_quads
 
-var<workgroup> sh_step: atomic<u32>;
-var<workgroup> sh_known_top: atomic<u32>;
-var<workgroup> sh_pending: atomic<u32>;
+// The runs' weights, and with a cut its own tally too.
+const TALLIES = 1u + u32(CUTS);
 
+// The next action, with TOP_IS_UNKNOWN beside it.
+var<workgroup> sh_next: atomic<u32>;
+// `select` finds the top, but does not run before a plain draw, nor after an action that drops the top.
+const TOP_IS_UNKNOWN = 1u << 31u;
+
+// What `draw` draws from: the band's tokens, by their weights.
 struct Urn {
     row: Row,
     band: Band,
@@ -16,140 +21,134 @@ struct Urn {
 }
 
 fn urn_weights(urn: Urn, quad: u32) -> vec4f {
-    var keys = vec4(KEY_NONE);
-    if 4u * quad < params.vocab {
-        keys = within(quad_tokens(urn.row, quad), urn.band).keys;
-    }
-    return weights(urn.f, keys);
+    return weights(urn.f, within(quad_tokens(urn.row, quad), urn.band).keys);
 }
 
-// The band that a cut leaves.
-fn band_after(before: Band, step: Step, order: Order, cut: Cut) -> Band {
-    var band = before;
-    if cut.is_empty {
-        return band;
-    }
-    if step.kind == STEP_TYPICAL_P {
-        band = overlap(band, band_around(order.f, order.centre, bitcast<f32>(~cut.last.key) + TYPICAL_TIE));
-    } else if step.kind == STEP_XTC {
-        band.first = cut.last;
-    } else {
-        band.last = earlier(band.last, rank_if(has(step.flags, STEP_KEEPS_TIES), all_at(cut.last.key), cut.last));
-    }
-    return band;
-}
-
-fn wanted_by(step: Step, totals: Totals) -> Wide {
-    // XTC cuts at the last undecided token.
-    return wide_if(step.kind == STEP_XTC, WIDE_MAX, wide_of(select(max(step.value - 1.0, 0.0), step.value * totals.mass, cuts_by_mass(step))));
-}
-
-fn add_to_runs(runs: vec4u, weights: vec4f, listed: bool) {
-    var slots = runs;
-    var amounts = wide4_of(weights);
-    if !listed {
-        // A quad of the row lies in one run.
-        let sum = wide_sum(weights);
-        slots = vec4(min_of(runs), vec3(NOWHERE));
-        amounts = Wide4(vec4(sum.low), vec4(sum.high));
-    }
-    add_to_slots(slots, amounts);
-}
-
-struct Narrowed {
-    band: Band,
-    // What this lane's run keeps.
-    run: Weighed,
-}
-
-// `sure` is this lane's run of sure tokens.
-fn narrow(lane: u32, job_ix: u32, row: Row, state: State, step: Step, f: Falloff, sure: Weighed) -> Narrowed {
-    let order = Order(f, cuts_by_mass(step), step.kind == STEP_TYPICAL_P, state.totals.mean);
-    let wanted = wanted_by(step, state.totals);
-    let sure_amount = running_sum(lane, wide_if(order.by_mass, sure.mass, wide_of(f32(sure.count)))).total;
-    if lane == 0u && step.kind != STEP_XTC && wide_less(wanted, sure_amount) {
-        // The bracket missed, with too many sure tokens. That is handled as an overflow is.
-        atomicStore(&sh_pending, NOWHERE);
-    }
-    let count = workgroupUniformLoad(&sh_pending);
-    let fits = count <= params.list_capacity;
-
-    var pending = Pending(row, count, state.band);
-    var goal = Goal(wide_sub(wanted, sure_amount), wanted, !precedes(state.maybe.last, state.band.last) && !precedes(state.band.first, state.maybe.first));
-    if step.kind == STEP_XTC {
-        pending.band = state.maybe;
-        goal = Goal(wanted, wanted, true);
-    }
-    let first = later(rank_if(fits, state.sure.last, FIRST_RANK), Rank(state.top, 0u));
-    let window = window_between(order, first, rank_if(fits, state.maybe.last, pending.band.last));
-    let cut = find_cut(lane, pending, fits, order, window, goal);
-
-    // Loading the band again leaves the registers to the search.
-    var narrowed = Narrowed(band_after(states[job_ix].band, step, order, cut), Weighed());
-    if !drops_top(step) {
-        clear_slots(lane);
-        var quad = lane;
-        loop {
-            let tokens = within(pending_tokens(pending, cut.listed, quad), narrowed.band);
-            let kept = tokens.keys != vec4(KEY_NONE);
-            let d = distances(f, tokens.keys);
-            add_to_runs(select(vec4(NOWHERE), tokens.ids >> vec4(run_shift()), kept), exp2(-d), cut.listed);
-            narrowed.run.count += sum_of(vec4u(kept));
-            narrowed.run.moment = wide_add(narrowed.run.moment, wide_sum(exp2(-d) * d));
-            continuing {
-                quad += LANES;
-                break if quad >= pending_quads(pending, cut.listed);
+// Adds the weights of this lane's chunks to their runs, and returns their mass and count.
+fn weigh_runs(lane: u32, area: Area, peaks: u32, f: Falloff) -> Weighed {
+    var weighed: Weighed;
+    for (var first = 4u * lane; first < params.chunks; first += TURN_CHUNKS) {
+        let turn_peaks = load_turn(peaks, first);
+        let turn_weights = load_turn(area.weights, first);
+        let turn_counts = load_turn(area.counts, first);
+        for (var nth = 0u; nth < 5u; nth++) { // unrolled
+            if any(turn_weights[nth] != vec4(0u)) {
+                // The four chunks are half a block, so they lie in one run.
+                let mass = wide_sum(rescaled(rescaling_of(f, turn_peaks[nth]), turn_weights[nth]));
+                add_to_bin(runs(), run_of_block((first + nth * LOAD_CHUNKS) / WEAVE), mass);
+                weighed.mass = wide_add(weighed.mass, mass);
             }
-        }
-        narrowed.run.mass = slot_total(lane);
-        if cut.listed {
-            let run = narrowed.run;
-            narrowed.run = Weighed(wide_add(run.mass, sure.mass), wide_add(run.moment, sure.moment), run.count + sure.count);
+            weighed.count += sum_of(turn_counts[nth]);
         }
     }
-    return narrowed;
+    return weighed;
 }
 
-fn end_pass(lane: u32, job_ix: u32, job: Job, from_state: State, ix: u32, step: Step, known_top: u32) -> Verdict {
-    var state = from_state;
-    let peaks = band_peaks(job, state);
-    var top = known_top;
-    if top == KEY_NONE {
-        top = top_of(best_peaks(lane, peaks, ABOVE_NAN));
-    }
-    if has_failed(top) {
-        return failure(lane, top);
-    }
-    state.top = top;
-    state.band.last = earlier(state.band.last, all_at(lowest_key_beside(top)));
+// The cutoff is the token at which the count or the weight first exceeds this.
+fn goal_of(action: Action, progress: Progress, undecided: u32) -> Wide {
+    // Top-k cuts at the k-th token. XTC cuts at the last that reaches its threshold: those are undecided.
+    let count = select(action.value, f32(undecided), action.kind == ACTION_XTC);
+    return wide_of(select(max(count - 1.0, 0.0), action.value * progress.totals.mass, cuts_by_mass(action)));
+}
 
-    let scale = scale_of(step, state);
-    let f = falloff(top, scale);
-    let with_moments = CUTS && has(step.flags, STEP_WITH_MOMENTS);
-    var run = weigh_run(lane, Summaries(job.area, peaks, job.area + params.weights_at, true, with_moments), f);
-    if CUTS && cuts(step) {
-        let narrowed = narrow(lane, job_ix, row_of(job), state, step, f, run);
-        state.band = narrowed.band;
-        run = narrowed.run;
+// Looks in `gather`'s list if that holds the undecided tokens, and otherwise in the row.
+fn search_for(action: Action, order: Order, job: Job, progress: Progress, bracket: Bracket, count: u32) -> Search {
+    var search: Search;
+    search.goal = goal_of(action, progress, count);
+    search.undecided = Undecided(count, job.area.list_keys, job.area.list_ids, row_of(job), progress.band);
+    search.is_bounded = contains(bracket.maybe, progress.band);
+    if action.kind == ACTION_XTC {
+        // Its bracket is no estimate, so the cutoff cannot lie beyond it.
+        search.undecided.band = bracket.maybe;
+        search.is_bounded = true;
     }
-    add_to_totals(run);
-    let runs = running_sum(lane, run.mass);
-    state.totals = totals_under(top);
+    var first = bracket.sure.last;
+    var last = bracket.maybe.last;
+    if !is_listed(action, count) {
+        search.undecided.listed = NOWHERE;
+        search.is_bounded = true;
+        first = FIRST_RANK;
+        last = search.undecided.band.last;
+    }
+    search.window = window_between(order, later(first, Rank(progress.top, 0u)), last);
+    return search;
+}
 
-    let next = ix + u32(step.kind != STEP_DRAW);
-    if steps[next].kind == STEP_DRAW {
-        let drawn = draw(lane, Urn(row_of(job), state.band, f), runs, steps[next].value);
-        let outcome = Outcome(STATUS_OK, drawn.token, drawn.weight / state.totals.mass, state.totals.count);
-        storageBarrier();
-        return Verdict(drawn.held, outcome, Kept(state.band, top, scale, state.totals.mass));
+// A short row has no list, and a list that overflowed is incomplete.
+fn is_listed(action: Action, count: u32) -> bool {
+    return gathers(action) & (count <= params.list_capacity);
+}
+
+fn band_after(band: Band, action: Action, order: Order, cutoff: Rank) -> Band {
+    if action.kind == ACTION_TYPICAL_P {
+        let deviation = bitcast<f32>(~cutoff.key);
+        return overlap(band, band_around(order.f, order.centre, deviation + TYPICAL_TIE));
     }
-    storageBarrier();
+    if action.kind == ACTION_XTC {
+        return Band(cutoff, band.last);
+    }
+    let last = rank_if(has(action.flags, ACTION_KEEPS_TIES), all_at(cutoff.key), cutoff);
+    return Band(band.first, earlier(band.last, last));
+}
+
+fn end_pass(lane: u32, job_ix: u32, from_progress: Progress, next: u32) -> Verdict {
+    let job = jobs[job_ix];
+    let action_ix = next & ~TOP_IS_UNKNOWN;
+    let action = actions[action_ix];
+    var progress = from_progress;
+    if has(next, TOP_IS_UNKNOWN) {
+        let top = top_of(highest_peak(lane, progress.peaks));
+        if has_failed(top) {
+            return failure(lane, top);
+        }
+        progress = under_top(progress, top);
+    }
+    let scale = scale_of(action, progress);
+    let f = falloff(progress.top, scale);
+
+    // The pass has weighed the sure tokens. A search of the row takes none as sure, and nor does
+    // XTC, whose pass leaves the sums as they were.
+    let undecided = atomicLoad(&states[job_ix].undecided);
+    var kept: Weighed;
+    if !cuts(action) || (is_listed(action, undecided) && action.kind != ACTION_XTC) {
+        kept = weigh_runs(lane, job.area, progress.peaks, f);
+        if CUTS && has(action.flags, ACTION_WITH_MOMENTS) {
+            kept.moment = moments_of_chunks(lane, job.area, progress.peaks, f).moment;
+        }
+    }
+
+    let order = Order(f, centre_of(action, progress.totals), action.kind == ACTION_TYPICAL_P, cuts_by_mass(action));
+    var has_cutoff = false;
+    if CUTS && cuts(action) {
+        let search = search_for(action, order, job, progress, states[job_ix].bracket, undecided);
+        has_cutoff = find_cutoff(lane, search, order, &kept);
+    }
+    add_to_count(kept.count);
+    if CUTS && has(action.flags, ACTION_WITH_MOMENTS) {
+        add_to_moment(kept.moment);
+    }
+    // Its barriers also bring in those totals, and the cutoff.
+    let weighed_runs = sum_up_tally(lane, runs());
+    progress.totals = totals_under(progress.top, weighed_runs.running.total);
+    if CUTS && has_cutoff {
+        progress.band = band_after(progress.band, action, order, cutoff());
+    }
+
+    // A draw with no filter before it is the action of the first pass itself.
+    progress.action = action_ix + u32(action.kind != ACTION_DRAW);
+    let following = actions[action_ix + u32(action.kind != ACTION_DRAW)];
+    if following.kind == ACTION_DRAW {
+        let drawn = draw(lane, Urn(row_of(job), progress.band, f), weighed_runs, following.value);
+        let distribution = Kept(STATUS_OK, progress.band, progress.peaks, progress.top, scale, progress.totals.mass);
+        return Verdict(drawn.held, drawn.token, drawn.weight / progress.totals.mass, progress.totals.count, distribution);
+    }
+    if drops_top(action) {
+        // The totals are of no use then. A measure follows, and finds the new band's own peaks.
+        progress.top = KEY_NONE;
+        progress.peaks = job.area.band_peaks;
+    }
     if lane == 0u {
-        states[job_ix].step = next;
-        states[job_ix].band = state.band;
-        states[job_ix].totals = state.totals;
-        states[job_ix].top = select(top, KEY_NONE, drops_top(step));
-        states[job_ix].rebased = states[job_ix].rebased | u32(drops_top(step));
+        states[job_ix].progress = progress;
     }
     return Verdict();
 }
@@ -157,22 +156,22 @@ fn end_pass(lane: u32, job_ix: u32, job: Job, from_state: State, ix: u32, step: 
 @compute @workgroup_size(LANES)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let job_ix = params.first_job + group.y;
-    let job = jobs[job_ix];
-    let state = states[job_ix];
-    // Barriers follow, so what steers them must be known to be the same in every lane.
+    let progress = states[job_ix].progress;
+    // What steers a barrier must be known to be the same in every lane, so it goes through `sh_next`.
     if lane == 0u {
-        atomicStore(&sh_step, state.step);
-        atomicStore(&sh_known_top, state.top);
-        if CUTS {
-            atomicStore(&sh_pending, atomicLoad(&counters[job_ix]));
-        }
+        atomicStore(&sh_next, progress.action | select(0u, TOP_IS_UNKNOWN, progress.top == KEY_NONE));
         clear_survey();
     }
+    if progress.action != NO_ACTION {
+        clear_tally(lane, runs());
+        if CUTS && cuts(actions[progress.action]) {
+            clear_tally(lane, CUT_TALLY);
+        }
+    }
+    // Every lane has read the progress before any writes it.
     storageBarrier();
-    let ix = workgroupUniformLoad(&sh_step);
-    let known_top = workgroupUniformLoad(&sh_known_top);
-    let step = steps[ix];
-    if ix != NO_STEP {
-        conclude(job_ix, jobs[job_ix], end_pass(lane, job_ix, job, state, ix, step, known_top));
+    let next = workgroupUniformLoad(&sh_next);
+    if (next & ~TOP_IS_UNKNOWN) != NO_ACTION {
+        conclude(job_ix, end_pass(lane, job_ix, progress, next));
     }
 }

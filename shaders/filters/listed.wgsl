@@ -1,126 +1,143 @@
-// Runs a job's remaining steps on a shortlist, one token a lane, and draws from it.
+// Runs a job's remaining actions on a shortlist, one token a lane, and draws from it.
 // import filters/shortlist
 // import filters/thresholds
 // import filters/verdict
 
 // LANES weights add up within one word.
-const LIST_ONE = 0x1p24f;
+const SHORTLIST_ONE = 0x1p24f;
 
-// The survivors, as places in the list.
+// The survivors, as places in the shortlist.
 struct Places {
     start: u32,
     end: u32,
 }
 
-// Each step has its own, so that none must be cleared between barriers.
+// What the survivors say about one action. Each action has its own, so that none must be cleared
+// between barriers.
 struct Ballot {
     mass: atomic<u32>,
     moment: atomic<u32>,
-    // LANES minus the first survivor's place, and the place after the last.
+    // The places of those that stay.
     start: atomic<u32>,
     end: atomic<u32>,
 }
 
-var<workgroup> sh_ballots: array<Ballot, MAX_STEPS>;
-// Each survivor's position in the step's order, and its weight.
-var<workgroup> sh_line: array<vec2u, LANES>;
+// A survivor, in the order in which an action adds up weights.
+struct Queued {
+    position: u32,
+    weight: u32,
+}
+
+var<workgroup> sh_ballots: array<Ballot, MAX_ACTIONS>;
+var<workgroup> sh_queue: array<Queued, LANES>;
 
 // A barrier must follow.
 fn clear_ballots(lane: u32) {
-    if lane < MAX_STEPS {
+    if lane < MAX_ACTIONS {
         atomicStore(&sh_ballots[lane].mass, 0u);
         atomicStore(&sh_ballots[lane].moment, 0u);
-        atomicStore(&sh_ballots[lane].start, 0u);
+        atomicStore(&sh_ballots[lane].start, LANES);
         atomicStore(&sh_ballots[lane].end, 0u);
     }
 }
 
-// The weight of the survivors that stand before `position`.
+// The weight of the survivors that stand before `position`. The others weigh nothing.
 fn weight_before(position: u32, places: Places) -> u32 {
     var before = 0u;
-    for (var first = places.start & ~3u; first < places.end; first += 4u) {
-        for (var nth = 0u; nth < 4u; nth++) { // unrolled
-            let other = sh_line[first + nth];
-            before += select(0u, other.y, other.x < position);
+    for (var first = places.start / 8u * 8u; first < places.end; first += 8u) {
+        for (var nth = 0u; nth < 8u; nth++) { // unrolled
+            let other = sh_queue[first + nth];
+            before += select(0u, other.weight, other.position < position);
         }
     }
     return before;
 }
 
-// `first_step` is the one after the top-k that left the list's first `count` tokens.
-fn run_on_list(lane: u32, job: Job, from_state: State, first_step: u32, count: u32) -> Verdict {
-    var state = from_state;
+fn shortlist_units(amount: f32) -> u32 {
+    return u32(pinned(amount) * SHORTLIST_ONE + 0.5);
+}
+
+// Whether the survivor in this lane may be the first that stays, and whether it stays, under an
+// action that adds up no weights.
+fn vote_on_threshold(lane: u32, job: Job, progress: Progress, action: Action, places: Places, key: u32) -> vec2<bool> {
+    let is_first = lane == places.start;
+    let lowest_key = threshold_key(job, progress, action);
+    if action.kind == ACTION_XTC {
+        // The last token that reaches the threshold leads the rest.
+        return vec2(lane + 1u == places.end || shortlisted_at((lane + 1u) % LANES).key < lowest_key, true);
+    }
+    let ties_with_first = has(action.flags, ACTION_KEEPS_TIES) && key == progress.top;
+    let passes = action.kind == ACTION_MEASURE || (action.kind != ACTION_FIRST && key >= lowest_key);
+    return vec2(is_first, is_first || ties_with_first || passes);
+}
+
+// `first_action` is the one after the top-k that left the shortlist's first `count` tokens.
+fn run_on_shortlist(lane: u32, job: Job, from_progress: Progress, first_action: u32, count: u32) -> Verdict {
+    var progress = from_progress;
     var places = Places(0u, count);
     var verdict: Verdict;
-    let mine = listed_at(lane);
-    var ix = first_step;
-    loop {
-        let step = steps[ix];
-        let ballot = &sh_ballots[ix - first_step];
+    let mine = shortlisted_at(lane);
+    for (var ix = first_action; ; ix++) {
+        let action = actions[ix];
+        let ballot = &sh_ballots[ix - first_action];
         let survives = lane >= places.start && lane < places.end;
-        let first = listed_at(places.start);
-        let scale = scale_of(step, state);
-        let d = select(FAR, distance_of(falloff(first.key, scale), mine.key), survives);
-        let weight = u32(exp2(-d) * LIST_ONE + 0.5);
+        let first = shortlisted_at(places.start);
+        let scale = scale_of(action, progress);
+
+        // The draw goes by id, and top-p by rank.
+        var queued = Queued(select(lane, mine.id, action.kind == ACTION_DRAW), 0u);
+        var d = FAR;
         if survives {
-            atomicAdd(&(*ballot).mass, weight);
-            if step.kind != STEP_DRAW {
-                atomicAdd(&(*ballot).moment, u32(round(exp2(-d) * d * LIST_ONE)));
+            d = pinned(distance_of(falloff(first.key, scale), mine.key));
+            queued.weight = shortlist_units(exp2(-d));
+            atomicAdd(&(*ballot).mass, queued.weight);
+            if action.kind != ACTION_DRAW && action.kind != ACTION_TOP_P {
+                atomicAdd(&(*ballot).moment, shortlist_units(exp2(-d) * d));
             }
         }
-        sh_line[lane] = vec2(select(lane, mine.id, step.kind == STEP_DRAW), weight);
+        sh_queue[lane] = queued;
         workgroupBarrier();
 
         let mass = atomicLoad(&(*ballot).mass);
-        let totals = Totals(f32(mass) / LIST_ONE, f32(atomicLoad(&(*ballot).moment)) / f32(mass), places.end - places.start);
-        var position = select(lane, mine.id, step.kind == STEP_DRAW);
-        if step.kind == STEP_TYPICAL_P {
-            let deviation = abs(d - totals.mean);
-            sh_line[lane].x = bitcast<u32>(deviation);
-            position = bitcast<u32>(max(deviation - TYPICAL_TIE, 0.0)) & ~SIGN_BIT;
+        let mean = pinned(f32(atomicLoad(&(*ballot).moment)) / f32(mass));
+        progress.top = first.key;
+        progress.totals = Totals(f32(mass) / SHORTLIST_ONE, mean, places.end - places.start);
+        if action.kind == ACTION_TYPICAL_P {
+            // It goes by the bits of the deviation. A token's near ties do not stand before it.
+            let deviation = pinned(abs(d - mean));
+            sh_queue[lane].position = bitcast<u32>(deviation);
+            queued.position = bitcast<u32>(max(deviation - TYPICAL_TIE, 0.0)) & ~SIGN_BIT;
             workgroupBarrier();
         }
-        let in_line = survives && (cuts_by_mass(step) || step.kind == STEP_DRAW);
-        let end = select(places.end, lane, step.kind == STEP_TOP_P);
-        let before = weight_before(position, Places(places.start, select(0u, end, in_line)));
-        let goal = min(u32(step.value * f32(mass)), mass - 1u);
+        var before = 0u;
+        if survives && (cuts_by_mass(action) || action.kind == ACTION_DRAW) {
+            before = weight_before(queued.position, places);
+        }
+        let goal = min(u32(action.value * f32(mass)), mass - 1u);
 
-        if step.kind == STEP_DRAW {
-            let band = Band(first, listed_at(places.end - 1u));
-            let outcome = Outcome(STATUS_OK, mine.id, exp2(-d) / totals.mass, totals.count);
-            verdict = Verdict(survives && goal - before < weight, outcome, Kept(band, first.key, scale, totals.mass));
+        if action.kind == ACTION_DRAW {
+            let band = Band(first, shortlisted_at(places.end - 1u));
+            let kept = Kept(STATUS_OK, band, progress.peaks, first.key, scale, progress.totals.mass);
+            let is_drawn = survives && before <= goal && goal < before + queued.weight;
+            verdict = Verdict(is_drawn, mine.id, exp2(-d) / kept.mass, progress.totals.count, kept);
             break;
         }
 
-        state.top = first.key;
-        state.totals = totals;
-        let reaching = threshold_key(job, state, step);
-        if step.kind == STEP_TEMPERATURE {
-            state.scale = dynamic_scale(job.dynamic, totals);
+        var vote = vec2(before <= goal);
+        if !cuts_by_mass(action) {
+            vote = vote_on_threshold(lane, job, progress, action, places, mine.key);
         }
-        var stays = true;
-        var leads = lane == places.start;
-        if cuts_by_mass(step) {
-            stays = before <= goal;
-            leads = stays;
-        } else if step.kind == STEP_FIRST {
-            stays = leads;
-        } else if step.kind == STEP_XTC {
-            // The last token that reaches the threshold leads the rest.
-            leads = lane + 1u == places.end || atomicLoad(&sh_list_keys[(lane + 1u) % LANES]) < reaching;
-        } else if step.kind != STEP_MEASURE {
-            let ties = has(step.flags, STEP_KEEPS_TIES) && mine.key == first.key;
-            stays = leads || ties || mine.key >= reaching;
+        if action.kind == ACTION_TEMPERATURE {
+            progress.scale = dynamic_scale(job.dynamic, progress.totals);
         }
-        if survives && leads {
-            atomicMax(&(*ballot).start, LANES - lane);
+        if survives && vote.x {
+            atomicMin(&(*ballot).start, lane);
         }
-        if survives && stays {
+        if survives && vote.y {
             atomicMax(&(*ballot).end, lane + 1u);
         }
         workgroupBarrier();
-        places = Places(LANES - atomicLoad(&(*ballot).start), atomicLoad(&(*ballot).end));
-        ix++;
+        places = Places(atomicLoad(&(*ballot).start), atomicLoad(&(*ballot).end));
     }
     return verdict;
 }

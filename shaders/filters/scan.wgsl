@@ -5,14 +5,13 @@
 @compute @workgroup_size(PASS_LANES)
 fn main(@builtin(global_invocation_id) id: vec3u) {
     let job = start_job(id);
-    let wanted = wanted_at(job.scan_scale, WEIGHS && has(job.flags, FLAG_WEIGHS), MOMENTS && has(job.flags, FLAG_MOMENTS));
-    let row = row_of(job);
-    let peaks = job.area + params.peaks_at;
+    let weighs = WEIGHS && has(job.flags, FLAG_WEIGHS);
+    let wanted = wanted_at(job.scan_scale, weighs, MOMENTS && has(job.flags, FLAG_MOMENTS));
     let share = share_of(id.x);
     var ix = share.first;
     if ix < share.end {
         loop {
-            scan_chunk(job, row, wanted, peaks, ix);
+            scan_chunk(job, wanted, ix);
             continuing {
                 ix += WEAVE;
                 break if ix >= share.end;

@@ -1,48 +1,60 @@
-// One workgroup a job. Finds the band's top, and takes the job's steps until one needs another
+// One workgroup a job. Finds the band's top, and takes the job's actions until one needs another
 // pass over the row. A job that fails, is greedy or fits a shortlist ends here.
 // import filters/bracket
 // import filters/listed
-// import filters/survey
-// import shared/scratch_quads
 
-var<workgroup> sh_step: atomic<u32>;
+var<workgroup> sh_action: atomic<u32>;
 var<workgroup> sh_only_first: atomic<u32>;
 var<workgroup> sh_first_block: atomic<u32>;
 var<workgroup> sh_first_id: atomic<u32>;
 var<workgroup> sh_tied: atomic<u32>;
 
 // The first token of the band, which lies in the first block whose peak is the top.
-fn first_token(lane: u32, row: Row, state: State, best: Rank) -> Verdict {
-    if best.key == state.top {
-        atomicMin(&sh_first_block, best.id / BLOCK_TOKENS);
+fn first_token(lane: u32, row: Row, progress: Progress, champion: Rank) -> Verdict {
+    if champion.key == progress.top {
+        atomicMin(&sh_first_block, champion.id / BLOCK_TOKENS);
     }
     workgroupBarrier();
-    let tokens = within(quad_tokens(row, atomicLoad(&sh_first_block) * BLOCK_QUADS + lane), state.band);
-    let id = min_of(select(vec4(LAST_ID), tokens.ids, tokens.keys == vec4(state.top)));
+    let tokens = within(quad_tokens(row, atomicLoad(&sh_first_block) * BLOCK_QUADS + lane), progress.band);
+    let id = min_of(select(vec4(LAST_ID), tokens.ids, tokens.keys == vec4(progress.top)));
     if id != LAST_ID {
         atomicMin(&sh_first_id, id);
     }
     workgroupBarrier();
-    let first = Rank(state.top, atomicLoad(&sh_first_id));
-    return Verdict(lane == 0u, Outcome(STATUS_OK, first.id, 1.0, 1u), Kept(Band(first, first), first.key, UNIT_SCALE, 1.0));
+    let first = Rank(progress.top, atomicLoad(&sh_first_id));
+    let kept = Kept(STATUS_OK, Band(first, first), progress.peaks, first.key, UNIT_SCALE, 1.0);
+    return Verdict(lane == 0u, first.id, 1.0, 1u, kept);
 }
 
-// Narrows the band by a step that needs no pass. Returns whether only the first token is left.
-fn apply_threshold(job: Job, state: ptr<function, State>, step: Step) -> bool {
-    let top = (*state).top;
-    let key = threshold_key(job, *state, step);
-    if step.kind == STEP_TEMPERATURE {
-        (*state).scale = dynamic_scale(job.dynamic, (*state).totals);
+// The totals of the whole row, from the sums that `scan` left.
+fn scanned_totals(lane: u32, job: Job, top: u32) -> Totals {
+    let f = falloff(top, job.scan_scale);
+    add_to_mass(mass_of_chunks(lane, job.area.peaks, job.area.weights, f));
+    if has(job.flags, FLAG_MOMENTS) {
+        let weighed = moments_of_chunks(lane, job.area, job.area.peaks, f);
+        add_to_moment(weighed.moment);
+        add_to_count(weighed.count);
     }
-    (*state).band.last = earlier((*state).band.last, all_at(min(key, top)));
-    return key > top && !has(step.flags, STEP_KEEPS_TIES);
+    workgroupBarrier();
+    return totals_under(top, surveyed_mass());
+}
+
+// Narrows the band by an action that needs no pass. Returns whether only the first token is left.
+fn apply_threshold(job: Job, progress: ptr<function, Progress>, action: Action) -> bool {
+    let top = (*progress).top;
+    let key = threshold_key(job, *progress, action);
+    if action.kind == ACTION_TEMPERATURE {
+        (*progress).scale = dynamic_scale(job.dynamic, (*progress).totals);
+    }
+    (*progress).band.last = earlier((*progress).band.last, all_at(min(key, top)));
+    return key > top && !has(action.flags, ACTION_KEEPS_TIES);
 }
 
 // How many of the `listed` tokens top-k keeps. With ties that may be more than it can tell.
-fn kept_by_top_k(lane: u32, step: Step, listed: u32) -> u32 {
-    var kept = min(u32(step.value), listed);
-    if has(step.flags, STEP_KEEPS_TIES) {
-        if lane >= kept && lane < listed && listed_at(lane).key == listed_at(kept - 1u).key {
+fn kept_by_top_k(lane: u32, action: Action, listed: u32) -> u32 {
+    var kept = min(u32(action.value), listed);
+    if has(action.flags, ACTION_KEEPS_TIES) {
+        if lane >= kept && lane < listed && shortlisted_at(lane).key == shortlisted_at(kept - 1u).key {
             atomicAdd(&sh_tied, 1u);
         }
         kept += workgroupUniformLoad(&sh_tied);
@@ -50,85 +62,78 @@ fn kept_by_top_k(lane: u32, step: Step, listed: u32) -> u32 {
     return kept;
 }
 
-fn shortlist_depth(step: Step) -> u32 {
+fn shortlist_depth(action: Action) -> u32 {
     // Beyond the k-th token, to see where its ties end.
     const TIE_ALLOWANCE = 32u;
-    let allowance = select(0u, TIE_ALLOWANCE, has(step.flags, STEP_KEEPS_TIES));
-    return select(min(u32(step.value) + allowance, LANES), EXACT_HEAD, step.kind == STEP_TYPICAL_P);
+    let allowance = select(0u, TIE_ALLOWANCE, has(action.flags, ACTION_KEEPS_TIES));
+    return select(min(u32(action.value) + allowance, LANES), EXACT_HEAD, action.kind == ACTION_TYPICAL_P);
 }
 
-fn advance(lane: u32, job_ix: u32, job: Job, from_state: State, first_step: u32) -> Verdict {
+fn advance(lane: u32, job_ix: u32, from_progress: Progress, first_action: u32) -> Verdict {
+    let job = jobs[job_ix];
     let row = row_of(job);
-    var state = from_state;
-    let peaks = band_peaks(job, state);
-    let best = best_peaks(lane, peaks, ABOVE_NAN);
-    let top = top_of(best);
+    let champions = champions_of_peaks(lane, from_progress.peaks, HIGHEST_NAN_KEY);
+    let top = top_of(max(champions[0].key, champions[1].key));
     if has_failed(top) {
         return failure(lane, top);
     }
-    state.top = top;
-    state.band.last = earlier(state.band.last, all_at(lowest_key_beside(top)));
-
-    if ROUNDS && first_step == job.first_step && has(job.flags, FLAG_WEIGHS) {
-        let with_moments = has(job.flags, FLAG_MOMENTS);
-        let summaries = Summaries(job.area, peaks, job.area + params.weights_at, with_moments, with_moments);
-        add_to_totals(weigh_run(lane, summaries, falloff(top, job.scan_scale)));
-        workgroupBarrier();
-        state.totals = totals_under(top);
+    var progress = under_top(from_progress, top);
+    if ROUNDS && first_action == job.first_action && has(job.flags, FLAG_WEIGHS) {
+        progress.totals = scanned_totals(lane, job, top);
     }
 
-    var ix = first_step;
+    var ix = first_action;
     var only_first = false;
     if ROUNDS || LISTS {
-        for (; has(steps[ix].flags, STEP_IS_THRESHOLD); ix++) {
-            only_first |= apply_threshold(job, &state, steps[ix]);
+        for (; has(actions[ix].flags, ACTION_IS_THRESHOLD); ix++) {
+            only_first |= apply_threshold(job, &progress, actions[ix]);
         }
     }
-    let step = steps[ix];
-    var takes_first = step.kind == STEP_FIRST || !(ROUNDS || LISTS);
-    if ROUNDS {
+    let action = actions[ix];
+    var takes_first = action.kind == ACTION_FIRST;
+    if ROUNDS && ix != first_action {
         if only_first {
             atomicStore(&sh_only_first, 1u);
         }
         takes_first |= workgroupUniformLoad(&sh_only_first) != 0u;
     }
     if takes_first {
-        return first_token(lane, row, state, earlier(best[0], best[1]));
+        return first_token(lane, row, progress, earlier(champions[0], champions[1]));
     }
 
-    // The list's capacity is the vocabulary's own until that is a few thousand.
-    let estimates = BRACKETS && cuts(step) && step.kind != STEP_XTC && params.vocab > params.list_capacity;
+    let is_shortlisted = has(action.flags, ACTION_IS_SHORTLISTED);
+    let is_estimated = cuts(action) && gathers(action) && action.kind != ACTION_XTC && !is_shortlisted;
     var listed = 0u;
-    if LISTS && (has(step.flags, STEP_IS_LISTED) || (estimates && step.kind == STEP_TYPICAL_P)) {
-        listed = shortlist(lane, row, peaks, best, shortlist_depth(step), state.band);
+    if LISTS && (is_shortlisted || (is_estimated && action.kind == ACTION_TYPICAL_P)) {
+        listed = shortlist(lane, row, progress.peaks, champions, shortlist_depth(action), progress.band);
     }
-    if LISTS && has(step.flags, STEP_IS_LISTED) {
-        let kept = kept_by_top_k(lane, step, listed);
-        let ties_run_on = has(step.flags, STEP_KEEPS_TIES) && kept == shortlist_depth(step);
-        if !ties_run_on && !has(step.flags, STEP_LEAVES_LIST) {
-            return run_on_list(lane, job, state, ix + 1u, kept);
+    if LISTS && is_shortlisted {
+        let kept = kept_by_top_k(lane, action, listed);
+        let ties_run_on = has(action.flags, ACTION_KEEPS_TIES) && kept == shortlist_depth(action);
+        if !ties_run_on && !has(action.flags, ACTION_LEAVES_SHORTLIST) {
+            return run_on_shortlist(lane, job, progress, ix + 1u, kept);
         }
-        let last = listed_at(kept - 1u);
-        state.band.last = earlier(state.band.last, rank_if(ties_run_on, all_at(last.key), last));
+        let last = shortlisted_at(kept - 1u);
+        progress.band.last = earlier(progress.band.last, rank_if(ties_run_on, all_at(last.key), last));
         ix++;
     }
 
     if ROUNDS {
-        state.step = ix;
+        progress.action = ix;
         if lane == 0u {
-            states[job_ix] = state;
-            atomicStore(&counters[job_ix], 0u);
+            states[job_ix].progress = progress;
+            atomicStore(&states[job_ix].undecided, 0u);
         }
-        var bracket = Bracket(Band(state.band.first, BEFORE_ALL), state.band);
-        if step.kind == STEP_XTC {
+        var bracket = nothing_sure_in(progress.band);
+        if action.kind == ACTION_XTC {
             // Its cutoff is the last token that reaches the threshold.
-            bracket.maybe.last = earlier(state.band.last, all_at(threshold_key(job, state, step)));
-        } else if estimates && !has(step.flags, STEP_IS_LISTED) {
-            bracket = bracket_of(lane, row, state, step, listed);
+            bracket.maybe.last = earlier(progress.band.last, all_at(threshold_key(job, progress, action)));
+        }
+        if BRACKETS && is_estimated {
+            bracket = estimate_bracket(lane, row, progress, action, listed);
         }
         if lane == 0u {
-            states[job_ix].sure = bracket.sure;
-            states[job_ix].maybe = bracket.maybe;
+            states[job_ix].bracket = bracket;
         }
     }
     return Verdict();
@@ -137,26 +142,26 @@ fn advance(lane: u32, job_ix: u32, job: Job, from_state: State, first_step: u32)
 @compute @workgroup_size(LANES)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let job_ix = params.first_job + group.y;
-    let job = jobs[job_ix];
-    let state = states[job_ix];
+    let progress = states[job_ix].progress;
     if lane == 0u {
-        atomicStore(&sh_step, state.step);
+        atomicStore(&sh_action, progress.action);
         atomicStore(&sh_only_first, 0u);
         atomicStore(&sh_first_block, LAST_ID);
         atomicStore(&sh_first_id, LAST_ID);
         atomicStore(&sh_tied, 0u);
         clear_survey();
         if BRACKETS {
-            clear_bracket();
+            clear_glimpse();
         }
     }
     if LISTS {
         clear_ballots(lane);
     }
+    // Every lane has read the progress before any writes it.
     storageBarrier();
-    let first_step = workgroupUniformLoad(&sh_step);
-    let kind = steps[first_step].kind;
-    if first_step != NO_STEP && kind != STEP_DRAW && kind != STEP_MEASURE {
-        conclude(job_ix, job, advance(lane, job_ix, job, state, first_step));
+    let first_action = workgroupUniformLoad(&sh_action);
+    let kind = actions[first_action].kind;
+    if first_action != NO_ACTION && kind != ACTION_DRAW && kind != ACTION_MEASURE {
+        conclude(job_ix, advance(lane, job_ix, progress, first_action));
     }
 }

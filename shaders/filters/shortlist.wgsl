@@ -1,122 +1,156 @@
 // The best k tokens of a band, in order, for k up to LANES.
 //
 // The k-th best of any set of tokens is a bound that the row's k-th best must reach. The lanes'
-// best peaks give a first bound, only chunks whose peak may reach it are read, and a list that
+// champions give a first bound, only chunks whose peak may reach it are read, and a list that
 // overflows gives a tighter bound for another try.
+// import filters/survey
 // import source/row
 
 const CANDIDATES = 2u * LANES;
 // More than this many hot chunks are sure to overflow the candidates too.
 const HOT_CHUNKS = 4u * LANES;
 
-var<workgroup> sh_candidates: array<vec2u, CANDIDATES>;
+var<workgroup> sh_candidates: array<Rank, CANDIDATES>;
 var<workgroup> sh_offered: atomic<u32>;
-// For each candidate, a byte that counts those before it.
-var<workgroup> sh_places: array<atomic<u32>, CANDIDATES / 4u>;
 var<workgroup> sh_hot_chunks: array<u32, HOT_CHUNKS>;
 var<workgroup> sh_hot: atomic<u32>;
-var<workgroup> sh_list_keys: array<atomic<u32>, LANES>;
-var<workgroup> sh_list_ids: array<atomic<u32>, LANES>;
+var<workgroup> sh_shortlist_keys: array<atomic<u32>, LANES>;
+var<workgroup> sh_shortlist_ids: array<atomic<u32>, LANES>;
 
-fn listed_at(place: u32) -> Rank {
-    return Rank(atomicLoad(&sh_list_keys[place]), atomicLoad(&sh_list_ids[place]));
+fn shortlisted_at(place: u32) -> Rank {
+    return Rank(atomicLoad(&sh_shortlist_keys[place]), atomicLoad(&sh_shortlist_ids[place]));
 }
 
-fn four_candidates(four: u32) -> Tokens {
-    let at = ids_of_quad(four);
-    let a = vec4(sh_candidates[at.x], sh_candidates[at.y]);
-    let b = vec4(sh_candidates[at.z], sh_candidates[at.w]);
-    return Tokens(vec4(a.xz, b.xz), vec4(a.yw, b.yw));
+// The best of a lane's even turns and of its odd ones. Each stands for a token of its own, which
+// ranks no later.
+alias Champions = array<Rank, 2>;
+
+// Their ids keep even these apart, so that every champion has a place of its own in rank order.
+fn no_champions(lane: u32) -> Champions {
+    return array(Rank(KEY_NONE, LAST_ID - lane), Rank(KEY_NONE, LAST_ID - LANES - lane));
 }
 
-// Puts the first LANES candidates of rank order into the list, by counting who precedes whom.
-// A lane holds eight candidates against its share of the rest, which saves most loads.
-fn rank_candidates(lane: u32, count: u32) {
-    let groups = max((count + 7u) / 8u, 1u);
-    let shares = LANES / groups;
-    let first = 2u * (lane % groups);
-    let held = array(four_candidates(first), four_candidates(first + 1u));
-    var places = array(vec4(0u), vec4(0u));
-    var other = select(count, lane / groups, lane < groups * shares);
-    loop {
-        let candidate = select(vec2(KEY_NONE, LAST_ID), sh_candidates[other % CANDIDATES], other < count);
-        for (var half = 0u; half < 2u; half++) { // unrolled
-            places[half] += vec4u(!each_reaches(held[half], Rank(candidate.x, candidate.y)));
-        }
-        continuing {
-            other += shares;
-            break if other >= count;
-        }
-    }
-    for (var half = 0u; half < 2u; half++) { // unrolled
-        atomicAdd(&sh_places[first + half], sum_of(places[half] << vec4(0u, 8u, 16u, 24u)));
-    }
-    workgroupBarrier();
-    for (var i = lane; i < count; i += LANES) {
-        let place = (atomicLoad(&sh_places[i / 4u]) >> (8u * (i % 4u))) & 255u;
-        if place < LANES {
-            atomicStore(&sh_list_keys[place], sh_candidates[i].x);
-            atomicStore(&sh_list_ids[place], sh_candidates[i].y);
-        }
-    }
-}
-
-fn find_hot_chunks(lane: u32, peaks: u32, bound: Rank) {
-    for (var start = 4u * lane; start < params.chunks; start += 32u * LANES) {
-        var hot = 0u;
-        var nth = 0u;
-        loop {
-            let first = start + nth * LANES;
-            let four = Tokens(four_words(peaks + first), vec4(best_rank_of(0u, first).id));
-            hot |= bits_of(each_reaches(four, bound)) << nth;
-            continuing {
-                nth += 4u;
-                break if nth == 32u || start + nth * LANES >= params.chunks;
+// Among the peaks up to `highest_key`. Neighbouring chunks go to different lanes, since the likely
+// tokens crowd into the first few blocks.
+fn champions_of_peaks(lane: u32, peaks: u32, highest_key: u32) -> Champions {
+    var keys = vec2(KEY_NONE);
+    var chunks = vec2(0u);
+    for (var first = lane; first < params.chunks; first += TURN_CHUNKS) {
+        var turn: Turn;
+        for (var nth = 0u; nth < 5u; nth++) { // unrolled
+            if first + nth * LOAD_CHUNKS < params.chunks {
+                let at = peaks + min(first + nth * LOAD_CHUNKS + LANES * vec4(0u, 1u, 2u, 3u), vec4(params.chunks - 1u));
+                turn[nth] = vec4(scratch_word(at.x), scratch_word(at.y), scratch_word(at.z), scratch_word(at.w));
             }
         }
-        for (; hot != 0u; hot &= hot - 1u) {
+        for (var nth = 0u; nth < 5u; nth++) { // unrolled
+            let at = first + nth * LOAD_CHUNKS + LANES * vec4(0u, 1u, 2u, 3u);
+            let four = select(vec4(KEY_NONE), turn[nth], (at < vec4(params.chunks)) & (turn[nth] <= vec4(highest_key)));
+            chunks = select(chunks, at.xy, four.xy > keys);
+            keys = max(keys, four.xy);
+            chunks = select(chunks, at.zw, four.zw > keys);
+            keys = max(keys, four.zw);
+        }
+    }
+    var champions = no_champions(lane);
+    for (var nth = 0u; nth < 2u; nth++) { // unrolled
+        champions[nth] = rank_if(keys[nth] == KEY_NONE, champions[nth], worst_rank_of(keys[nth], chunks[nth]));
+    }
+    return champions;
+}
+
+// Among the quads of the row itself, for one with too few chunks for their peaks to bound much.
+fn champions_of_quads(lane: u32, row: Row, band: Band) -> Champions {
+    var champions = no_champions(lane);
+    for (var quad = lane; 4u * quad < params.vocab; quad += LANES) {
+        let best = Rank(max_of(within(quad_tokens(row, quad), band).keys), 4u * quad + 3u);
+        // They change places at every turn.
+        champions = array(champions[1], rank_if(best.key > champions[0].key, best, champions[0]));
+    }
+    return champions;
+}
+
+// Puts the first LANES of `count` candidates into the shortlist, by counting who precedes whom.
+fn rank_candidates(lane: u32, count: u32) {
+    for (var own = lane; own < count; own += LANES) {
+        let mine = sh_candidates[own];
+        var place = 0u;
+        for (var first = 0u; first < count; first += 8u) {
+            for (var nth = 0u; nth < 8u; nth++) { // unrolled
+                place += u32((first + nth < count) & precedes(sh_candidates[first + nth], mine));
+            }
+        }
+        if place < LANES {
+            atomicStore(&sh_shortlist_keys[place], mine.key);
+            atomicStore(&sh_shortlist_ids[place], mine.id);
+        }
+    }
+}
+
+// A chunk is hot if its peak may reach the bound.
+fn find_hot_chunks(lane: u32, peaks: u32, bound: Rank) {
+    for (var first = 4u * lane; first < params.chunks; first += TURN_CHUNKS) {
+        let turn = load_turn(peaks, first);
+        // Four bits for each load.
+        var hot = 0u;
+        for (var nth = 0u; nth < 5u; nth++) { // unrolled
+            let best_id = best_rank_of(KEY_NONE, first + nth * LOAD_CHUNKS).id;
+            hot |= bits_of(each_reaches(Tokens(turn[nth], vec4(best_id)), bound)) << (4u * nth);
+        }
+        for (; hot != 0u; hot = without_lowest_bit(hot)) {
+            let bit = firstTrailingBit(hot);
             let at = atomicAdd(&sh_hot, 1u);
             if at < HOT_CHUNKS {
-                sh_hot_chunks[at] = start + (firstTrailingBit(hot) & 28u) * LANES + firstTrailingBit(hot) % 4u;
+                sh_hot_chunks[at] = first + bit / 4u * LOAD_CHUNKS + bit % 4u;
             }
         }
     }
 }
 
-// A lane takes half a chunk. Every other try goes backwards, so that a row which rises with the id
-// cannot hold them up.
+// Makes candidates of the hot chunks' tokens in the band. A lane takes four quads of a chunk.
+// Every other try goes backwards, so that a row which rises with the id cannot hold them up.
 fn offer_tokens(lane: u32, row: Row, band: Band, backwards: bool) {
-    let halves = 2u * min(atomicLoad(&sh_hot), HOT_CHUNKS);
-    for (var turn = lane; turn < halves; turn += LANES) {
-        let i = select(turn, halves - 1u - turn, backwards);
-        let chunk = open_chunk(row, sh_hot_chunks[i / 2u]);
-        let first = i % 2u * 8u;
-        var left = 0u;
-        for (var nth = 0u; nth < 8u; nth++) {
-            left |= bits_of(each_in(chunk_tokens(row, chunk, first + nth), band)) << (4u * nth);
+    let quarters = 4u * min(atomicLoad(&sh_hot), HOT_CHUNKS);
+    for (var turn = lane; turn < quarters; turn += LANES) {
+        let quarter = select(turn, quarters - 1u - turn, backwards);
+        let chunk = open_chunk(row, sh_hot_chunks[quarter / 4u]);
+        let first = quarter % 4u * 4u;
+        var raw: array<vec4u, 4>;
+        for (var nth = 0u; nth < 4u; nth++) { // unrolled
+            raw[nth] = load_raw_quad(row.source, quad_of_chunk(chunk.ix, first + nth));
         }
-        for (var at = atomicAdd(&sh_offered, countOneBits(left)); left != 0u && at < CANDIDATES; at++) {
-            let id = 4u * quad_of_chunk(chunk.ix, first + firstTrailingBit(left) / 4u) + firstTrailingBit(left) % 4u;
-            sh_candidates[at] = vec2(key_in_chunk(row, chunk, id), id);
-            left &= left - 1u;
+        // A bit for each of the sixteen tokens.
+        var left = 0u;
+        for (var nth = 0u; nth < 4u; nth++) { // unrolled
+            left |= bits_of(each_in(tokens_of_raw(row, chunk, first + nth, raw[nth]), band)) << (4u * nth);
+        }
+        for (; left != 0u; left = without_lowest_bit(left)) {
+            let at = atomicAdd(&sh_offered, 1u);
+            if at >= CANDIDATES {
+                break;
+            }
+            let bit = firstTrailingBit(left);
+            let id = 4u * quad_of_chunk(chunk.ix, first + bit / 4u) + bit % 4u;
+            sh_candidates[at] = Rank(key_in_chunk(row, chunk, id), id);
         }
     }
 }
 
-// Lists up to k tokens of the band, and returns how many. `best` is from `best_peaks`.
-fn shortlist(lane: u32, row: Row, peaks: u32, best: array<Rank, 2>, k: u32, band: Band) -> u32 {
-    // Peaks of one block tie on key and id, so the lane goes into the id, which stays in the block.
-    let first = rank_if(k > LANES / 2u, best[0], earlier(best[0], best[1]));
-    sh_candidates[lane] = vec2(first.key, first.id - lane);
-    sh_candidates[LANES + lane] = vec2(best[1].key, best[1].id - LANES - lane);
-    var offered = select(LANES, CANDIDATES, k > LANES / 2u);
+// Lists up to k tokens of the band, and returns how many.
+fn shortlist(lane: u32, row: Row, peaks: u32, peak_champions: Champions, k: u32, band: Band) -> u32 {
+    var champions = peak_champions;
+    if params.chunks < 2u * k {
+        champions = champions_of_quads(lane, row, band);
+    }
+    // The k-th of little more than k champions would be a poor bound, so a large k takes two a lane.
+    let takes_both = k > LANES / 2u;
+    sh_candidates[lane] = rank_if(takes_both, champions[0], earlier(champions[0], champions[1]));
+    sh_candidates[LANES + lane] = champions[1];
+    var offered = select(LANES, CANDIDATES, takes_both);
     var bound = band.last;
     var tries = 0u;
+    workgroupBarrier();
     loop {
-        if lane < CANDIDATES / 4u {
-            atomicStore(&sh_places[lane], 0u);
-        }
-        workgroupBarrier();
         rank_candidates(lane, min(offered, CANDIDATES));
         if lane == 0u {
             atomicStore(&sh_hot, 0u);
@@ -126,9 +160,7 @@ fn shortlist(lane: u32, row: Row, peaks: u32, best: array<Rank, 2>, k: u32, band
         if tries != 0u && offered <= CANDIDATES {
             break;
         }
-        var kth = listed_at(k - 1u);
-        kth.id |= select(0u, BLOCK_TOKENS - 1u, tries == 0u);
-        bound = earlier(bound, kth);
+        bound = earlier(bound, shortlisted_at(k - 1u));
         find_hot_chunks(lane, peaks, bound);
         workgroupBarrier();
         offer_tokens(lane, row, Band(band.first, bound), tries % 2u == 1u);

@@ -1,20 +1,31 @@
 // For top-n-sigma: each chunk's mean gap from its peak, and its sum of squared deviations. Both
 // are in units of the chunk's own span, so that no logit can overflow them.
-// import filters/steps
+// import filters/actions
 // import shared/scratch_words
 // import source/registers
+
+// A chunk's 64 gaps, and their squares, add up within one word.
+const SPREAD_ONE = 0x1p25f;
+
+// The sum of four amounts in [0, 1/4], in SPREAD_ONE units of four times as much. Two floats add up
+// alike in either order, and `saturate`, which costs a GPU nothing, keeps the pairs apart.
+fn spread_units(quarters: vec4f) -> u32 {
+    let amounts = saturate(quarters);
+    let pairs = saturate(amounts.xz + amounts.yw);
+    return u32(i32(saturate(pairs.x + pairs.y) * (4.0 * SPREAD_ONE) + 0.5));
+}
 
 struct Spread {
     // The scale whose unit is the span has this exponent.
     exponent: i32,
     count: u32,
-    // In CHUNK_ONE units.
+    // In SPREAD_ONE units.
     gaps: u32,
     squares: u32,
 }
 
 fn mean_of(spread: Spread) -> f32 {
-    return f32(spread.gaps) / CHUNK_ONE / f32(max(spread.count, 1u));
+    return pinned(f32(spread.gaps) / SPREAD_ONE / f32(max(spread.count, 1u)));
 }
 
 // The lowest logit, if no NaN is among them.
@@ -30,14 +41,14 @@ fn bottom_of(quads: Quads) -> u32 {
 fn quick_spread(quads: Quads, slope: Slope, peak: u32, exponent: i32) -> Spread {
     var spread = Spread(exponent, 4u * CHUNK_QUADS, 0u, 0u);
     for (var nth = 0u; nth < 16u; nth++) { // unrolled
-        // Adding one leaves a gap's 23 leading bits in the mantissa.
-        spread.gaps += sum_of(bitcast<vec4u>(quick_distances(slope, peak, quick_values(quads[nth])) + 1.0));
+        spread.gaps += units_above_one(quick_distances(slope, peak, quick_values(quads[nth])) + 1.0);
     }
-    spread.gaps = (spread.gaps - ((0x3f800000u & 0x03ffffffu) << 6u)) << 2u;
-    let mean = mean_of(spread);
+    spread.gaps *= u32(SPREAD_ONE / CHUNK_ONE);
+    let halved = Slope(0.5 * slope.scale, slope.lowest_peak, slope.highest_peak);
+    let half_mean = 0.5 * mean_of(spread);
     for (var nth = 0u; nth < 16u; nth++) { // unrolled
-        let apart = quick_distances(slope, peak, quick_values(quads[nth])) - mean;
-        spread.squares += units_of(apart, apart);
+        let half_apart = quick_distances(halved, peak, quick_values(quads[nth])) - half_mean;
+        spread.squares += spread_units(half_apart * half_apart);
     }
     return spread;
 }
@@ -57,7 +68,7 @@ fn careful_spread(row: Row, chunk: Chunk, band: Band, peak: u32, turns: u32) -> 
             let squaring = turn >= 2u * CHUNK_QUADS;
             let gaps = distances(falloff(peak, Scale(spread.exponent, 1.0)), keys);
             let apart = select(vec4(0.0), gaps - select(0.0, mean_of(spread), squaring), counts);
-            let units = units_of(apart, select(vec4(1.0), apart, squaring));
+            let units = spread_units(0.25 * apart * select(vec4(1.0), apart, squaring));
             spread.gaps += select(units, 0u, squaring);
             spread.squares += select(0u, units, squaring);
         }
@@ -65,40 +76,40 @@ fn careful_spread(row: Row, chunk: Chunk, band: Band, peak: u32, turns: u32) -> 
     return spread;
 }
 
-fn spread_chunk(job: Job, state: State, ix: u32) {
+fn spread_chunk(job: Job, progress: Progress, ix: u32) {
     let row = row_of(job);
     let chunk = open_chunk(row, ix);
     let split = split_of(row, chunk);
     let quads = load_chunk(row, ix, split);
-    let row_peak = scratch[job.area + params.peaks_at + ix];
-    let peak = scratch[band_peaks(job, state) + ix];
+    let row_peak = scratch[job.area.peaks + ix];
+    let peak = scratch[progress.peaks + ix];
     let bottom = bottom_of(quads);
     let exponent = span_scale(peak, bottom).exponent;
     let slope = slope_of(Scale(select(exponent, 0, bottom == peak), 1.0));
 
     let untouched = all(split.quick == vec2(0xffffffffu));
-    let in_band = !precedes(best_rank_of(row_peak, ix), state.band.first) & !precedes(state.band.last, worst_rank_of(bottom, ix));
+    let in_band = !precedes(best_rank_of(row_peak, ix), progress.band.first) & !precedes(progress.band.last, worst_rank_of(bottom, ix));
     let quick = untouched & in_band & suits(slope, peak) & (bottom > key_of_raw(RAW_QUICK_FLOOR)) & (bottom <= peak);
-    let in_reach = may_reach(peak, ix, state.band.last);
-    var spread = careful_spread(row, chunk, state.band, peak, select(0u, 3u * CHUNK_QUADS, in_reach & !quick));
+    let in_reach = may_reach(peak, ix, progress.band.last);
+    var spread = careful_spread(row, chunk, progress.band, peak, select(0u, 3u * CHUNK_QUADS, in_reach & !quick));
     if quick {
         spread = quick_spread(quads, slope, peak, exponent);
     }
-    let at = job.area + params.spreads_at + ix;
+    let at = job.area.spreads + ix;
     scratch[at] = bitcast<u32>(spread.exponent << 8u) | spread.count;
     scratch[at + params.chunks] = bitcast<u32>(mean_of(spread));
-    scratch[at + 2u * params.chunks] = bitcast<u32>(f32(spread.squares) / CHUNK_ONE);
+    scratch[at + 2u * params.chunks] = bitcast<u32>(f32(spread.squares) / SPREAD_ONE);
 }
 
 @compute @workgroup_size(PASS_LANES)
 fn main(@builtin(global_invocation_id) id: vec3u) {
     let job_ix = params.first_job + id.y;
-    let state = states[job_ix];
+    let progress = states[job_ix].progress;
     let share = share_of(id.x);
     var ix = share.first;
-    if steps[state.step].kind == STEP_TOP_N_SIGMA && ix < share.end {
+    if actions[progress.action].kind == ACTION_TOP_N_SIGMA && ix < share.end {
         loop {
-            spread_chunk(jobs[job_ix], state, ix);
+            spread_chunk(jobs[job_ix], progress, ix);
             continuing {
                 ix += WEAVE;
                 break if ix >= share.end;

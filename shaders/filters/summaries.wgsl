@@ -24,10 +24,10 @@ fn quick_sums(quads: Quads, split: Split, slope: Slope, peak: u32) -> Sums {
     var sums: Sums;
     for (var nth = 0u; nth < 16u; nth++) { // unrolled
         let d = quick_distances(slope, peak, quick_values(quads[nth]));
-        // The last quad takes back what its copies added.
-        let times = select(1u, split.whole - 15u, nth == 15u);
-        sums.weight += times * weight_units(d);
-        sums.moment += times * moment_units(d);
+        sums.weight += times_counted(split, nth) * weight_units(d);
+        if MOMENTS {
+            sums.moment += times_counted(split, nth) * moment_units(d);
+        }
     }
     return sums;
 }
@@ -46,20 +46,20 @@ fn summarize(row: Row, chunk: Chunk, split: Split, quads: Quads, ends: Extremes,
         summary = Summary();
         left = quads_in_row(split);
     }
-    for (; left != 0u; left &= left - 1u) {
+    for (; left != 0u; left = without_lowest_bit(left)) {
         let keys = chunk_tokens(row, chunk, firstTrailingBit(left)).keys;
         summary.peak = max(summary.peak, max_of(keys));
         summary.sums.count += sum_of(min(keys, vec4(1u)));
     }
 
-    if wanted.weights && summary.peak != KEY_NONE {
+    if (WEIGHS || RAW) && wanted.weights && summary.peak != KEY_NONE {
         left = quads_in_row(split);
         if suits(wanted.slope, summary.peak) & !odd {
             let quick = quick_sums(quads, split, wanted.slope, summary.peak);
             summary.sums = Sums(quick.weight, quick.moment, summary.sums.count);
             left = split.careful;
         }
-        for (; left != 0u; left &= left - 1u) {
+        for (; left != 0u; left = without_lowest_bit(left)) {
             let keys = chunk_tokens(row, chunk, firstTrailingBit(left)).keys;
             let d = distances(falloff(summary.peak, wanted.scale), keys);
             summary.sums.weight += weight_units(d);
@@ -76,7 +76,8 @@ struct Held {
     peak: u32,
 }
 
-fn scan_chunk(job: Job, row: Row, wanted: Wanted, peaks: u32, ix: u32) -> Held {
+fn scan_chunk(job: Job, wanted: Wanted, ix: u32) -> Held {
+    let row = row_of(job);
     let chunk = open_chunk(row, ix);
     let split = split_of(row, chunk);
     let quads = load_chunk(row, ix, split);
@@ -86,13 +87,13 @@ fn scan_chunk(job: Job, row: Row, wanted: Wanted, peaks: u32, ix: u32) -> Held {
         let plain = open_chunk(raw_row_of(job), ix);
         let at_one = wanted_at(Scale(0, LOG2_E), true, false);
         let raw = summarize(raw_row_of(job), plain, split_of(row, plain), quads, ends, at_one);
-        scratch[job.area + params.raw_peaks_at + ix] = raw.peak;
-        scratch[job.area + params.raw_weights_at + ix] = raw.sums.weight;
+        scratch[job.area.raw_peaks + ix] = raw.peak;
+        scratch[job.area.raw_weights + ix] = raw.sums.weight;
     }
     let allowed = masked(quads, split.quick);
     let summary = summarize(row, chunk, split, allowed, Extremes(peak_of(allowed), ends.deepest), wanted);
-    scratch[peaks + ix] = summary.peak;
-    if wanted.weights {
+    scratch[job.area.peaks + ix] = summary.peak;
+    if WEIGHS && wanted.weights {
         store_sums(job.area, ix, summary.sums, wanted.moments);
     }
     return Held(split, quads, ends.peak);
@@ -103,10 +104,10 @@ fn start_job(id: vec3u) -> Job {
     let job_ix = params.first_job + id.y;
     let job = jobs[job_ix];
     if id.x == 0u {
-        states[job_ix].step = job.first_step;
-        states[job_ix].band = WHOLE_ROW;
-        states[job_ix].top = KEY_NONE;
-        states[job_ix].rebased = 0u;
+        states[job_ix].progress.action = job.first_action;
+        states[job_ix].progress.band = WHOLE_ROW;
+        states[job_ix].progress.peaks = job.area.peaks;
+        states[job_ix].progress.top = KEY_NONE;
     }
     return job;
 }

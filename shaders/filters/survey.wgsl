@@ -1,6 +1,15 @@
 // What one workgroup learns about a whole row from its chunks' summaries.
+//
+// A lane waits once for all the loads that it issues together. So each turn of a loop here first
+// loads five words or quads of every kind, and only then looks at them.
 // import shared/ranks
+// import shared/scratch_quads
 // import shared/weights
+
+const TURN_LOADS = 5u;
+// The chunks that one load of four words in every lane covers, and that a turn covers.
+const LOAD_CHUNKS = 4u * LANES;
+const TURN_CHUNKS = TURN_LOADS * LOAD_CHUNKS;
 
 var<workgroup> sh_top: atomic<u32>;
 var<workgroup> sh_count: atomic<u32>;
@@ -17,37 +26,36 @@ fn clear_survey() {
     }
 }
 
-// The best peaks of this lane's even and of its odd turns over the chunks, at their worst ranks.
-// Those before `first` are passed over.
-fn best_peaks(lane: u32, peaks: u32, first: Rank) -> array<Rank, 2> {
-    var best = array(all_at(KEY_NONE), all_at(KEY_NONE));
-    var start = lane;
-    loop {
-        for (var nth = 0u; nth < 4u; nth++) { // unrolled
-            let chunk = start + nth * LANES;
-            let peak = scratch_word(peaks + min(chunk, params.chunks - 1u));
-            let counts = (chunk < params.chunks) & !precedes(best_rank_of(peak, chunk), first);
-            best[nth % 2u] = rank_if(counts & (peak > best[nth % 2u].key), worst_rank_of(peak, chunk), best[nth % 2u]);
-        }
-        continuing {
-            start += 4u * LANES;
-            break if start >= params.chunks;
+alias Turn = array<vec4u, TURN_LOADS>;
+
+// A region's words for four neighbouring chunks from `first` on, and for the four at every
+// LOAD_CHUNKS after them. Past the row they are zero.
+fn load_turn(region: u32, first: u32) -> Turn {
+    var turn: Turn;
+    for (var nth = 0u; nth < 5u; nth++) { // unrolled
+        if first + nth * LOAD_CHUNKS < params.chunks {
+            turn[nth] = four_words(region + first + nth * LOAD_CHUNKS);
         }
     }
-    return best;
+    return turn;
 }
 
-// As a `first`, it lets a NaN through.
-const ABOVE_NAN = Rank(0xffffffffu, 0u);
+// The highest of this lane's peaks.
+fn highest_peak(lane: u32, peaks: u32) -> u32 {
+    var highest = vec4(KEY_NONE);
+    for (var first = 4u * lane; first < params.chunks; first += TURN_CHUNKS) {
+        let turn = load_turn(peaks, first);
+        highest = max(max(max(highest, turn[0]), max(turn[1], turn[2])), max(turn[3], turn[4]));
+    }
+    return max_of(highest);
+}
 
-fn top_of(best: array<Rank, 2>) -> u32 {
-    atomicMax(&sh_top, max(best[0].key, best[1].key));
+// The highest key that any lane brings.
+fn top_of(key: u32) -> u32 {
+    if key != KEY_NONE {
+        atomicMax(&sh_top, key);
+    }
     return workgroupUniformLoad(&sh_top);
-}
-
-// A run is the neighbouring blocks that one lane adds up. This is the log2 of its tokens.
-fn run_shift() -> u32 {
-    return firstLeadingBit(((params.vocab - 1u) / LANES) | (BLOCK_TOKENS - 1u)) + 1u;
 }
 
 // Of some tokens, measured from the top.
@@ -57,51 +65,87 @@ struct Weighed {
     count: u32,
 }
 
-// Where a pass left its peaks and weights, and whether it left counts and moments.
-struct Summaries {
-    area: u32,
-    peaks: u32,
-    weights: u32,
-    counted: bool,
-    with_moments: bool,
+// A chunk's sums are measured from its own peak. This takes them to the top's scale.
+struct Rescaling {
+    // The peaks' distances from the top, and what one of the chunks' units weighs.
+    distances: vec4f,
+    units: vec4f,
 }
 
-fn weigh_run(lane: u32, summaries: Summaries, f: Falloff) -> Weighed {
-    var run: Weighed;
-    let chunks = 1u << (run_shift() - 6u);
-    let end = min((lane + 1u) * chunks, params.chunks);
-    for (var chunk = lane * chunks; chunk < end; chunk += 4u) {
-        let peaks = four_words(summaries.peaks + chunk);
-        let d = distances(f, peaks);
-        // A chunk weighs nothing unless its peak is sure to survive `wide_of`, so that a draw
-        // which lands in it finds a token there.
-        let unit = select(vec4(0.0), exp2(-d), d <= vec4(39.0)) / CHUNK_ONE;
-        let mass = unit * vec4f(four_words(summaries.weights + chunk));
-        run.mass = wide_add(run.mass, wide_sum(mass));
-        if summaries.counted {
-            let counts = four_words(summaries.area + params.counts_at + chunk);
-            run.count += sum_of(counts);
-        }
-        if summaries.with_moments {
-            let own = unit * vec4f(four_words(summaries.area + params.moments_at + chunk));
-            run.moment = wide_add(run.moment, wide_add(wide_sum(own), wide_sum(mass * d)));
+fn rescaling_of(f: Falloff, peaks: vec4u) -> Rescaling {
+    // A chunk weighs nothing unless its peak is sure to survive `wide_of`, so that a draw which
+    // lands in it finds a token there.
+    const FARTHEST = f32(WIDE_FRACTION_BITS - 1);
+    let d = distances(f, peaks);
+    return Rescaling(d, select(vec4(0.0), exp2(-d) / CHUNK_ONE, d <= vec4(FARTHEST)));
+}
+
+fn rescaled(rescaling: Rescaling, sums: vec4u) -> vec4f {
+    return pinned4(rescaling.units * vec4f(vec4i(sums)));
+}
+
+// The weight of this lane's chunks.
+fn mass_of_chunks(lane: u32, peaks: u32, weights: u32, f: Falloff) -> Wide {
+    var mass = WIDE_ZERO;
+    for (var first = 4u * lane; first < params.chunks; first += TURN_CHUNKS) {
+        let turn_peaks = load_turn(peaks, first);
+        let turn_weights = load_turn(weights, first);
+        for (var nth = 0u; nth < 5u; nth++) { // unrolled
+            if any(turn_weights[nth] != vec4(0u)) {
+                mass = wide_add(mass, wide_sum(rescaled(rescaling_of(f, turn_peaks[nth]), turn_weights[nth])));
+            }
         }
     }
-    return run;
+    return mass;
 }
 
-fn add_to_totals(weighed: Weighed) {
-    let mass = atomicAdd(&sh_mass[0], weighed.mass.low) + weighed.mass.low;
-    atomicAdd(&sh_mass[1], weighed.mass.high + u32(mass < weighed.mass.low));
-    let moment = atomicAdd(&sh_moment[0], weighed.moment.low) + weighed.moment.low;
-    atomicAdd(&sh_moment[1], weighed.moment.high + u32(moment < weighed.moment.low));
-    atomicAdd(&sh_count, weighed.count);
+// Their moment and count, which only the filters that need the entropy ask for.
+fn moments_of_chunks(lane: u32, area: Area, peaks: u32, f: Falloff) -> Weighed {
+    var weighed: Weighed;
+    for (var first = 4u * lane; first < params.chunks; first += LOAD_CHUNKS) {
+        let rescaling = rescaling_of(f, four_words(peaks + first));
+        // A token's distance from the top is its peak's, and then its own from that peak.
+        let to_peaks = rescaled(rescaling, four_words(area.weights + first)) * rescaling.distances;
+        let from_peaks = rescaled(rescaling, four_words(area.moments + first));
+        weighed.moment = wide_add(weighed.moment, wide_add(wide_sum(to_peaks), wide_sum(from_peaks)));
+        weighed.count += sum_of(four_words(area.counts + first));
+    }
+    return weighed;
 }
 
-// A barrier must come between this and `add_to_totals`.
-fn totals_under(top: u32) -> Totals {
-    let mass = max(float_of(Wide(atomicLoad(&sh_mass[0]), atomicLoad(&sh_mass[1]))), 1.0);
-    let moment = float_of(Wide(atomicLoad(&sh_moment[0]), atomicLoad(&sh_moment[1])));
-    // Beside +inf nothing else counts, and each +inf weighs one.
-    return Totals(mass, moment / mass, select(atomicLoad(&sh_count), u32(mass + 0.5), top == KEY_INF));
+fn add_to_mass(amount: Wide) {
+    if wide_less(WIDE_ZERO, amount) {
+        let low = atomicAdd(&sh_mass[0], amount.low) + amount.low;
+        atomicAdd(&sh_mass[1], amount.high + u32(low < amount.low));
+    }
+}
+
+fn add_to_moment(amount: Wide) {
+    if wide_less(WIDE_ZERO, amount) {
+        let low = atomicAdd(&sh_moment[0], amount.low) + amount.low;
+        atomicAdd(&sh_moment[1], amount.high + u32(low < amount.low));
+    }
+}
+
+fn add_to_count(count: u32) {
+    if count != 0u {
+        atomicAdd(&sh_count, count);
+    }
+}
+
+// A barrier must come between these and the additions.
+fn surveyed_mass() -> Wide {
+    return Wide(atomicLoad(&sh_mass[0]), atomicLoad(&sh_mass[1]));
+}
+
+fn surveyed_moment() -> Wide {
+    return Wide(atomicLoad(&sh_moment[0]), atomicLoad(&sh_moment[1]));
+}
+
+fn totals_under(top: u32, wide_mass: Wide) -> Totals {
+    // The top weighs one, however `exp2` errs.
+    let mass = max(float_of(wide_mass), 1.0);
+    // Beside +inf nothing else counts, though the chunks have counted it.
+    let count = select(atomicLoad(&sh_count), u32(mass + 0.5), top == KEY_INF);
+    return Totals(mass, pinned(float_of(surveyed_moment()) / mass), count);
 }

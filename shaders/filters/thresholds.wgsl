@@ -1,44 +1,57 @@
 // The rules of the filters that keep every token whose weight reaches a threshold.
+// import filters/actions
 // import filters/dynamic
-// import filters/steps
+// import shared/ranks
 // import shared/weights
 
 // A little over 1e-6 of a weight, as a distance: that close to a threshold counts as reaching it.
 const REACH = 2e-6;
 
-// The greatest distance from the top at which a token reaches the step's threshold. The step's
-// value is the log2 of its setting.
-fn threshold_distance(job: Job, state: State, step: Step) -> f32 {
-    let log2_mass = log2(max(state.totals.mass, 1.0));
-    var log2_weight = step.value + log2_mass;
-    if step.kind == STEP_MIN_P {
-        log2_weight = step.value;
-    } else if step.kind == STEP_ETA_CUTOFF {
-        let entropy = log2_mass + state.totals.mean;
-        log2_weight = min(step.value, 0.5 * step.value - entropy) + log2_mass;
-    } else if step.kind == STEP_MIROSTAT && has(job.flags, FLAG_RECALLS) {
-        log2_weight = log2_mass - state.mu;
-    } else if step.kind == STEP_TEMPERATURE {
-        log2_weight = -dynamic_reach(job.dynamic, state.totals);
+// The log2 of the weight that a token must reach. The action's value is the log2 of its setting.
+fn log2_threshold(job: Job, progress: Progress, action: Action) -> f32 {
+    let log2_mass = pinned(log2(max(progress.totals.mass, 1.0)));
+    // A kind with no rule keeps only the first token, which no test of it can miss.
+    var log2_weight = BOUNDLESS;
+    if action.kind == ACTION_MIN_P {
+        log2_weight = action.value;
+    } else if action.kind == ACTION_EPSILON_CUTOFF || action.kind == ACTION_XTC {
+        log2_weight = action.value + log2_mass;
+    } else if action.kind == ACTION_ETA_CUTOFF {
+        // The entropy is log2_mass + mean, so the mass cancels out of sqrt(eta) * 2^-entropy.
+        log2_weight = min(action.value + log2_mass, 0.5 * action.value - progress.totals.mean);
+    } else if action.kind == ACTION_MIROSTAT {
+        log2_weight = select(action.value, -progress.mu, has(job.flags, FLAG_RECALLS)) + log2_mass;
+    } else if action.kind == ACTION_TEMPERATURE {
+        log2_weight = -dynamic_reach(job.dynamic, progress.totals);
     }
-    return REACH - log2_weight;
+    return pinned(log2_weight);
 }
 
 // The lowest key that reaches it, or a key above the top.
-fn threshold_key(job: Job, state: State, step: Step) -> u32 {
-    return lowest_key_within(falloff(state.top, scale_of(step, state)), threshold_distance(job, state, step));
+fn threshold_key(job: Job, progress: Progress, action: Action) -> u32 {
+    let f = falloff(progress.top, scale_of(action, progress));
+    return lowest_key_within(f, REACH - log2_threshold(job, progress, action));
+}
+
+// The progress, once the band's top is found. Beside +inf nothing else counts.
+fn under_top(from_progress: Progress, top: u32) -> Progress {
+    var progress = from_progress;
+    progress.top = top;
+    progress.band.last = earlier(progress.band.last, all_at(lowest_key_beside(top)));
+    return progress;
 }
 
 // Deviations this close, in bits, are ties for typical-p: 1e-5 nats.
 const TYPICAL_TIE = 1e-5 * LOG2_E;
 
 // Surprise minus entropy is distance minus mean distance, so typical-p grows from the mean.
-fn centre_of(step: Step, totals: Totals) -> f32 {
-    return select(0.0, totals.mean, step.kind == STEP_TYPICAL_P);
+fn centre_of(action: Action, totals: Totals) -> f32 {
+    return select(0.0, totals.mean, action.kind == ACTION_TYPICAL_P);
 }
 
 // The tokens whose distance is within `radius` of `centre`.
-fn band_around(f: Falloff, centre: f32, radius: f32) -> Band {
+fn band_around(f: Falloff, centre: f32, loose_radius: f32) -> Band {
+    let radius = pinned(loose_radius);
     let above = select(KEY_INF + 1u, lowest_key_within(f, centre - radius), centre > radius);
-    return Band(Rank(above - 1u, 0u), Rank(lowest_key_within(f, centre + radius), 0xffffffffu));
+    return Band(Rank(above - 1u, 0u), all_at(lowest_key_within(f, centre + radius)));
 }

@@ -1,19 +1,13 @@
-// The end of a job's steps.
+// The end of a job's actions.
 // import shared/keys
 // import shared/outcome
-
-// The final distribution.
-struct Kept {
-    band: Band,
-    top: u32,
-    scale: Scale,
-    mass: f32,
-}
 
 // Only one lane holds it.
 struct Verdict {
     held: bool,
-    outcome: Outcome,
+    token: u32,
+    prob: f32,
+    count: u32,
     kept: Kept,
 }
 
@@ -22,24 +16,26 @@ fn has_failed(top: u32) -> bool {
 }
 
 fn failure(lane: u32, top: u32) -> Verdict {
-    return Verdict(lane == 0u, without_token(select(STATUS_NAN, STATUS_EMPTY, top == KEY_NONE)), Kept());
+    var verdict: Verdict;
+    verdict.held = lane == 0u;
+    verdict.kept.status = select(STATUS_NAN, STATUS_EMPTY, top == KEY_NONE);
+    return verdict;
 }
 
-fn conclude(job_ix: u32, job: Job, verdict: Verdict) {
+fn conclude(job_ix: u32, verdict: Verdict) {
     if verdict.held {
-        var outcome = verdict.outcome;
+        let job = jobs[job_ix];
+        var kept = verdict.kept;
         if has(job.flags, FLAG_RECALLS) && states[job_ix].is_stale != 0u {
-            outcome = without_token(STATUS_STALE);
-        } else if has(job.flags, FLAG_ONLY_SCORES) {
-            outcome = without_token(outcome.status);
+            kept.status = STATUS_STALE;
         }
-        states[job_ix].step = NO_STEP;
-        states[job_ix].status = outcome.status;
+        var outcome = Outcome(STATUS_OK, verdict.token, verdict.prob, verdict.count);
+        if kept.status != STATUS_OK || has(job.flags, FLAG_ONLY_SCORES) {
+            outcome = without_token(kept.status);
+        }
+        states[job_ix].progress.action = NO_ACTION;
+        states[job_ix].kept = kept;
         states[job_ix].token = outcome.token;
-        states[job_ix].band = verdict.kept.band;
-        states[job_ix].top = verdict.kept.top;
-        states[job_ix].scale = verdict.kept.scale;
-        states[job_ix].totals.mass = verdict.kept.mass;
         if job.result != NOWHERE {
             store_result(job, outcome);
         }

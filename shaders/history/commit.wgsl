@@ -7,7 +7,7 @@ fn append(job: Job, position: u32, token: u32) {
     sequences[entry] = token;
     sequence_logprobs[entry] = NO_LOGPROB;
     if has(job.flags, FLAG_LOGPROBS) {
-        sequence_logprobs[entry] = results[logprobs_at(job) + LOGPROBS_OWN];
+        sequence_logprobs[entry] = results[job.logprobs_at + LOGPROBS_OWN];
     }
 }
 

@@ -84,7 +84,7 @@ fn match_spans(past: Past, shifts: u32, first: u32, end: u32, longest: u32, dry_
     for (var ix = first; ix < end; ix++) {
         let start = ix * span;
         var judged = 0u;
-        for (var rest = candidates_of(past, latest, start + 1u, min(span, shifts - start)); rest != 0u; rest &= rest - 1u) {
+        for (var rest = candidates_of(past, latest, start + 1u, min(span, shifts - start)); rest != 0u; rest = without_lowest_bit(rest)) {
             let shift = start + 1u + firstTrailingBit(rest);
             var matched = 0u;
             if shift < right {
@@ -96,10 +96,10 @@ fn match_spans(past: Past, shifts: u32, first: u32, end: u32, longest: u32, dry_
                 right = shift + matched;
             }
             let verdict = verdict_on(past, shift, matched, dry_cap);
-            scratch[past.job.area + params.repeats_at + shift - 1u] = verdict;
+            scratch[past.job.area.repeats + shift - 1u] = verdict;
             judged |= u32(verdict != 0u) << firstTrailingBit(rest);
         }
-        scratch[past.job.area + params.spans_at + ix] = judged;
+        scratch[past.job.area.spans + ix] = judged;
     }
 }
 
@@ -115,18 +115,15 @@ fn holds(past: Past, pattern: u32) -> bool {
 }
 
 @compute @workgroup_size(LANES)
-fn main(
-    @builtin(workgroup_id) group: vec3u,
-    @builtin(num_workgroups) grid: vec3u,
-    @builtin(local_invocation_index) lane: u32,
-) {
-    let job = jobs[params.first_job + group.y];
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
+    let task = tasks[group.y];
+    let job = jobs[params.first_job + task.job];
     if has(job.flags, FLAG_MATCHES) {
         let history = history_of(job);
         let past = Past(job, history, past_length(job, history));
-        let invocation = group.x * LANES + lane;
-        for (var ix = invocation; ix < job.patterns.count; ix += grid.x * LANES) {
-            scratch[job.area + params.patterns_at + ix] = u32(holds(past, job.patterns.at + PATTERN_WORDS * ix));
+        let invocation = task.part * LANES + lane;
+        for (var ix = invocation; ix < job.patterns.count; ix += task.parts * LANES) {
+            scratch[job.area.patterns + ix] = u32(holds(past, job.patterns.at + PATTERN_WORDS * ix));
         }
 
         let shifts = shifts_of(job, history);
@@ -143,7 +140,7 @@ fn main(
         }
         workgroupBarrier();
         let spans = (shifts + span_of(shifts) - 1u) / span_of(shifts);
-        let each = (spans + grid.x * LANES - 1u) / (grid.x * LANES);
+        let each = (spans + task.parts * LANES - 1u) / (task.parts * LANES);
         if invocation * each < spans {
             let end = min((invocation + 1u) * each, spans);
             match_spans(past, shifts, invocation * each, end, longest, atomicLoad(&sh_breaker) & 0xffffu);

@@ -5,7 +5,7 @@
 fn main(@builtin(global_invocation_id) id: vec3u) {
     if id.x < params.job_count && has(jobs[params.first_job + id.x].flags, FLAG_RECALLS) {
         let job_ix = params.first_job + id.x;
-        states[job_ix].mu = mu_of(jobs[job_ix]);
+        states[job_ix].progress.mu = mu_of(jobs[job_ix]);
         states[job_ix].is_stale = u32(is_stale(jobs[job_ix]));
     }
 }

@@ -1,8 +1,6 @@
 // One workgroup an operation on a sequence.
 // import history/history
 
-@group(0) @binding(15) var<storage> operations: array<Operation>;
-
 struct Header {
     generation: u32,
     length: u32,

@@ -13,10 +13,10 @@ fn scaled_bits(temperature: Scale, key: u32) -> u32 {
     return select(select(logit, scaled, finite && exponent_of(logit) != 0), BITS_NAN, key > KEY_INF);
 }
 
-fn write_quad(job: Job, state: State, tokens: Tokens) {
-    var bits = bits_of_keys(kept_keys(state, tokens));
+fn write_quad(job: Job, kept: Kept, tokens: Tokens) {
+    var bits = bits_of_keys(kept_keys(kept, tokens));
     if params.output_kind == OUTPUT_PROBABILITIES {
-        bits = bitcast<vec4u>(probabilities(job, state, tokens));
+        bits = bitcast<vec4u>(probabilities(job, kept, tokens));
     }
     for (var place = 0u; place < 4u; place++) { // unrolled
         if params.output_kind == OUTPUT_SCALED {
@@ -32,12 +32,12 @@ fn write_quad(job: Job, state: State, tokens: Tokens) {
 fn main(@builtin(global_invocation_id) id: vec3u) {
     let job_ix = params.first_job + id.y;
     let job = jobs[job_ix];
-    let state = states[job_ix];
+    let kept = states[job_ix].kept;
     let share = share_of(id.x);
     for (var ix = share.first; ix < share.end; ix += WEAVE) {
         let chunk = open_chunk(row_of(job), ix);
         for (var nth = 0u; nth < CHUNK_QUADS; nth++) {
-            write_quad(job, state, chunk_tokens(row_of(job), chunk, nth));
+            write_quad(job, kept, chunk_tokens(row_of(job), chunk, nth));
         }
     }
 }

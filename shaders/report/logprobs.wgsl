@@ -9,7 +9,7 @@ struct View {
 }
 
 fn raw_view(job: Job) -> View {
-    return View(raw_row_of(job), WHOLE_ROW, job.area + params.raw_peaks_at);
+    return View(raw_row_of(job), WHOLE_ROW, job.area.raw_peaks);
 }
 
 // Unlike a weight, a logprob is wanted however far from the top it lies.
@@ -23,10 +23,9 @@ fn logs_of(top: u32, nats_scale: Scale, mass: f32) -> Logs {
 }
 
 fn raw_logs(lane: u32, job: Job, top: u32) -> Logs {
-    let summaries = Summaries(job.area, job.area + params.raw_peaks_at, job.area + params.raw_weights_at, false, false);
-    add_to_totals(weigh_run(lane, summaries, falloff(top, Scale(0, LOG2_E))));
+    add_to_mass(mass_of_chunks(lane, job.area.raw_peaks, job.area.raw_weights, falloff(top, Scale(0, LOG2_E))));
     workgroupBarrier();
-    return logs_of(top, UNIT_SCALE, totals_under(top).mass);
+    return logs_of(top, UNIT_SCALE, max(float_of(surveyed_mass()), 1.0));
 }
 
 fn logprob_bits(logs: Logs, key: u32) -> u32 {
@@ -66,7 +65,7 @@ fn count_before(lane: u32, view: View, token: Rank, part: u32, counts: u32) -> u
             count += select(known, 0u, known == NOWHERE);
             hot |= u32((known == NOWHERE) & may_reach(scratch_word(view.peaks + chunk), chunk, token)) << nth;
         }
-        for (; hot != 0u; hot &= hot - 1u) {
+        for (; hot != 0u; hot = without_lowest_bit(hot)) {
             count += count_in_chunk(view, start + firstTrailingBit(hot) * stride, token);
         }
     }

@@ -1,36 +1,35 @@
 // For each job, a workgroup for each part of the drawn token's rank. The first also writes that
 // token's logprob and the top logprobs.
 // import filters/shortlist
-// import filters/steps
 // import report/logprobs
 // import shared/outcome
-// import shared/scratch_quads
 
 var<workgroup> sh_status: atomic<u32>;
 
-fn write_logprobs(lane: u32, job: Job, state: State, view: View, drawn: Rank) {
-    let best = best_peaks(lane, view.peaks, view.band.first);
-    var logs = logs_of(state.top, Scale(state.scale.exponent, state.scale.mantissa * LN_2), state.totals.mass);
+fn write_logprobs(lane: u32, job: Job, kept: Kept, view: View, drawn: Rank) {
+    // A peak that ties with the band's first token may come before it.
+    let champions = champions_of_peaks(lane, view.peaks, view.band.first.key - u32(view.band.first.id != 0u));
+    var logs = logs_of(kept.top, Scale(kept.scale.exponent, kept.scale.mantissa * LN_2), kept.mass);
     var band = view.band;
     if has(job.flags, FLAG_RAW_LOGPROBS) {
-        let top = top_of(best);
+        let top = top_of(max(champions[0].key, champions[1].key));
         logs = raw_logs(lane, job, top);
         band.last = all_at(lowest_key_beside(top));
     }
     var listed = 0u;
     if job.top_logprobs != 0u {
-        listed = shortlist(lane, view.row, view.peaks, best, job.top_logprobs, band);
+        listed = shortlist(lane, view.row, view.peaks, champions, job.top_logprobs, band);
     }
 
-    let at = logprobs_at(job);
+    let at = job.logprobs_at;
     if lane == 0u {
         results[at + LOGPROBS_OWN] = logprob_bits(logs, drawn.key);
         results[at + LOGPROBS_LISTED] = listed;
     }
     if lane < listed {
         let entry = at + LOGPROBS_RANK + params.rank_parts + 2u * lane;
-        results[entry] = listed_at(lane).id;
-        results[entry + 1u] = logprob_bits(logs, listed_at(lane).key);
+        results[entry] = shortlisted_at(lane).id;
+        results[entry + 1u] = logprob_bits(logs, shortlisted_at(lane).key);
     }
 }
 
@@ -38,24 +37,25 @@ fn write_logprobs(lane: u32, job: Job, state: State, view: View, drawn: Rank) {
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let job_ix = params.first_job + group.y;
     let job = jobs[job_ix];
-    let state = states[job_ix];
+    let kept = states[job_ix].kept;
     if lane == 0u {
-        atomicStore(&sh_status, state.status);
+        atomicStore(&sh_status, kept.status);
         atomicStore(&sh_before, 0u);
         clear_survey();
     }
     if workgroupUniformLoad(&sh_status) == STATUS_OK && has(job.flags, FLAG_LOGPROBS) {
         var view = raw_view(job);
         if !has(job.flags, FLAG_RAW_LOGPROBS) {
-            view = View(row_of(job), state.band, band_peaks(job, state));
+            view = View(row_of(job), kept.band, kept.peaks);
         }
-        let drawn = Rank(key_of(view.row, state.token), state.token);
+        let token = states[job_ix].token;
+        let drawn = Rank(key_of(view.row, token), token);
         let before = count_before(lane, view, drawn, group.x, NOWHERE);
         if lane == 0u {
-            results[logprobs_at(job) + LOGPROBS_RANK + group.x] = before;
+            results[job.logprobs_at + LOGPROBS_RANK + group.x] = before;
         }
         if group.x == 0u {
-            write_logprobs(lane, job, state, view, drawn);
+            write_logprobs(lane, job, kept, view, drawn);
         }
     }
 }

@@ -1,6 +1,6 @@
 // Stands in for `scan` when a batch has scores and neither edits nor weighs. A scored token may lie
 // anywhere in the row's order, so the tokens before each job's first are counted in the same read.
-// import filters/limits
+// import filters/gates
 // import filters/summaries
 // import report/scored
 
@@ -33,9 +33,9 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     var ix = share.first;
     if ix < share.end {
         loop {
-            let held = scan_chunk(job, row_of(job), Wanted(), job.area + params.peaks_at, ix);
+            let held = scan_chunk(job, Wanted(), ix);
             if job.scores.count != 0u {
-                scratch[job.area + params.raw_counts_at + ix] = quick_count(held, ix, token, limit);
+                scratch[job.area.raw_counts + ix] = quick_count(held, ix, token, limit);
             }
             continuing {
                 ix += WEAVE;

@@ -9,16 +9,16 @@ var<workgroup> sh_count: atomic<u32>;
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let job_ix = params.first_job + group.y;
     let job = jobs[job_ix];
-    let state = states[job_ix];
+    let kept = states[job_ix].kept;
     let row = row_of(job);
     if lane == 0u {
         atomicStore(&sh_count, 0u);
     }
     workgroupBarrier();
     for (var ix = lane; ix < params.chunks; ix += LANES) {
-        let hot = state.status == STATUS_OK && may_reach(scratch_word(job.area + params.peaks_at + ix), ix, state.band.last);
+        let hot = kept.status == STATUS_OK && may_reach(scratch_word(job.area.peaks + ix), ix, kept.band.last);
         for (var nth = select(CHUNK_QUADS, 0u, hot); nth < CHUNK_QUADS; nth++) {
-            let tokens = within(chunk_tokens(row, open_chunk(row, ix), nth), state.band);
+            let tokens = within(chunk_tokens(row, open_chunk(row, ix), nth), kept.band);
             for (var place = 0u; place < 4u; place++) { // unrolled
                 if tokens.keys[place] != KEY_NONE {
                     sh_tokens[atomicAdd(&sh_count, 1u)] = Rank(tokens.keys[place], tokens.ids[place]);

@@ -2,14 +2,6 @@
 // overflowing, takes subnormals as zero, and divides with correct rounding, as WGSL's `/` need not.
 // import shared/keys
 
-const MANTISSA = 0x007fffffu;
-const BITS_ONE = 0x3f800000u;
-const BITS_MAX = 0x7f7fffffu;
-
-fn exponent_of(bits: u32) -> i32 {
-    return i32((bits >> 23u) & 0xffu);
-}
-
 // value * 2^shift
 fn shifted(value: u32, shift: i32) -> u32 {
     let exponent = exponent_of(value) + shift;

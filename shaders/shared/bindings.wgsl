@@ -4,8 +4,8 @@
 @group(0) @binding(1) var<storage> jobs: array<Job>;
 // 2 holds the logits and 4 the scratch areas. Their types depend on the kernel.
 @group(0) @binding(3) var<storage, read_write> states: array<State>;
-// For each job, how many undecided tokens `gather` found.
-@group(0) @binding(5) var<storage, read_write> counters: array<atomic<u32>>;
+// For a dispatch that only some jobs need: what each row of its workgroups is to do.
+@group(0) @binding(5) var<storage> tasks: array<Task>;
 @group(0) @binding(6) var<storage, read_write> results: array<u32>;
 @group(0) @binding(7) var<storage, read_write> output: array<u32>;
 @group(0) @binding(8) var<storage> words: array<u32>;
@@ -13,10 +13,17 @@
 @group(0) @binding(10) var<storage> drafts: array<u32>;
 @group(0) @binding(11) var<storage, read_write> sequences: array<u32>;
 // At the same places as their tokens.
-@group(0) @binding(16) var<storage, read_write> sequence_logprobs: array<u32>;
-@group(0) @binding(12) var<storage> steps: array<Step>;
-@group(0) @binding(17) var<storage> scored_tokens: array<u32>;
+@group(0) @binding(12) var<storage, read_write> sequence_logprobs: array<u32>;
+@group(0) @binding(13) var<storage> actions: array<Action>;
+@group(0) @binding(14) var<storage> scored_tokens: array<u32>;
+@group(0) @binding(15) var<storage> operations: array<Operation>;
+@group(0) @binding(16) var<storage> draft_rows: array<u32>;
 
 fn has(bits: u32, wanted: u32) -> bool {
     return (bits & wanted) != 0u;
+}
+
+// For a loop over the bits that are set.
+fn without_lowest_bit(bits: u32) -> u32 {
+    return bits & (bits - 1u);
 }

@@ -1,6 +1,6 @@
 // Logits as integers that sort as the floats do. A compiler may assume that floats are never
 // NaN or infinite, so only finite keys are ever turned back into floats.
-// import shared/bindings
+// import shared/floats
 
 // -inf, and so also a banned token or padding.
 const KEY_NONE = 0u;
@@ -9,8 +9,7 @@ const KEY_MINUS_ONE = 0x40000000u;
 const KEY_ZERO = 0x7f800000u;
 // Every NaN, of either sign, lies above it.
 const KEY_INF = 0xff000000u;
-const SIGN_BIT = 0x80000000u;
-const BITS_NEG_INF = 0xff800000u;
+const HIGHEST_NAN_KEY = 0xffffffffu;
 
 fn keys_of_bits(bits: vec4u) -> vec4u {
     let magnitude = bits & vec4(~SIGN_BIT);

@@ -5,10 +5,6 @@ fn result_at(job: Job) -> u32 {
     return job.result * RESULT_WORDS;
 }
 
-fn logprobs_at(job: Job) -> u32 {
-    return params.logprobs_at + job.result * params.logprobs_stride;
-}
-
 // The stamp tells this encode's records from zeros and from an earlier encode's.
 fn stamped(status: u32, finish: u32) -> u32 {
     return (params.stamp << 8u) | (finish << 4u) | status;

@@ -1,6 +1,8 @@
-// A running sum over the lanes of a workgroup, and the search for where it crosses a goal.
-// import shared/bindings
+// A running sum over the lanes of a workgroup, in two levels: within teams of lanes, then over them.
 // import shared/wide
+
+const TEAM_LANES = 8u;
+const TEAMS = LANES / TEAM_LANES;
 
 struct Running {
     // Of the lanes before this one, this one's own, and of all.
@@ -9,49 +11,63 @@ struct Running {
     total: Wide,
 }
 
-// Two halves, which the levels use in turn.
-var<workgroup> sh_partial: array<vec2u, 2u * LANES>;
+// First each lane's own amount, and then the sum of those before it in its team.
+var<workgroup> sh_lane_sums: array<Wide, LANES>;
+var<workgroup> sh_team_sums: array<Wide, TEAMS>;
 
-// Each level joins two neighbouring sets of lanes.
-fn running_sum(lane: u32, own: Wide) -> Running {
-    var running = Running(WIDE_ZERO, own, own);
-    var half = 0u;
-    var width = 1u;
-    loop {
-        sh_partial[half + lane] = vec2(running.total.low, running.total.high);
-        workgroupBarrier();
-        let other = sh_partial[half + (lane ^ width)];
-        running.before = wide_add(running.before, wide_if(has(lane, width), Wide(other.x, other.y), WIDE_ZERO));
-        running.total = wide_add(running.total, Wide(other.x, other.y));
-        continuing {
-            half = LANES - half;
-            width *= 2u;
-            break if width == LANES;
-        }
+fn sum_up_team(team: u32) {
+    var sum = WIDE_ZERO;
+    for (var member = team * TEAM_LANES; member < (team + 1u) * TEAM_LANES; member++) {
+        let own = sh_lane_sums[member];
+        sh_lane_sums[member] = sum;
+        sum = wide_add(sum, own);
     }
-    // The next call starts in the half that this one ended in.
-    workgroupBarrier();
-    return running;
+    sh_team_sums[team] = sum;
 }
 
+fn running_sum(lane: u32, own: Wide) -> Running {
+    sh_lane_sums[lane] = own;
+    workgroupBarrier();
+    if lane < TEAMS {
+        sum_up_team(lane);
+    }
+    workgroupBarrier();
+    var before_team = WIDE_ZERO;
+    var total = WIDE_ZERO;
+    for (var first = 0u; first < TEAMS; first += 8u) {
+        for (var nth = 0u; nth < 8u; nth++) { // unrolled
+            before_team = wide_if(first + nth == lane / TEAM_LANES, total, before_team);
+            total = wide_add(total, sh_team_sums[first + nth]);
+        }
+    }
+    return Running(wide_add(before_team, sh_lane_sums[lane]), own, total);
+}
+
+// Where a running sum first exceeds a goal.
 struct Crossing {
-    // The first lane whose running sum exceeds the goal.
-    lane: u32,
-    // That lane's amount before the goal.
+    place: u32,
+    // How far into that place's amount the goal lies.
     rest: Wide,
 }
 
-var<workgroup> sh_crossing: array<atomic<u32>, 3>;
+// Whether the running sum first exceeds the goal in this lane.
+fn crosses(running: Running, goal: Wide) -> bool {
+    // If the goal lies before the lane, the difference wraps round to a huge one.
+    return wide_less(wide_sub(goal, running.before), running.own);
+}
 
-// A goal past the total stands for the total's last unit. The total must not be zero.
-fn crossing_of(lane: u32, running: Running, goal: Wide) -> Crossing {
-    let reachable = wide_if(wide_less(goal, running.total), goal, wide_sub(running.total, WIDE_STEP));
-    let rest = wide_sub(reachable, running.before);
-    if wide_less(rest, running.own) {
-        atomicStore(&sh_crossing[0], lane);
-        atomicStore(&sh_crossing[1], rest.low);
-        atomicStore(&sh_crossing[2], rest.high);
+// Among the four amounts that make up the own amount of the lane that `crosses`.
+fn crossing_among(amounts: Wide4, running: Running, goal: Wide) -> Crossing {
+    var crossing = Crossing(0u, wide_sub(goal, running.before));
+    for (var place = 0u; place < 3u; place++) { // unrolled
+        let goes_on = (crossing.place == place) & !wide_less(crossing.rest, wide_at(amounts, place));
+        crossing.place += u32(goes_on);
+        crossing.rest = wide_sub(crossing.rest, wide_if(goes_on, wide_at(amounts, place), WIDE_ZERO));
     }
-    workgroupBarrier();
-    return Crossing(atomicLoad(&sh_crossing[0]), Wide(atomicLoad(&sh_crossing[1]), atomicLoad(&sh_crossing[2])));
+    return crossing;
+}
+
+// A goal at or past the total stands for the total's last unit.
+fn within_total(goal: Wide, total: Wide) -> Wide {
+    return wide_if(wide_less(goal, total), goal, wide_sub(total, WIDE_UNIT));
 }

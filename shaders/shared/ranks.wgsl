@@ -39,6 +39,10 @@ fn overlap(a: Band, b: Band) -> Band {
     return Band(later(a.first, b.first), earlier(a.last, b.last));
 }
 
+fn contains(outer: Band, inner: Band) -> bool {
+    return !precedes(inner.first, outer.first) & !precedes(outer.last, inner.last);
+}
+
 // The id only decides whether an equal key is enough. KEY_NONE precedes nothing.
 fn each_precedes(tokens: Tokens, rank: Rank) -> vec4<bool> {
     return tokens.keys > select(vec4(rank.key), vec4(max(rank.key, 1u) - 1u), tokens.ids < vec4(rank.id));
@@ -67,7 +71,7 @@ fn best_rank_of(peak: u32, chunk: u32) -> Rank {
 }
 
 fn worst_rank_of(peak: u32, chunk: u32) -> Rank {
-    return Rank(peak, chunk / WEAVE * BLOCK_TOKENS + BLOCK_TOKENS - 1u);
+    return Rank(peak, ids_of_quad(quad_of_chunk(chunk, CHUNK_QUADS - 1u)).w);
 }
 
 fn may_reach(peak: u32, chunk: u32, last: Rank) -> bool {

@@ -19,10 +19,10 @@ struct Sums {
     count: u32,
 }
 
-fn store_sums(area: u32, chunk: u32, sums: Sums, with_moment: bool) {
-    scratch[area + params.weights_at + chunk] = sums.weight;
-    scratch[area + params.counts_at + chunk] = sums.count;
+fn store_sums(area: Area, chunk: u32, sums: Sums, with_moment: bool) {
+    scratch[area.weights + chunk] = sums.weight;
+    scratch[area.counts + chunk] = sums.count;
     if with_moment {
-        scratch[area + params.moments_at + chunk] = sums.moment;
+        scratch[area.moments + chunk] = sums.moment;
     }
 }

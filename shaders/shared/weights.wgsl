@@ -12,8 +12,8 @@ const DISTANCE_BITS = 8;
 const FAR = 512.0;
 // As a limit on distance, it lets every token through.
 const BOUNDLESS = 0x1p20f;
-// A chunk's 64 weights, measured from its own peak, add up within one word.
-const CHUNK_ONE = 0x1p25f;
+// A chunk's weights are measured from its own peak, and added up in units of one over this.
+const CHUNK_ONE = 0x1p23f;
 
 // A scale, fitted to one top key. Logits are multiplied by 2^shift before they are subtracted,
 // and the scale is divided by as much. Both then stay so far inside the range of f32 that no
@@ -27,10 +27,6 @@ struct Falloff {
     lowest_key: u32,
     widest_gap: i32,
     scale: f32,
-}
-
-fn power_of_two(exponent: i32) -> f32 {
-    return bitcast<f32>((127 + exponent) << 23u);
 }
 
 // The keys' values times 2^shift. Whatever is or becomes subnormal is zero.
@@ -86,7 +82,7 @@ fn weight_of(f: Falloff, key: u32) -> f32 {
 
 // The lowest key at no more than this distance. If that is negative, a key above the top.
 fn lowest_key_within(f: Falloff, limit: f32) -> u32 {
-    let edge = bitcast<u32>(f.top - clamp(limit, 0.0, BOUNDLESS) / f.scale);
+    let edge = bitcast<u32>(f.top - pinned(clamp(limit, 0.0, BOUNDLESS) / f.scale));
     let exponent = i32((edge >> 23u) & 0xffu) - f.shift;
     let unshifted = select(edge - u32(f.shift << 23u), (edge & SIGN_BIT) | 0x7f7fffffu, exponent > 254);
     let nearest = min(key_of_bits(select(unshifted, 0u, exponent < 1 || (edge << 1u) == 0u)), f.ceiling_key);
@@ -101,22 +97,21 @@ fn span_scale(top: u32, bottom: u32) -> Scale {
     return Scale(126 - (max(gap_bits(f, vec4(bottom)).x, 0) >> 23u) + f.shift, 1.0);
 }
 
-// The chain of `fma` fixes the order of the sum.
-fn add_products(sum: f32, a: vec4f, b: vec4f) -> f32 {
-    return fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, fma(a.x, b.x, sum))));
-}
-
-// The sum of four products in CHUNK_ONE units.
-fn units_of(a: vec4f, b: vec4f) -> u32 {
-    return u32(i32(add_products(0.0, a, b) * CHUNK_ONE + 0.5));
+// The sum, in CHUNK_ONE units, of four amounts in [0, 1] that each come with one added. From 1 to 2
+// a float's bits count just those units, so the sum is of integers, and the same in any order.
+fn units_above_one(raised: vec4f) -> u32 {
+    // Four times BITS_ONE, as far as a word holds it.
+    const FOUR_ONES = 0xfe000000u;
+    return sum_of(bitcast<vec4u>(raised)) - FOUR_ONES;
 }
 
 // A quad's weight.
 fn weight_units(d: vec4f) -> u32 {
-    return units_of(exp2(-d), vec4(1.0));
+    return units_above_one(exp2(-d) + 1.0);
 }
 
-// A quad's sum of weight * distance, from which the entropy comes.
+// A quad's sum of weight * distance, from which the entropy comes. No product reaches one, so
+// `saturate` changes nothing and costs a GPU nothing. It keeps the product from being fused.
 fn moment_units(d: vec4f) -> u32 {
-    return units_of(exp2(-d), d);
+    return units_above_one(saturate(exp2(-d) * d) + 1.0);
 }

@@ -1,5 +1,6 @@
 // Weights are added up as 64-bit integers with 40 fraction bits, so that a sum is the same in any
 // order and a running sum never falls.
+// import shared/floats
 
 struct Wide {
     low: u32,
@@ -12,8 +13,9 @@ struct Wide4 {
 }
 
 const WIDE_ZERO = Wide(0u, 0u);
-const WIDE_STEP = Wide(1u, 0u);
-const WIDE_MAX = Wide(0xffffffffu, 0xffffffffu);
+// The least amount above zero.
+const WIDE_UNIT = Wide(1u, 0u);
+const WIDE_FRACTION_BITS = 40;
 
 fn wide_add(a: Wide, b: Wide) -> Wide {
     let low = a.low + b.low;
@@ -32,11 +34,18 @@ fn wide_if(condition: bool, then: Wide, otherwise: Wide) -> Wide {
     return Wide(select(otherwise.low, then.low, condition), select(otherwise.high, then.high, condition));
 }
 
-// Values must lie in [0, 2^23). Every step is exact but the last, which truncates.
+// Values must lie in [0, 2^22), and are rounded down. A float is its significand, shifted by its
+// exponent, so this needs no conversion, which is among a GPU's slowest instructions.
 fn wide4_of(values: vec4f) -> Wide4 {
-    let scaled = values * 256.0;
-    let high = floor(scaled);
-    return Wide4(vec4u((scaled - high) * 0x1p32f), vec4u(vec4i(high)));
+    // With the leading one there, a shift down by 31 leaves nothing.
+    const LEADING_BIT = 30u;
+    let bits = bitcast<vec4u>(values);
+    let significand = ((bits & vec4(MANTISSA)) | vec4(IMPLICIT_ONE)) << vec4(LEADING_BIT - MANTISSA_BITS);
+    let shift = exponents_of(bits) - (EXPONENT_BIAS + i32(LEADING_BIT) - WIDE_FRACTION_BITS);
+    let up = vec4u(max(shift, vec4(0)));
+    let down = vec4u(clamp(-shift, vec4(0), vec4(31)));
+    // The high word is shifted down by 32 - up: in two parts, since 32 would be taken as 0.
+    return Wide4((significand >> down) << up, (significand >> vec4(1u)) >> (31u - up));
 }
 
 fn wide_at(v: Wide4, place: u32) -> Wide {
@@ -47,11 +56,14 @@ fn wide_of(value: f32) -> Wide {
     return wide_at(wide4_of(vec4(value)), 0u);
 }
 
-fn wide_sum(values: vec4f) -> Wide {
-    let v = wide4_of(values);
+fn wide_total(v: Wide4) -> Wide {
     return wide_add(wide_add(wide_at(v, 0u), wide_at(v, 1u)), wide_add(wide_at(v, 2u), wide_at(v, 3u)));
 }
 
+fn wide_sum(values: vec4f) -> Wide {
+    return wide_total(wide4_of(values));
+}
+
 fn float_of(a: Wide) -> f32 {
-    return f32(a.high) * 0x1p-8f + f32(a.low) * 0x1p-40f;
+    return pinned(f32(a.high) * 0x1p-8f + f32(a.low) * 0x1p-40f);
 }

@@ -1,5 +1,5 @@
-// The three types of logit, as f32 bits. A 16-bit value comes in the upper half of a word, over
-// anything at all, so that the words of every type order in the same way.
+// The three types of logit, as f32 bits. A loader gives *raw* words, which hold a 16-bit value in
+// their upper half, over anything at all, so that the words of every type order in the same way.
 // import shared/keys
 
 fn widen(dtype: u32, raw: vec4u) -> vec4u {
@@ -26,4 +26,12 @@ struct Source {
     start: u32,
     dtype: u32,
     of_draft_model: bool,
+}
+
+fn source_of(job: Job) -> Source {
+    return Source(job.start, select(DTYPE, job.dtype, DTYPE == DTYPE_ANY), has(job.flags, FLAG_DRAFT_MODEL));
+}
+
+fn keys_of_raw(source: Source, raw: vec4u) -> vec4u {
+    return keys_of_bits(widen(source.dtype, raw));
 }

@@ -16,12 +16,12 @@ fn load_whole_quad(source: Source, quad: u32, beyond: u32) -> vec4u {
     return halves_from(source.start, vec3(logits[at.x], logits[at.x + 1u], logits[at.y]));
 }
 
-fn load_quad(source: Source, quad: u32) -> vec4u {
+fn load_raw_quad(source: Source, quad: u32) -> vec4u {
     let at = (source.start + min(4u * quad + vec3(0u, 2u, 3u), vec3(params.vocab - 1u))) / 2u;
-    return widen(DTYPE, halves_from(source.start, vec3(logits[at.x], logits[at.y], logits[at.z])));
+    return halves_from(source.start, vec3(logits[at.x], logits[at.y], logits[at.z]));
 }
 
-fn load_token(source: Source, id: u32) -> u32 {
+fn load_raw_token(source: Source, id: u32) -> u32 {
     let at = source.start + id;
-    return widen(DTYPE, vec4(logits[at / 2u] << (16u * (~at & 1u)))).x;
+    return logits[at / 2u] << (16u * (~at & 1u));
 }

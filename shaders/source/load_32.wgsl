@@ -9,11 +9,11 @@ fn load_whole_quad(source: Source, quad: u32, beyond: u32) -> vec4u {
     return vec4(logits[at], logits[at + 1u], logits[at + 2u], logits[at + 3u]);
 }
 
-fn load_quad(source: Source, quad: u32) -> vec4u {
+fn load_raw_quad(source: Source, quad: u32) -> vec4u {
     let at = source.start + min(4u * quad + vec4(0u, 1u, 2u, 3u), vec4(params.vocab - 1u));
     return vec4(logits[at.x], logits[at.y], logits[at.z], logits[at.w]);
 }
 
-fn load_token(source: Source, id: u32) -> u32 {
+fn load_raw_token(source: Source, id: u32) -> u32 {
     return logits[source.start + id];
 }

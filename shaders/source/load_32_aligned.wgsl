@@ -8,10 +8,10 @@ fn load_whole_quad(source: Source, quad: u32, beyond: u32) -> vec4u {
     return logits[source.start / 4u + quad + beyond];
 }
 
-fn load_quad(source: Source, quad: u32) -> vec4u {
+fn load_raw_quad(source: Source, quad: u32) -> vec4u {
     return load_whole_quad(source, min(quad, (params.vocab - 1u) / 4u), 0u);
 }
 
-fn load_token(source: Source, id: u32) -> u32 {
+fn load_raw_token(source: Source, id: u32) -> u32 {
     return logits[(source.start + id) / 4u][id % 4u];
 }

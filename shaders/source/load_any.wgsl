@@ -1,21 +1,23 @@
 // Rows of any type and alignment, for the kernels that read too few tokens to be worth a variant
-// for each. `logit_word` comes from `one_model` or `two_models`.
+// for each. Whoever imports this supplies `fn logit_word(source: Source, at: u32) -> u32`.
 // import source/formats
 // import shared/tiles
 
-fn load_tokens(source: Source, ids: vec4u) -> vec4u {
+fn load_raw_tokens(source: Source, ids: vec4u) -> vec4u {
+    // One for 16-bit logits, which lie two in a word, and zero for f32.
     let halves = vec4(u32(source.dtype != DTYPE_F32));
     let elements = source.start + min(ids, vec4(params.vocab - 1u));
     let at = elements >> halves;
     let front = vec2(logit_word(source, at.x), logit_word(source, at.y));
     let loaded = vec4(front, logit_word(source, at.z), logit_word(source, at.w));
-    return widen(source.dtype, loaded << (16u * (~elements & halves)));
+    // An even element is in the lower half.
+    return loaded << (16u * (~elements & halves));
 }
 
-fn load_quad(source: Source, quad: u32) -> vec4u {
-    return load_tokens(source, ids_of_quad(quad));
+fn load_raw_quad(source: Source, quad: u32) -> vec4u {
+    return load_raw_tokens(source, ids_of_quad(quad));
 }
 
-fn load_token(source: Source, id: u32) -> u32 {
-    return load_tokens(source, vec4(id)).x;
+fn load_raw_token(source: Source, id: u32) -> u32 {
+    return load_raw_tokens(source, vec4(id)).x;
 }

@@ -38,13 +38,19 @@ fn quads_in_row(split: Split) -> u32 {
 // If no quad is whole, what it gives is of no use. It may then read past the row, as WGSL allows.
 // A loader takes a quad, and how many of its buffer's elements to go beyond that one.
 fn load_chunk(row: Row, ix: u32, split: Split) -> Quads {
-    const STEP = WEAVE * QUAD_STRIDE;
-    let last = STEP * split.whole - STEP;
+    const STRIDE = WEAVE * QUAD_STRIDE;
+    let last = STRIDE * split.whole - STRIDE;
     var quads: Quads;
     for (var nth = 0u; nth < 16u; nth++) { // unrolled
-        quads[nth] = load_whole_quad(row.source, quad_of_chunk(ix, 0u), min(STEP * nth, last));
+        quads[nth] = load_whole_quad(row.source, quad_of_chunk(ix, 0u), min(STRIDE * nth, last));
     }
     return quads;
+}
+
+// How often a quad counts in a sum. Each quad past the row is a copy of the last whole one, and so
+// is the sixteenth, which takes all those copies back. The product wraps round, as the sum does.
+fn times_counted(split: Split, nth: u32) -> u32 {
+    return select(1u, split.whole - (CHUNK_QUADS - 1u), nth == CHUNK_QUADS - 1u);
 }
 
 // The quads, with all bits set in each token that is not allowed. That is lower than any logit.

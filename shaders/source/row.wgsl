@@ -1,5 +1,7 @@
 // A row as the filters see it: the logits under the overlay that `edit` built. The kernels after
 // `edit` read tokens through here, so that none of them knows about masks or penalties.
+//
+// Whoever imports this also imports `shared/scratch_quads` or `shared/scratch_words`.
 // import loader
 // import shared/ranks
 
@@ -7,7 +9,8 @@ struct Row {
     source: Source,
     // Those that lie wholly in the row.
     quads: u32,
-    area: u32,
+    overlay: u32,
+    patches: u32,
     edited: bool,
     // The logits that logprobs come from, in which a NaN counts as -inf.
     raw: bool,
@@ -24,18 +27,18 @@ struct Chunk {
 }
 
 fn row_of(job: Job) -> Row {
-    let source = Source(job.start, job.dtype, has(job.flags, FLAG_DRAFT_MODEL));
-    return Row(source, params.vocab / 4u, job.area, EDITS && has(job.flags, FLAG_EDITED), false);
+    let edited = EDITS && has(job.flags, FLAG_EDITED);
+    return Row(source_of(job), params.vocab / 4u, job.area.overlay, job.area.patches, edited, false);
 }
 
 fn raw_row_of(job: Job) -> Row {
-    return Row(row_of(job).source, params.vocab / 4u, job.area, false, true);
+    return Row(source_of(job), params.vocab / 4u, 0u, 0u, false, true);
 }
 
 fn open_chunk(row: Row, ix: u32) -> Chunk {
     var chunk = Chunk(ix, vec2(0xffffffffu), 0u, 0u);
-    if row.edited {
-        let overlay = four_words(row.area + params.overlay_at + OVERLAY_WORDS * ix);
+    if EDITS && row.edited {
+        let overlay = four_words(row.overlay + OVERLAY_WORDS * ix);
         chunk = Chunk(ix, overlay.xy, overlay.z, overlay.w);
     }
     return chunk;
@@ -47,28 +50,37 @@ fn each_allowed(allowed: vec2u, nth: u32) -> vec4<bool> {
 }
 
 fn patch_at(row: Row, chunk: Chunk, nth: u32) -> u32 {
-    return row.area + params.patches_at + 4u * (chunk.first_patch + countOneBits(chunk.patched & ((1u << nth) - 1u)));
+    let earlier_patches = countOneBits(chunk.patched & ((1u << nth) - 1u));
+    return row.patches + 4u * (chunk.first_patch + earlier_patches);
 }
 
-fn chunk_tokens(row: Row, chunk: Chunk, nth: u32) -> Tokens {
-    let quad = quad_of_chunk(chunk.ix, nth);
-    let loaded = Tokens(keys_of_bits(load_quad(row.source, quad)), ids_of_quad(quad));
-    let usable = (loaded.ids < vec4(params.vocab)) & (loaded.keys <= vec4(select(LAST_ID, KEY_INF, row.raw)));
+// For a caller that issues several loads before it looks at any.
+fn tokens_of_raw(row: Row, chunk: Chunk, nth: u32, raw: vec4u) -> Tokens {
+    let loaded = Tokens(keys_of_raw(row.source, raw), ids_of_quad(quad_of_chunk(chunk.ix, nth)));
+    let usable = (loaded.ids < vec4(params.vocab)) & (loaded.keys <= vec4(select(HIGHEST_NAN_KEY, KEY_INF, row.raw)));
     var tokens = only(loaded, usable & each_allowed(chunk.allowed, nth));
-    if has(chunk.patched, 1u << nth) {
+    if EDITS && has(chunk.patched, 1u << nth) {
         tokens.keys = four_words(patch_at(row, chunk, nth));
     }
     return tokens;
 }
 
+fn chunk_tokens(row: Row, chunk: Chunk, nth: u32) -> Tokens {
+    return tokens_of_raw(row, chunk, nth, load_raw_quad(row.source, quad_of_chunk(chunk.ix, nth)));
+}
+
+// A quad past the row's last block has no tokens.
 fn quad_tokens(row: Row, quad: u32) -> Tokens {
-    return chunk_tokens(row, open_chunk(row, min(chunk_of_quad(quad), params.chunks - 1u)), nth_in_chunk(quad));
+    let raw = load_raw_quad(row.source, quad);
+    let ix = chunk_of_quad(quad);
+    let tokens = tokens_of_raw(row, open_chunk(row, min(ix, params.chunks - 1u)), nth_in_chunk(quad), raw);
+    return only(tokens, vec4(ix < params.chunks));
 }
 
 // Of a token that is known to be allowed.
 fn key_in_chunk(row: Row, chunk: Chunk, id: u32) -> u32 {
-    var key = key_of_bits(load_token(row.source, id));
-    if has(chunk.patched, 1u << nth_in_chunk(id / 4u)) {
+    var key = keys_of_raw(row.source, vec4(load_raw_token(row.source, id))).x;
+    if EDITS && has(chunk.patched, 1u << nth_in_chunk(id / 4u)) {
         key = scratch_word(patch_at(row, chunk, nth_in_chunk(id / 4u)) + id % 4u);
     }
     return key;

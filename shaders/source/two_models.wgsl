@@ -2,7 +2,6 @@
 // import source/load_any
 
 @group(0) @binding(2) var<storage> logits: array<u32>;
-@group(0) @binding(13) var<storage> draft_rows: array<u32>;
 
 fn logit_word(source: Source, at: u32) -> u32 {
     if source.of_draft_model {

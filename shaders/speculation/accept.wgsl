@@ -2,17 +2,13 @@
 // after them comes from.
 // import report/probability
 // import shared/scratch_quads
-// import speculation/drafts
-
-// The first job of each request that has drafts.
-@group(0) @binding(14) var<storage> leads: array<u32>;
 
 // The first position that does not pass, above two bits of its ending.
 var<workgroup> sh_first_refusal: atomic<u32>;
 
 @compute @workgroup_size(MAX_DRAFTS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) position: u32) {
-    let lead = leads[group.y];
+    let lead = tasks[group.y].job;
     let count = jobs[lead].draft.count;
     if position == 0u {
         atomicStore(&sh_first_refusal, 4u * count + ENDING_OWN_DRAW);
@@ -20,21 +16,25 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) po
     workgroupBarrier();
     if position < count {
         let job = jobs[lead + position];
-        let state = states[lead + position];
-        let given = draft_token(job, position);
+        let kept = states[lead + position].kept;
+        var given = job.draft.host_token;
+        if has(job.flags, FLAG_BUFFER_DRAFTS) {
+            given = drafts[job.draft.at + position * job.draft.stride];
+        }
         // Where the drafter may not have known the rules, the draft is drawn again under them, with
         // the drafter's uniform. What was given then only says whether the later rows are of use.
         var token = given;
         if has(job.flags, FLAG_REDRAFTS) {
             token = states[job.draft.model_job].token;
         }
-        let t = probability_of(job, state, token);
+        let t = probability_of(job, kept, token);
         var d = 1.0;
-        var failed = state.status != STATUS_OK;
+        var failed = kept.status != STATUS_OK;
         if job.draft.model_job != NOWHERE {
             let model = jobs[job.draft.model_job];
-            d = probability_of(model, states[job.draft.model_job], token);
-            failed = failed || !(has(model.flags, FLAG_PROBABILITIES) || states[job.draft.model_job].status == STATUS_OK);
+            let model_kept = states[job.draft.model_job].kept;
+            d = probability_of(model, model_kept, token);
+            failed = failed || !(has(model.flags, FLAG_PROBABILITIES) || model_kept.status == STATUS_OK);
         }
         states[lead + position].proposal = Proposal(token, t);
         // With u just under 1, u * d may round to d.

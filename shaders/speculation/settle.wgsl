@@ -5,6 +5,8 @@
 // import shared/scratch_quads
 // import speculation/urn
 
+const TALLIES = 1u;
+
 var<workgroup> sh_redraws: atomic<u32>;
 
 fn emit(job_ix: u32, token: u32, prob: f32) {
@@ -15,26 +17,28 @@ fn emit(job_ix: u32, token: u32, prob: f32) {
 
 @compute @workgroup_size(LANES)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
-    let lead = leads[group.y];
+    let lead = tasks[group.y].job;
     let acceptance = states[lead].acceptance;
     let urn = urn_at(lead + acceptance.accepted);
 
-    var run = WIDE_ZERO;
-    let chunks = 1u << (run_shift() - 6u);
-    let end = select(0u, min((lane + 1u) * chunks, params.chunks), acceptance.ending == ENDING_RESIDUAL);
-    for (var chunk = lane * chunks; chunk < end; chunk += 2u) {
+    clear_tally(lane, runs());
+    workgroupBarrier();
+    let chunks = select(0u, params.chunks, acceptance.ending == ENDING_RESIDUAL);
+    for (var chunk = 2u * lane; chunk < chunks; chunk += 2u * LANES) {
         let two = four_words(residual_at(lead, chunk));
-        run = wide_add(run, wide_add(Wide(two.x, two.y), Wide(two.z, two.w)));
+        if any(two != vec4(0u)) {
+            add_to_bin(runs(), run_of_block(chunk / WEAVE), wide_add(Wide(two.x, two.y), Wide(two.z, two.w)));
+        }
     }
-    let runs = running_sum(lane, run);
+    let weighed_runs = sum_up_tally(lane, runs());
     if lane == 0u {
-        atomicStore(&sh_redraws, u32(wide_less(WIDE_ZERO, runs.total)));
+        atomicStore(&sh_redraws, u32(wide_less(WIDE_ZERO, weighed_runs.running.total)));
     }
     storageBarrier();
     if workgroupUniformLoad(&sh_redraws) != 0u {
-        let drawn = draw(lane, urn, runs, urn.job.draft.redraw_u);
+        let drawn = draw(lane, urn, weighed_runs, urn.job.draft.redraw_u);
         if drawn.held {
-            emit(lead + acceptance.accepted, drawn.token, probability_of(urn.job, urn.state, drawn.token));
+            emit(lead + acceptance.accepted, drawn.token, probability_of(urn.job, urn.kept, drawn.token));
         }
     }
 
@@ -42,7 +46,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
         emit(lead + lane, states[lead + lane].proposal.token, states[lead + lane].proposal.prob);
     } else if lane > acceptance.accepted && lane <= urn.job.draft.count {
         // Never emitted, so it needs no logprobs.
-        states[lead + lane].status = STATUS_UNUSED;
+        states[lead + lane].kept.status = STATUS_UNUSED;
         store_result(jobs[lead + lane], without_token(STATUS_UNUSED));
     }
 }

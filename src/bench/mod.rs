@@ -6,7 +6,6 @@
 mod clock;
 mod floor;
 mod inputs;
-mod kernels;
 mod rig;
 mod workload;
 
@@ -14,6 +13,10 @@ mod workload;
 pub use crate::check::inputs::{RareRow, rare_rows};
 pub use clock::{Spread, Timing};
 pub use inputs::{Window, real_rows, stretch};
-pub use kernels::kernels;
 pub use rig::{Case, Measurement, Rig};
 pub use workload::Workload;
+
+/// The name and the WGSL of every variant, for the cost report.
+pub fn variants() -> impl Iterator<Item = (String, String)> {
+    crate::kernels::Variant::all().into_iter().map(|variant| (variant.name(), variant.source()))
+}

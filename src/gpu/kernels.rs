@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use super::memory::{Role, create};
@@ -28,8 +28,9 @@ pub struct Kernels {
 #[derive(Debug, Default)]
 struct Shared {
     layouts: HashMap<Family, wgpu::BindGroupLayout>,
-    /// With whether it has been run.
-    compiled: HashMap<Variant, (wgpu::ComputePipeline, bool)>,
+    compiled: HashMap<Variant, wgpu::ComputePipeline>,
+    /// Those that a reservation has compiled and run. They stand in for the variants that they cover.
+    warmed: HashSet<Variant>,
 }
 
 impl Kernels {
@@ -55,6 +56,9 @@ impl Kernels {
 
     /// Compiles each kernel that the reservation's batches can need, and runs it on nothing, since
     /// a driver may compile only then. `progress` is told how many are done, and of how many.
+    ///
+    /// A kernel is compiled once, with all the reservation's features. To give your commonest batches
+    /// leaner ones, warm a second reservation with just their features.
     ///
     /// It submits to the queue and, outside a browser, blocks while up to four threads compile. Samplers may go on meanwhile.
     ///
@@ -98,10 +102,9 @@ impl Kernels {
     }
 
     fn warm_one(&self, variant: Variant) -> Result<(), Error> {
-        let pipeline = self.get(variant)?;
-        if !lock(&self.shared).compiled[&variant].1 {
-            self.run_on_nothing(variant, &pipeline)?;
-            lock(&self.shared).compiled.insert(variant, (pipeline, true));
+        if !lock(&self.shared).warmed.contains(&variant) {
+            self.run_on_nothing(variant, &self.compiled(variant)?)?;
+            lock(&self.shared).warmed.insert(variant);
         }
         Ok(())
     }
@@ -171,14 +174,23 @@ impl Kernels {
         lock(&self.shared).layouts.entry(family).or_insert_with(create).clone()
     }
 
-    /// No lock is held while it compiles, so that other threads can go on with the kernels they have.
+    /// The variant itself if it is compiled, or else a warmed one that covers it, or else it is compiled now.
     pub(super) fn get(&self, variant: Variant) -> Result<wgpu::ComputePipeline, Error> {
-        if let Some((pipeline, _)) = lock(&self.shared).compiled.get(&variant) {
+        let shared = lock(&self.shared);
+        let is_compiled = shared.compiled.contains_key(&variant);
+        let variant = if is_compiled { variant } else { variant.or_covering(shared.warmed.iter().copied()) };
+        drop(shared);
+        self.compiled(variant)
+    }
+
+    /// No lock is held while it compiles, so that other threads can go on with the kernels they have.
+    fn compiled(&self, variant: Variant) -> Result<wgpu::ComputePipeline, Error> {
+        if let Some(pipeline) = lock(&self.shared).compiled.get(&variant) {
             return Ok(pipeline.clone());
         }
         must_be_alive(&self.device)?;
         let pipeline = catching(&self.device, || self.compile(variant)).map_err(|error| refused("a kernel", error))?;
-        Ok(lock(&self.shared).compiled.entry(variant).or_insert((pipeline, false)).0.clone())
+        Ok(lock(&self.shared).compiled.entry(variant).or_insert(pipeline).clone())
     }
 
     fn compile(&self, variant: Variant) -> wgpu::ComputePipeline {

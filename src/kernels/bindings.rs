@@ -6,38 +6,41 @@ pub enum Binding {
     Logits,
     States,
     Scratch,
-    Counters,
+    Tasks,
     Results,
     Output,
     Words,
     Masks,
     Drafts,
     Sequences,
-    Steps,
-    DraftRows,
-    Leads,
-    Operations,
     SequenceLogprobs,
+    Actions,
     ScoredTokens,
+    Operations,
+    DraftRows,
 }
 
 impl Binding {
-    pub const COUNT: usize = Self::ScoredTokens as usize + 1;
+    pub const COUNT: usize = Self::DraftRows as usize + 1;
 
     pub fn is_written(self) -> bool {
         use Binding::*;
-        matches!(self, States | Scratch | Counters | Results | Output | Sequences | SequenceLogprobs)
+        matches!(self, States | Scratch | Results | Output | Sequences | SequenceLogprobs)
     }
 }
 
-/// Kernels of one family share a bind group. Each family fits the default of 8 storage buffers.
+/// Kernels of one family share a bind group. None takes more than 7 of the 8 storage buffers
+/// that a device has by default.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Family {
     Filters,
-    Edits,
+    Recall,
+    Matches,
+    Edit,
     Accept,
     Redraw,
     Score,
+    Rank,
     Commit,
     Sequence,
 }
@@ -46,11 +49,14 @@ impl Family {
     pub fn bindings(self) -> &'static [Binding] {
         use Binding::*;
         match self {
-            Self::Filters => &[Params, Jobs, Steps, Logits, States, Scratch, Counters, Results, Output],
-            Self::Edits => &[Params, Jobs, Logits, States, Scratch, Words, Masks, Drafts, Sequences],
-            Self::Accept => &[Params, Jobs, Leads, Logits, DraftRows, States, Scratch, Words, Drafts],
-            Self::Redraw => &[Params, Jobs, Leads, Logits, DraftRows, States, Scratch, Results],
-            Self::Score => &[Params, Jobs, Logits, States, Scratch, Results, Words, ScoredTokens],
+            Self::Filters => &[Params, Jobs, Actions, Logits, States, Scratch, Results, Output],
+            Self::Recall => &[Params, Jobs, States, Sequences],
+            Self::Matches => &[Params, Jobs, Tasks, Scratch, Words, Drafts, Sequences],
+            Self::Edit => &[Params, Jobs, Logits, Scratch, Words, Masks, Drafts, Sequences],
+            Self::Accept => &[Params, Jobs, Tasks, Logits, DraftRows, States, Scratch, Drafts],
+            Self::Redraw => &[Params, Jobs, Tasks, Logits, DraftRows, States, Scratch, Results],
+            Self::Score => &[Params, Jobs, Logits, States, Scratch, Words, ScoredTokens],
+            Self::Rank => &[Params, Jobs, Tasks, Logits, Scratch, Results, Words, ScoredTokens],
             Self::Commit => &[Params, Jobs, Results, Output, Words, Sequences, SequenceLogprobs],
             Self::Sequence => &[Params, Operations, Results, Words, Sequences, SequenceLogprobs],
         }

@@ -27,6 +27,8 @@ shared_constants! {
 
     DTYPE_F32 = Dtype::F32 as u32;
     DTYPE_F16 = Dtype::F16 as u32;
+    /// The `DTYPE` of a kernel that reads each job's own.
+    DTYPE_ANY = u32::MAX;
 
     /// `scan` leaves the chunks' weights and counts, not only their peaks.
     FLAG_WEIGHS = 1 << 0;
@@ -63,29 +65,31 @@ shared_constants! {
     ENDING_RESIDUAL = 1;
     ENDING_PROPOSAL = 2;
 
-    /// The index of the step that a job rests on once it has ended.
-    NO_STEP = 0;
-    /// Every stage may need a `STEP_MEASURE`, and so may mirostat and the draw.
-    MAX_STEPS = 2 * (Stage::ALL.len() as u32 + 2);
+    /// The index of the action that a job rests on once it has ended.
+    NO_ACTION = 0;
+    /// Every stage may need an `ACTION_MEASURE`, and so may mirostat and the draw.
+    MAX_ACTIONS = 2 * (Stage::ALL.len() as u32 + 2);
 
-    /// Weighs the band. The kinds after `STEP_DRAW` are the stages: see [`step_kind`].
-    STEP_MEASURE = 1;
+    /// Weighs the band. The kinds after `ACTION_DRAW` are the stages: see [`action_kind`].
+    ACTION_MEASURE = 1;
     /// Keeps the band's first token: a temperature of zero.
-    STEP_FIRST = 2;
-    STEP_MIROSTAT = 3;
-    STEP_DRAW = 4;
+    ACTION_FIRST = 2;
+    ACTION_MIROSTAT = 3;
+    ACTION_DRAW = 4;
 
     /// It needs no pass over the row, only the totals.
-    STEP_IS_THRESHOLD = 1 << 0;
+    ACTION_IS_THRESHOLD = 1 << 0;
     /// A top-k whose tokens fit a shortlist.
-    STEP_IS_LISTED = 1 << 1;
-    /// Some step after it cannot run on the shortlist.
-    STEP_LEAVES_LIST = 1 << 2;
-    STEP_KEEPS_TIES = 1 << 3;
+    ACTION_IS_SHORTLISTED = 1 << 1;
+    /// Some action after it cannot run on the shortlist.
+    ACTION_LEAVES_SHORTLIST = 1 << 2;
+    ACTION_KEEPS_TIES = 1 << 3;
     /// Its pass also finds the mean distance.
-    STEP_WITH_MOMENTS = 1 << 4;
+    ACTION_WITH_MOMENTS = 1 << 4;
     /// The chunks' sums hold already, but for those that XTC took tokens from.
-    STEP_MENDS_SUMS = 1 << 5;
+    ACTION_MENDS_SUMS = 1 << 5;
+    /// A cut in a row so short that `finish` searches all of it, with no bracket and no `gather`.
+    ACTION_SEARCHES_ROW = 1 << 6;
 
     STATUS_OK = Status::Ok as u32;
     STATUS_NAN = Status::Nan as u32;
@@ -132,7 +136,7 @@ shared_constants! {
     OPERATION_APPEND_PROMPT = 5;
 }
 
-/// The shaders know it as `STEP_` and the stage's name in capitals.
-pub const fn step_kind(stage: Stage) -> u32 {
-    STEP_DRAW + 1 + stage as u32
+/// The shaders know it as `ACTION_` and the stage's name in capitals.
+pub const fn action_kind(stage: Stage) -> u32 {
+    ACTION_DRAW + 1 + stage as u32
 }

@@ -6,6 +6,9 @@
 
 use bytemuck::{Pod, Zeroable};
 
+/// An `atomic<u32>` in WGSL.
+type Counter = u32;
+
 macro_rules! records {
     ($($(#[$doc:meta])* struct $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ident,)* })*) => {
         $(
@@ -15,7 +18,7 @@ macro_rules! records {
             pub struct $name { $($(#[$field_doc])* pub $field: $type,)* }
         )*
 
-        pub(super) const WGSL: &str = concat!($(
+        pub(super) const WGSL: &str = concat!("alias Counter = atomic<u32>;\n", $(
             "struct ", stringify!($name), " {\n", $("    ", stringify!($field), ": ", stringify!($type), ",\n",)* "}\n",
         )*);
 
@@ -34,33 +37,12 @@ records! {
         first_job: u32,
         job_count: u32,
 
-        // Where each region starts in a job's scratch area: see `plan/area.rs`.
-        peaks_at: u32,
-        weights_at: u32,
-        counts_at: u32,
-        moments_at: u32,
-        band_peaks_at: u32,
-        raw_peaks_at: u32,
-        raw_weights_at: u32,
-        raw_counts_at: u32,
-        spreads_at: u32,
-        residuals_at: u32,
-        list_keys_at: u32,
-        list_ids_at: u32,
         list_capacity: u32,
-        overlay_at: u32,
-        patches_at: u32,
-        tallies_at: u32,
-        dry_tallies_at: u32,
-        patched_quads_at: u32,
-        repeats_at: u32,
-        spans_at: u32,
-        patterns_at: u32,
+        /// Always zero, which no compiler can know.
+        zero: u32,
 
         stamp: u32,
         fallback_token: u32,
-        logprobs_at: u32,
-        logprobs_stride: u32,
         mus_at: u32,
         rank_parts: u32,
         /// Nonzero if `score` stood in for `scan`.
@@ -71,6 +53,37 @@ records! {
         slots: u32,
         /// Tokens that `output` has room for in each request's run or sorted list.
         run_width: u32,
+    }
+
+    /// Where each region of a job's scratch memory starts: see `plan/area.rs`.
+    struct Area {
+        peaks: u32,
+        weights: u32,
+        counts: u32,
+        moments: u32,
+        band_peaks: u32,
+        raw_peaks: u32,
+        raw_weights: u32,
+        raw_counts: u32,
+        spreads: u32,
+        residuals: u32,
+        list_keys: u32,
+        list_ids: u32,
+        overlay: u32,
+        patches: u32,
+        tallies: u32,
+        dry_tallies: u32,
+        patched_quads: u32,
+        repeats: u32,
+        spans: u32,
+        patterns: u32,
+    }
+
+    /// One of the parts of a job's work in some dispatch.
+    struct Task {
+        job: u32,
+        part: u32,
+        parts: u32,
     }
 
     /// mantissa * 2^exponent, which no temperature can overflow.
@@ -86,7 +99,7 @@ records! {
     }
 
     /// One thing to do to a job's band.
-    struct Step {
+    struct Action {
         kind: u32,
         flags: u32,
         /// The stage's setting, or the draw's uniform.
@@ -160,6 +173,8 @@ records! {
         count: u32,
         at: u32,
         stride: u32,
+        /// This position's draft, unless the drafts are in a buffer.
+        host_token: u32,
         accept_u: f32,
         redraw_u: f32,
         /// The job on the draft model's row for this position, or `NOWHERE`.
@@ -171,12 +186,13 @@ records! {
         /// The row's first element in its binding.
         start: u32,
         dtype: u32,
-        area: u32,
+        area: Area,
         result: u32,
+        logprobs_at: u32,
         /// The request's place in `output`.
         slot: u32,
         flags: u32,
-        first_step: u32,
+        first_action: u32,
         scan_scale: Scale,
         /// For `OUTPUT_SCALED`.
         temperature: Scale,
@@ -226,25 +242,47 @@ records! {
         ending: u32,
     }
 
-    /// What one dispatch leaves about a job for the next.
-    struct State {
-        /// The next step.
-        step: u32,
+    /// How far a job has come through its actions.
+    struct Progress {
+        /// The next one.
+        action: u32,
         band: Band,
+        /// Where the peaks of the band's own tokens are. They are the row's until an action drops its top.
+        peaks: u32,
         /// The band's highest key, or `KEY_NONE` if that is yet to be found.
         top: u32,
-        /// Whether a filter has dropped the row's own top.
-        rebased: u32,
         totals: Totals,
-        /// A dynamic temperature's, and at the end the final distribution's.
+        /// A dynamic temperature's.
         scale: Scale,
-        /// These two are set under `FLAG_RECALLS`.
+        /// Set under `FLAG_RECALLS`.
         mu: f32,
-        is_stale: u32,
-        /// What the step is certain to keep, and what it may keep.
+    }
+
+    /// What a cut is certain to keep, and what it may keep. The tokens between are undecided.
+    struct Bracket {
         sure: Band,
         maybe: Band,
+    }
+
+    /// A finished job's final distribution.
+    struct Kept {
         status: u32,
+        band: Band,
+        peaks: u32,
+        top: u32,
+        scale: Scale,
+        mass: f32,
+    }
+
+    /// What one dispatch leaves about a job for the next.
+    struct State {
+        progress: Progress,
+        bracket: Bracket,
+        /// How many undecided tokens `gather` found.
+        undecided: Counter,
+        /// Set under `FLAG_RECALLS`.
+        is_stale: u32,
+        kept: Kept,
         token: u32,
         proposal: Proposal,
         /// Only in a request's first job.

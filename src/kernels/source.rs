@@ -1,12 +1,13 @@
 //! Puts a variant's WGSL together: the shared constants and records, its switches, and the files
 //! that it names in `// import` lines, each once.
 //!
-//! A loop that ends its first line with `// unrolled` is written out. wgpu bounds every loop with a
+//! A block under a switch that is off is left out, since naga would pass it on to the driver, with
+//! all that it calls. A loop that ends its first line with `// unrolled` is written out. wgpu bounds every loop with a
 //! counter of its own, which keeps a driver from doing that.
 
 use std::fmt::Write;
 
-use super::constants::{CONSTANTS, step_kind};
+use super::constants::{CONSTANTS, DTYPE_ANY, action_kind};
 use super::variants::Reads;
 use super::{Loader, Variant, records};
 use crate::api::{Dtype, Stage};
@@ -18,18 +19,18 @@ macro_rules! files {
 }
 
 const FILES: &[(&str, &str)] = files! {
-    "shared": ["arithmetic", "bindings", "keys", "outcome", "prefix", "ranks", "scratch_quads", "scratch_words", "tiles", "weights", "wide"],
+    "shared": ["arithmetic", "bindings", "floats", "keys", "outcome", "prefix", "ranks", "scratch_quads", "scratch_words", "tally", "tiles", "weights", "wide"],
     "source": [
         "formats", "load_16", "load_16_aligned", "load_32", "load_32_aligned", "load_any", "one_model", "registers",
         "row", "two_models"
     ],
     "edits": ["bias", "early_stops", "edit", "mask", "overlay", "past", "patterns", "penalties", "repeats"],
     "filters": [
-        "bracket", "cut", "draw", "dynamic", "finish", "gather", "limits", "listed", "scan", "select", "shortlist", "sigma", "spread",
-        "steps", "summaries", "survey", "thresholds", "verdict"
+        "bracket", "cut", "draw", "dynamic", "finish", "gather", "gates", "listed", "probe", "scan", "select", "shortlist", "sigma", "spread",
+        "actions", "summaries", "survey", "thresholds", "undecided", "verdict"
     ],
     "report": ["dense", "logprobs", "probability", "rank", "report", "score", "scored", "sorted"],
-    "speculation": ["accept", "drafts", "residual", "settle", "urn"],
+    "speculation": ["accept", "residual", "settle", "urn"],
     "history": ["commit", "history", "matches", "recall", "sequence", "stops", "trie"],
 };
 
@@ -40,14 +41,12 @@ impl Variant {
             let _ = writeln!(wgsl, "const {name} = {value}u;");
         }
         for &stage in Stage::ALL {
-            let _ = writeln!(wgsl, "const STEP_{} = {}u;", stage.name().to_ascii_uppercase(), step_kind(stage));
+            let _ = writeln!(wgsl, "const ACTION_{} = {}u;", stage.name().to_ascii_uppercase(), action_kind(stage));
         }
         for (name, on) in self.switches.named() {
             let _ = writeln!(wgsl, "const {name} = {on};");
         }
-        if let Some(loader) = self.loader {
-            let _ = writeln!(wgsl, "const DTYPE = {}u;", loader.dtype as u32);
-        }
+        let _ = writeln!(wgsl, "const DTYPE = {}u;", self.loader.map_or(DTYPE_ANY, |loader| loader.dtype as u32));
         wgsl.push_str(records::WGSL);
         self.append(self.kernel.file(), &mut Vec::new(), &mut wgsl);
         wgsl
@@ -64,7 +63,24 @@ impl Variant {
             self.append(import, appended, wgsl);
         }
         wgsl.push('\n');
-        unroll(source, wgsl);
+        unroll(&self.without_switched_off(source), wgsl);
+    }
+
+    /// Such a block starts `if A {`, `if A || B {` or either with `&& ...`, and has no `else`.
+    fn without_switched_off(self, source: &str) -> String {
+        let is_off = |name: &str| self.switches.named().any(|(own, on)| own == name && !on);
+        let mut kept = String::new();
+        let mut lines = source.lines();
+        while let Some(line) = lines.next() {
+            let condition = line.trim_start().strip_prefix("if ").and_then(|rest| rest.strip_suffix(" {"));
+            let first_term = condition.and_then(|condition| condition.split(" && ").next());
+            if first_term.is_some_and(|term| term.trim_matches(['(', ')']).split(" || ").all(is_off)) {
+                body_of(line, &mut lines);
+            } else {
+                let _ = writeln!(kept, "{line}");
+            }
+        }
+        kept
     }
 
     fn loader_file(self) -> &'static str {
@@ -79,6 +95,14 @@ impl Variant {
     }
 }
 
+/// Takes the lines of the block that `header` opens, and the brace that closes it.
+fn body_of(header: &str, lines: &mut std::str::Lines<'_>) -> String {
+    let end = format!("{}}}", &header[..header.len() - header.trim_start().len()]);
+    let body = lines.take_while(|line| *line != end).collect::<Vec<_>>();
+    assert!(!body.iter().any(|line| line.starts_with(&end)), "an `else` after {header:?}");
+    body.join("\n")
+}
+
 /// Such a loop reads `for (var i = 0u; i < 16u; i++) {`, and holds no other like it.
 fn unroll(source: &str, wgsl: &mut String) {
     let mut lines = source.lines();
@@ -89,8 +113,7 @@ fn unroll(source: &str, wgsl: &mut String) {
         };
         let words: Vec<&str> = header.split_whitespace().collect();
         let bound = |word: &str| word.trim_end_matches("u;").parse::<u32>().expect("a literal bound");
-        let end = format!("{}}}", &line[..line.len() - line.trim_start().len()]);
-        let body = lines.by_ref().take_while(|line| *line != end).collect::<Vec<_>>().join("\n");
+        let body = body_of(line, &mut lines);
         for value in bound(words[4])..bound(words[7]) {
             let _ = writeln!(wgsl, "{{ const {} = {value}u;\n{body}\n}}", words[2]);
         }

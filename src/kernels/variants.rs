@@ -24,7 +24,7 @@ impl Switches {
     /// Summaries of the raw logits, for logprobs.
     pub const RAW: Self = Self(1 << 3);
     pub const LISTS: Self = Self(1 << 4);
-    /// Steps that need the row's totals or another pass.
+    /// Actions that need the row's totals or another pass.
     pub const ROUNDS: Self = Self(1 << 5);
     pub const BRACKETS: Self = Self(1 << 6);
     pub const CUTS: Self = Self(1 << 7);
@@ -110,9 +110,9 @@ macro_rules! kernels {
 }
 
 kernels! {
-    Recall: "history/recall", Edits, Nothing, [];
-    Matches: "history/matches", Edits, Nothing, [];
-    Edit: "edits/edit", Edits, Few, [MATCHES];
+    Recall: "history/recall", Recall, Nothing, [];
+    Matches: "history/matches", Matches, Nothing, [];
+    Edit: "edits/edit", Edit, Few, [MATCHES];
     Scan: "filters/scan", Filters, Rows, [EDITS, WEIGHS, MOMENTS, RAW];
     Spread: "filters/spread", Filters, Rows, [EDITS];
     Sigma: "filters/sigma", Filters, Nothing, [];
@@ -124,7 +124,7 @@ kernels! {
     Settle: "speculation/settle", Redraw, TwoModels, [EDITS];
     Report: "report/report", Filters, Few, [EDITS];
     Score: "report/score", Score, Rows, [RAW];
-    Rank: "report/rank", Score, Few, [];
+    Rank: "report/rank", Rank, Few, [];
     Dense: "report/dense", Filters, Few, [EDITS];
     Sorted: "report/sorted", Filters, Few, [EDITS];
     Commit: "history/commit", Commit, Nothing, [];
@@ -147,19 +147,25 @@ impl Variant {
         Self { kernel, loader, switches: own(own(switches).completed(kernel)) }
     }
 
-    /// Each form of a kernel that batches with only these switches can use.
-    pub fn with_some_of(kernel: Kernel, loader: Option<Loader>, switches: Switches) -> Vec<Self> {
-        let subsets = (0..=Switches::ALL.0).filter(|subset| subset & !(switches.0 & kernel.switches().0) == 0);
-        subsets.map(|subset| Self::new(kernel, loader, Switches(subset))).collect()
+    /// Whether it can run in place of `other`, which it does with the same results.
+    pub fn covers(self, other: Self) -> bool {
+        self.kernel == other.kernel && self.loader == other.loader && self.switches.has(other.switches)
     }
 
-    #[cfg(test)]
+    /// The one among `reserved` that covers it with the fewest switches, or else itself.
+    pub fn or_covering(self, reserved: impl IntoIterator<Item = Self>) -> Self {
+        let covering = reserved.into_iter().filter(|other| other.covers(self));
+        covering.min_by_key(|other| (other.switches.0.count_ones(), other.switches.0)).unwrap_or(self)
+    }
+
+    #[cfg(any(test, feature = "bench"))]
     pub fn all() -> Vec<Self> {
         let mut all = Vec::new();
         for &kernel in Kernel::ALL {
             for dtype in [Dtype::F32, Dtype::F16, Dtype::Bf16] {
                 for aligned in [true, false] {
-                    all.extend(Self::with_some_of(kernel, Some(Loader { dtype, aligned }), Switches::ALL));
+                    let subsets = (0..=Switches::ALL.0).map(Switches).filter(|&subset| kernel.switches().has(subset));
+                    all.extend(subsets.map(|subset| Self::new(kernel, Some(Loader { dtype, aligned }), subset)));
                 }
             }
         }

@@ -129,7 +129,7 @@ pub struct Inputs<'a> {
 
 /// The words that the requests reach in the caller's buffers.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Extents {
+pub struct Reaches {
     pub masks: u64,
     pub draft_tokens: u64,
     pub scored_tokens: u64,
@@ -166,7 +166,7 @@ impl<'a> Inputs<'a> {
         self.lent.get(index).copied().unwrap_or_default().over(&self.requests[index])
     }
 
-    pub fn validate(&self) -> Result<Extents, Error> {
+    pub fn validate(&self) -> Result<Reaches, Error> {
         let Layout { vocab, rows, .. } = self.logits.layout;
         self.logits.layout.validate("logits", self.logits.buffer_size)?;
         at_most("the number of requests", self.requests.len() as u64, MAX_REQUESTS.into())?;
@@ -209,13 +209,13 @@ impl<'a> Inputs<'a> {
             ));
         }
 
-        let mut extents = Extents::default();
+        let mut reaches = Reaches::default();
         let mut extended = HashSet::new();
         for (index, request) in self.requests.iter().enumerate() {
             let rules = Rules(index);
             rules.request_with(request, self.lists(index), vocab, self.output.is_none())?;
             rules.rows("row", request.row, request.draft_count() + 1, rows)?;
-            self.validate_sources(rules, request, &mut extents)?;
+            self.validate_sources(rules, request, &mut reaches)?;
             if let Some(sequence) = request.sequence {
                 rules.require(
                     self.sequences.is_some(),
@@ -229,9 +229,9 @@ impl<'a> Inputs<'a> {
             }
         }
         for (name, words, count) in [
-            ("masks", self.masks.map(|(masks, _)| masks), extents.masks),
-            ("draft tokens", self.draft_tokens, extents.draft_tokens),
-            ("scored tokens", self.scored_tokens, extents.scored_tokens),
+            ("masks", self.masks.map(|(masks, _)| masks), reaches.masks),
+            ("draft tokens", self.draft_tokens, reaches.draft_tokens),
+            ("scored tokens", self.scored_tokens, reaches.scored_tokens),
         ] {
             if let Some(words) = words {
                 words.must_hold(name, count)?;
@@ -245,11 +245,11 @@ impl<'a> Inputs<'a> {
         if self.output.is_none() {
             self.token_layout().validate(self.requests)?;
         }
-        Ok(extents)
+        Ok(reaches)
     }
 
     /// The batch must name each buffer that the request refers to.
-    fn validate_sources(&self, rules: Rules, request: &Request, extents: &mut Extents) -> Result<(), Error> {
+    fn validate_sources(&self, rules: Rules, request: &Request, reaches: &mut Reaches) -> Result<(), Error> {
         let drafts = request.draft_count();
         for position in 0..=drafts {
             if let Some(&Mask::Row(row)) = request.mask_at(position) {
@@ -260,19 +260,18 @@ impl<'a> Inputs<'a> {
                     format_args!("row {row}"),
                     "on the host unless the batch has masks of a word or more",
                 )?;
-                extents.masks = extents.masks.max((u64::from(row) + 1) * u64::from(width));
+                reaches.masks = reaches.masks.max((u64::from(row) + 1) * u64::from(width));
             }
         }
         let scored = request.score.as_ref().map_or(0, |scored| scored.0.buffer_words());
         let has_buffer = scored == 0 || self.scored_tokens.is_some();
         rules.require(has_buffer, "score", "in a buffer", "on the host unless the batch has scored tokens")?;
-        extents.scored_tokens = extents.scored_tokens.max(scored);
-        at_most("workgroups for one request", request.score_count().into(), self.limits.workgroups.into())?;
+        reaches.scored_tokens = reaches.scored_tokens.max(scored);
 
         let Some(draft) = request.draft.as_ref().filter(|_| drafts > 0) else { return Ok(()) };
         let has_buffer = draft.tokens.buffer_words() == 0 || self.draft_tokens.is_some();
         rules.require(has_buffer, "draft", "in a buffer", "on the host unless the batch has draft tokens")?;
-        extents.draft_tokens = extents.draft_tokens.max(draft.tokens.buffer_words());
+        reaches.draft_tokens = reaches.draft_tokens.max(draft.tokens.buffer_words());
         let draft_rows = self.draft_rows.map_or(0, |rows| rows.layout.rows);
         draft.row.map_or(Ok(()), |row| rules.rows("the draft's row", row, drafts, draft_rows))
     }

@@ -3,20 +3,23 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::area::Regions;
 use super::{Inputs, Words};
 use crate::api::{Lists, Mask, Output, Request, Scored, Stage, TokenIds};
 use crate::kernels::Switches;
 use crate::kernels::constants::*;
-use crate::kernels::records::{Drafting, HistoryPlace, Job, List, Scale, Scores, Step};
+use crate::kernels::records::{Action, Drafting, HistoryPlace, Job, List, Scale, Scores};
 use crate::stages::{self, Route, Upload, below_one, edits, repeats};
+
+pub const MOST_MATCHING_PARTS: u32 = 32;
 
 /// A job, before it has a place in a slice.
 #[derive(Clone, Debug)]
 pub struct Planned {
     pub job: Job,
     pub route: Route,
-    /// Among [`Jobs::steps`].
-    pub steps: Range<usize>,
+    /// Among [`Jobs::actions`].
+    pub actions: Range<usize>,
     /// The uniform with which a job on the draft model's logits must draw, if any.
     pub redraft_u: Option<f32>,
 }
@@ -31,6 +34,31 @@ impl Planned {
             | Switches::EDITS.when(self.has(FLAG_EDITED))
             | Switches::RAW.when(self.has(FLAG_RAW_SUMMARIES))
             | Switches::MATCHES.when(self.has(FLAG_MATCHES))
+    }
+
+    pub fn regions(&self) -> Regions {
+        let Self { job, route, .. } = self;
+        Regions {
+            sums: route.finishes.end() > 0 || self.has(FLAG_WEIGHS),
+            moments: self.has(FLAG_MOMENTS) || route.gathers_moments,
+            band_peaks: route.rebases,
+            raw_sums: self.has(FLAG_RAW_SUMMARIES),
+            raw_counts: job.scores.count > 0,
+            spreads: route.spreads.end() > 0,
+            residuals: job.draft.count > 0 && job.draft.position == 0,
+            list: route.lists,
+            overlay: self.has(FLAG_EDITED),
+            dry_tallies: self.has(FLAG_MATCHES),
+            patches: self.patches(),
+            shifts: self.shifts(),
+            patterns: job.patterns.count,
+        }
+    }
+
+    /// The workgroups that `matches` needs for it. An invocation starts by matching from nothing, so it
+    /// should have a fair stretch to go on with.
+    pub fn matching_parts(&self) -> u32 {
+        self.shifts().max(self.job.patterns.count).div_ceil(32 * LANES).min(MOST_MATCHING_PARTS)
     }
 
     /// The most tokens of its past that DRY or the n-gram ban can act on.
@@ -50,7 +78,7 @@ impl Planned {
 #[derive(Debug)]
 pub struct Jobs<'a> {
     pub planned: Vec<Planned>,
-    pub steps: Vec<Step>,
+    pub actions: Vec<Action>,
     pub words: Upload<'a>,
     pub shared: repeats::Shared,
 }
@@ -58,11 +86,11 @@ pub struct Jobs<'a> {
 impl<'a> Jobs<'a> {
     /// With room for as many ordinary requests.
     pub fn with_capacity(requests: usize) -> Self {
-        const STEPS_EACH: usize = 4;
-        let bytes_each = size_of::<Job>() + STEPS_EACH * size_of::<Step>();
+        const ACTIONS_EACH: usize = 4;
+        let bytes_each = size_of::<Job>() + ACTIONS_EACH * size_of::<Action>();
         Self {
             planned: Vec::with_capacity(requests),
-            steps: Vec::with_capacity(requests * STEPS_EACH),
+            actions: Vec::with_capacity(requests * ACTIONS_EACH),
             words: Upload::with_capacity(requests * bytes_each / 4 + 256),
             shared: repeats::Shared::default(),
         }
@@ -77,14 +105,17 @@ impl<'a> Jobs<'a> {
             (None, own) => own.as_ref().map(|mask| self.place_mask(inputs, mask)),
         };
         for position in 0..=request.draft_count() {
-            let first_step = self.steps.len();
-            let route = Route::push(&filtering, inputs.logits.layout.vocab, position, &mut self.steps);
+            let first_action = self.actions.len();
+            let route = Route::push(&filtering, inputs.logits.layout.vocab, position, &mut self.actions);
             let mut job = Job { scan_scale: route.scan_scale.unwrap_or_default(), ..shared };
             job.flags |= flag(FLAG_WEIGHS, route.scan_scale.is_some())
                 | flag(FLAG_MOMENTS, route.switches.has(Switches::MOMENTS));
             job.draft.position = position;
             if position < job.draft.count {
                 job.draft.accept_u = below_one(request.accept_uniform(position));
+                if let Some(TokenIds::Host(tokens)) = request.draft.as_ref().map(|draft| &draft.tokens) {
+                    job.draft.host_token = tokens[position as usize];
+                }
             }
             let own = request.draft.as_ref().and_then(|draft| draft.masks.get(position as usize));
             if let Some((mask, is_buffer)) = own.map(|mask| self.place_mask(inputs, mask)).or(shared_mask) {
@@ -92,7 +123,7 @@ impl<'a> Jobs<'a> {
                 job.flags |= FLAG_EDITED | flag(FLAG_BUFFER_MASK, is_buffer);
             }
             let redraft_u = request.redraft_uniform(position).map(below_one);
-            let mut planned = Planned { job, route, steps: first_step..self.steps.len(), redraft_u };
+            let mut planned = Planned { job, route, actions: first_action..self.actions.len(), redraft_u };
             let bans_stops = job.stops.min_tokens > 0 && job.stops.tokens.count > 0;
             planned.job.flags |= flag(FLAG_EDITED, planned.patches() > 0 || bans_stops)
                 | flag(FLAG_EDITED | FLAG_MATCHES, planned.shifts() > 0 || job.patterns.count > 0);

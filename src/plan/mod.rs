@@ -2,9 +2,9 @@
 //! record. Nothing here knows wgpu.
 
 mod area;
+mod dispatcher;
 mod inputs;
 mod jobs;
-mod pass;
 mod place;
 pub mod reservation;
 pub mod results;

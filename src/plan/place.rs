@@ -1,85 +1,107 @@
-//! Gives the jobs of one slice their rows, their steps and their scratch areas.
+//! Gives the jobs of one slice their rows, their actions and their scratch areas.
+
+use std::cmp::Reverse;
 
 use super::Inputs;
 use super::jobs::{Jobs, Planned};
-use super::pass::Demands;
 use super::results::ResultsLayout;
 use super::slices::{Slice, draft_row};
 use crate::kernels::constants::*;
-use crate::kernels::records::{Job, Scores, Step};
+use crate::kernels::records::{Action, Job, Scores, Task};
 
 /// A slice's jobs: the target's, then the draft model's.
 #[derive(Debug)]
-pub struct Placed {
+pub struct Placed<'a> {
     pub jobs: Vec<Job>,
-    pub steps: Vec<Step>,
+    pub actions: Vec<Action>,
     /// The first job of each request that has drafts.
-    pub leads: Vec<u32>,
-    pub target: Demands,
-    pub draft_model: Demands,
+    pub leads: Vec<Task>,
+    /// What the jobs were planned as.
+    pub target: Vec<&'a Planned>,
+    pub draft_model: Vec<&'a Planned>,
+    pub scratch_words: u32,
 }
 
 pub struct Placer<'a> {
     pub inputs: &'a Inputs<'a>,
     pub jobs: &'a Jobs<'a>,
     pub results: &'a ResultsLayout,
-    pub area_words: u32,
     /// Whether the kernels that draw the tokens also store them.
     pub writes_tokens: bool,
 }
 
-impl Placer<'_> {
-    pub fn place(&self, slice: &Slice) -> Placed {
+impl<'a> Placer<'a> {
+    fn planned(&self, request: u32) -> &'a [Planned] {
+        &self.jobs.planned[self.results.records(request as usize)]
+    }
+
+    /// What a request takes of the scratch buffer.
+    pub fn scratch_bytes(&self, request: u32) -> u64 {
+        let has_draft_model = draft_row(&self.inputs.requests[request as usize]).is_some();
+        let bytes = |planned: &Planned| {
+            let jobs = 1 + u64::from(has_draft_model && planned.job.draft.position < planned.job.draft.count);
+            jobs * planned.regions().bytes(self.inputs.logits.layout.vocab)
+        };
+        self.planned(request).iter().map(bytes).sum()
+    }
+
+    pub fn place(&self, slice: &Slice) -> Placed<'a> {
         let Self { inputs, .. } = self;
-        let logits = slice.needs.logits(inputs);
-        let first_draft: usize = slice.requests.iter().map(|&index| self.results.records(index as usize).len()).sum();
+        let logits = slice.extent.logits(inputs);
+        let first_draft: usize = slice.requests.iter().map(|&index| self.planned(index).len()).sum();
         let mut placed = Placed {
-            jobs: Vec::with_capacity(slice.needs.jobs as usize),
-            // At `NO_STEP`.
-            steps: vec![Step::default()],
+            jobs: Vec::with_capacity(slice.extent.jobs as usize),
+            // At `NO_ACTION`.
+            actions: vec![Action::default()],
             leads: Vec::new(),
-            target: Demands::default(),
-            draft_model: Demands::default(),
+            target: Vec::with_capacity(first_draft),
+            draft_model: Vec::new(),
+            scratch_words: 0,
         };
         let mut drafts = Vec::new();
 
-        for &index in &slice.requests {
+        // The later rounds then need only the first few jobs.
+        let mut requests = slice.requests.clone();
+        requests.sort_by_key(|&index| Reverse(self.planned(index).iter().map(|planned| planned.route.rounds()).max()));
+        for index in requests {
             let request = &inputs.requests[index as usize];
             if request.draft_count() > 0 {
-                placed.leads.push(placed.jobs.len() as u32);
+                placed.leads.push(Task { job: placed.jobs.len() as u32, part: 0, parts: 1 });
             }
-            for record in self.results.records(index as usize) {
-                let planned = &self.jobs.planned[record];
-                let mut job = Job { first_step: placed.steps.len() as u32, ..planned.job };
-                placed.steps.extend_from_slice(&self.jobs.steps[planned.steps.clone()]);
+            for (record, planned) in self.results.records(index as usize).zip(self.planned(index)) {
+                let actions = &self.jobs.actions[planned.actions.clone()];
+                let mut job = Job { first_action: placed.actions.len() as u32, ..planned.job };
+                placed.actions.extend_from_slice(actions);
                 if let Some(row) = draft_row(request).filter(|_| job.draft.position < job.draft.count) {
-                    let mut model = Planned { job: self.on_draft_model(slice, job, row), ..planned.clone() };
+                    let mut model = self.on_draft_model(slice, job, row);
                     if let Some(u) = planned.redraft_u.filter(|_| !inputs.draft_rows_are_probabilities) {
                         job.flags |= FLAG_REDRAFTS;
-                        model.job.first_step = placed.steps.len() as u32;
-                        let with_u =
-                            |&step: &Step| if step.kind == STEP_DRAW { Step { value: u, ..step } } else { step };
-                        placed.steps.extend(self.jobs.steps[planned.steps.clone()].iter().map(with_u));
+                        model.first_action = placed.actions.len() as u32;
+                        let with_u = |&action: &Action| {
+                            if action.kind == ACTION_DRAW { Action { value: u, ..action } } else { action }
+                        };
+                        placed.actions.extend(actions.iter().map(with_u));
                     }
                     job.draft.model_job = (first_draft + drafts.len()) as u32;
-                    placed.draft_model.add(&model);
-                    drafts.push(model.job);
+                    placed.draft_model.push(planned);
+                    drafts.push(model);
                 }
-                placed.target.add(planned);
+                placed.target.push(planned);
                 placed.jobs.push(Job {
                     start: inputs.logits.start_in(logits, request.row + job.draft.position),
                     dtype: inputs.logits.layout.dtype as u32,
                     result: record as u32,
+                    logprobs_at: self.results.logprobs_at(index as usize, record) as u32,
                     scores: Scores { results_at: self.results.scores_at(index as usize) as u32, ..job.scores },
-                    slot: inputs.output.map_or(request.slot.unwrap_or(index), |_| index - slice.needs.requests.0),
+                    slot: inputs.output.map_or(request.slot.unwrap_or(index), |_| index - slice.extent.requests.0),
                     flags: job.flags | if self.writes_tokens { FLAG_WRITES_TOKEN } else { 0 },
                     ..job
                 });
             }
         }
         placed.jobs.extend(drafts);
-        for (index, job) in (0..).zip(&mut placed.jobs) {
-            job.area = index * self.area_words;
+        for (job, planned) in placed.jobs.iter_mut().zip(placed.target.iter().chain(&placed.draft_model)) {
+            job.area = planned.regions().lay_out(inputs.logits.layout.vocab, &mut placed.scratch_words);
         }
         placed
     }
@@ -87,7 +109,7 @@ impl Placer<'_> {
     /// The same position on the draft model's rows, of which `first_row` is the request's first.
     fn on_draft_model(&self, slice: &Slice, job: Job, first_row: u32) -> Job {
         let Self { inputs, .. } = self;
-        let (rows, range) = inputs.draft_rows.zip(slice.needs.draft_logits(inputs)).expect("validated");
+        let (rows, range) = inputs.draft_rows.zip(slice.extent.draft_logits(inputs)).expect("validated");
         let flags = match inputs.draft_rows_are_probabilities {
             true => FLAG_PROBABILITIES,
             false => job.flags & !(FLAG_LOGPROBS | FLAG_RAW_LOGPROBS | FLAG_RAW_SUMMARIES),

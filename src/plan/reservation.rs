@@ -1,6 +1,7 @@
 //! What a [`Reservation`] comes to: the kernels that its batches can run, and bounds on their buffers.
 
-use super::area::{Area, Regions};
+use super::area::Regions;
+use super::jobs::MOST_MATCHING_PARTS;
 use super::results::MOST_RANK_PARTS;
 use super::{DeviceLimits, Inputs};
 use crate::api::error::at_most;
@@ -8,7 +9,7 @@ use crate::api::layout::validate_vocab;
 use crate::api::limits::{MAX_HISTORY, MAX_PATTERNS, MAX_REQUESTS, MAX_TOP_LOGPROBS};
 use crate::api::{Error, Feature, Request, Reservation, Stage};
 use crate::kernels::constants::*;
-use crate::kernels::records::{Job, Params, Step};
+use crate::kernels::records::{Action, Job, Params, Task};
 use crate::kernels::{Kernel, Loader, Switches, Variant};
 
 fn switches_of(feature: Feature) -> Switches {
@@ -31,7 +32,8 @@ fn switches(reservation: &Reservation) -> Switches {
     reservation.features.iter().fold(Switches::WEIGHS, |switches, &feature| switches | switches_of(feature))
 }
 
-/// The plainest come first, since they are the likeliest to be wanted soon.
+/// The fullest form of each kernel, which covers the others. The plainest come first, since they are
+/// the likeliest to be wanted soon.
 pub fn variants(reservation: &Reservation) -> Vec<Variant> {
     let switches = switches(reservation);
     let is_used = |kernel: &Kernel| match kernel {
@@ -47,9 +49,12 @@ pub fn variants(reservation: &Reservation) -> Vec<Variant> {
         Kernel::Dense | Kernel::Sorted => reservation.has(Feature::Outputs),
     };
     let loaders = [true, false].map(|aligned| Some(Loader { dtype: reservation.dtype, aligned }));
-    let fullest = |&kernel: &Kernel| loaders.map(|loader| Variant::with_some_of(kernel, loader, switches));
-    let mut variants: Vec<Variant> =
-        Kernel::ALL.iter().filter(|kernel| is_used(kernel)).flat_map(fullest).flatten().collect();
+    let fullest = Kernel::ALL.iter().filter(|kernel| is_used(kernel)).map(|&kernel| (kernel, switches));
+    // A scan for the peaks alone is all the work of a greedy or top-k request, and is quick to compile.
+    let forms = fullest.chain([(Kernel::Scan, Switches::NONE)]);
+    let mut variants = Vec::from_iter(
+        forms.flat_map(|(kernel, switches)| loaders.map(|loader| Variant::new(kernel, loader, switches))),
+    );
     variants.sort_by_cached_key(|variant| (variant.name().matches('-').count(), variant.name()));
     variants.dedup();
     variants
@@ -75,12 +80,16 @@ pub fn sizes(reservation: &Reservation, limits: DeviceLimits) -> Result<Sizes, E
     let drafts = when(reservation.has(Feature::Speculation), reservation.drafts);
     let past = when(edits, reservation.history + drafts);
     let regions = Regions {
-        switches,
+        sums: true,
         moments: switches.has(Switches::MOMENTS),
-        rebases: switches.has(Switches::CUTS),
+        band_peaks: switches.has(Switches::CUTS),
+        raw_sums: switches.has(Switches::RAW),
+        list: switches.has(Switches::CUTS),
+        overlay: edits,
+        dry_tallies: matches,
         spreads: reservation.has(Feature::Filter(Stage::TopNSigma)),
         residuals: drafts > 0,
-        scores: reservation.has(Feature::Scores),
+        raw_counts: reservation.has(Feature::Scores),
         patches: when(edits, past.saturating_add(reservation.listed)),
         shifts: when(matches, past),
         patterns: when(matches, reservation.listed.min(2 * MAX_PATTERNS)),
@@ -92,17 +101,22 @@ pub fn sizes(reservation: &Reservation, limits: DeviceLimits) -> Result<Sizes, E
     let lists = 4 * listed + u64::from(past + MAX_PATTERN_LENGTH + when(matches, MAX_REPEAT_LENGTH + 1));
     let masks = positions * u64::from(when(edits, vocab.div_ceil(32)));
     let words = batch * (lists + masks) + u64::from(when(matches, 3 * 16)) * listed;
-    // At worst each request is a slice, with three sets of params and three lists of its own.
-    let slices = batch * (3 * size_of::<Params>() as u64 + 6 * (limits.alignment + 16));
-    let records = jobs * (size_of::<Job>() + MAX_STEPS as usize * size_of::<Step>()) as u64;
+    // At worst each request is a slice, with three sets of params and six lists of its own.
+    let slices = batch * (3 * size_of::<Params>() as u64 + 9 * (limits.alignment + 16));
+    let records = jobs * (size_of::<Job>() + MAX_ACTIONS as usize * size_of::<Action>()) as u64;
+    let scored = listed * u64::from(reservation.has(Feature::Scores));
+    let tasks =
+        (batch * (1 + scored) + jobs * u64::from(when(matches, MOST_MATCHING_PARTS))) * size_of::<Task>() as u64;
+    // A dispatch of tasks starts at an offset that can be bound.
+    let tasks = tasks + tasks / u64::from(limits.workgroups) * limits.alignment;
 
     let logprobs = when(reservation.has(Feature::Logprobs), LOGPROBS_RANK + MOST_RANK_PARTS + 2 * MAX_TOP_LOGPROBS);
-    let scores = listed * u64::from(when(reservation.has(Feature::Scores), SCORE_RANK + MOST_RANK_PARTS));
+    let scores = scored * u64::from(SCORE_RANK + MOST_RANK_PARTS);
     let results = 4 * batch * (positions * u64::from(RESULT_WORDS + logprobs + 1) + scores);
     Ok(Sizes {
-        upload: (4 * words).min(limits.binding_bytes) + slices + records,
+        upload: (4 * words).min(limits.binding_bytes) + slices + records + tasks,
         results: results.min(limits.binding_bytes),
-        scratch: (jobs * Area::new(vocab, regions).bytes_per_job()).min(limits.binding_bytes) + 8 * limits.alignment,
+        scratch: (jobs * regions.bytes(vocab)).min(limits.binding_bytes) + 8 * limits.alignment,
         tokens: 4 * batch * (2 + positions),
     })
 }

@@ -12,19 +12,21 @@ pub const MOST_RANK_PARTS: u32 = 16;
 #[derive(Clone, Copy, Debug, Default)]
 struct Entry {
     first_record: usize,
+    /// The blocks of logprobs before its own, and the top logprobs in those.
+    first_block: usize,
+    first_top: usize,
     first_score: usize,
     draws: bool,
-    with_logprobs: bool,
+    top_logprobs: Option<u32>,
     with_mu: bool,
 }
 
-/// A record for each position of each request. Then, as far as any request needs them, a block of
-/// logprobs for each record, a mu for each record, and the scores.
+/// A record for each position of each request. Then a block of logprobs for each record that
+/// asks for them, a mu for each record if any has one, and the scores.
 #[derive(Clone, Debug)]
 pub struct ResultsLayout {
     /// For each request, and one more for the end of the last.
     entries: Vec<Entry>,
-    pub logprobs_stride: u32,
     /// The workgroups that share the counting of one rank.
     pub rank_parts: u32,
     has_mus: bool,
@@ -35,30 +37,26 @@ impl ResultsLayout {
     pub fn new(inputs: &Inputs<'_>, stamp: u32) -> Self {
         let gives_tokens = inputs.output.is_none();
         let (mut entries, mut next) = (Vec::with_capacity(inputs.requests.len() + 1), Entry::default());
-        let (mut most_logprobs, mut most_scores) = (None, 1);
         for request in inputs.requests {
             let (top_logprobs, scores) =
                 if gives_tokens { (request.top_logprobs, request.score_count()) } else { (None, 0) };
             let draws = gives_tokens && !request.only_scores();
-            entries.push(Entry {
-                draws,
-                with_logprobs: top_logprobs.is_some(),
-                with_mu: request.mirostat_tau.is_some(),
-                ..next
-            });
-            next.first_record += request.draft_count() as usize + 1;
+            entries.push(Entry { draws, top_logprobs, with_mu: request.mirostat_tau.is_some(), ..next });
+            let records = request.draft_count() as usize + 1;
+            next.first_record += records;
+            next.first_block += top_logprobs.map_or(0, |_| records);
+            next.first_top += top_logprobs.map_or(0, |count| records * count as usize);
             next.first_score += scores as usize;
-            (most_logprobs, most_scores) = (most_logprobs.max(top_logprobs), most_scores.max(scores));
         }
         let has_mus = entries.iter().any(|entry| entry.with_mu);
         entries.push(next);
 
         let limits = inputs.limits;
-        let idle =
-            (limits.busy_invocations / LANES / next.first_record.max(1) as u32).min(limits.workgroups) / most_scores;
+        // `report` gives every job its parts, up to the last that has logprobs.
+        let ranks = next.first_record.max(next.first_score).max(1).min(u32::MAX as usize) as u32;
+        let idle = (limits.busy_invocations / LANES / ranks).min(limits.workgroups);
         let rank_parts = idle.min(inputs.logits.layout.vocab / (64 * LANES)).clamp(1, MOST_RANK_PARTS);
-        let logprobs_stride = most_logprobs.map_or(0, |count| LOGPROBS_RANK + rank_parts + 2 * count);
-        Self { entries, logprobs_stride, rank_parts, has_mus, stamp }
+        Self { entries, rank_parts, has_mus, stamp }
     }
 
     pub fn records(&self, request: usize) -> Range<usize> {
@@ -73,12 +71,17 @@ impl ResultsLayout {
         self.entries[self.request_count()].first_record as u64
     }
 
-    pub fn logprobs_at(&self) -> u64 {
-        self.record_count() * u64::from(RESULT_WORDS)
+    /// For one of the request's records.
+    pub fn logprobs_at(&self, request: usize, record: usize) -> u64 {
+        let entry = self.entries[request];
+        let position = record - entry.first_record;
+        let tops = entry.first_top + position * entry.top_logprobs.unwrap_or(0) as usize;
+        let headers = (entry.first_block + position) as u64 * u64::from(LOGPROBS_RANK + self.rank_parts);
+        self.record_count() * u64::from(RESULT_WORDS) + headers + 2 * tops as u64
     }
 
     pub fn mus_at(&self) -> u64 {
-        self.logprobs_at() + self.record_count() * u64::from(self.logprobs_stride)
+        self.logprobs_at(self.request_count(), self.record_count() as usize)
     }
 
     pub fn scores_at(&self, request: usize) -> u64 {
@@ -116,15 +119,14 @@ impl ResultsLayout {
         }
         if status == Status::Ok && entry.draws {
             (sample.token, sample.prob) = (Some(field(RESULT_TOKEN)), f32::from_bits(field(RESULT_PROB)));
-            sample.logprobs = entry.with_logprobs.then(|| self.decode_logprobs(words, record));
+            sample.logprobs =
+                entry.top_logprobs.map(|_| self.decode_logprobs(&words[self.logprobs_at(request, record) as usize..]));
             sample.mirostat_mu = entry.with_mu.then(|| f32::from_bits(words[self.mus_at() as usize + record]));
         }
         Ok(Some(sample))
     }
 
-    fn decode_logprobs(&self, words: &[u32], record: usize) -> Logprobs {
-        let stride = self.logprobs_stride as usize;
-        let block = &words[self.logprobs_at() as usize + record * stride..][..stride];
+    fn decode_logprobs(&self, block: &[u32]) -> Logprobs {
         let (parts, top) = block[LOGPROBS_RANK as usize..].split_at(self.rank_parts as usize);
         let top = top.chunks_exact(2).take(block[LOGPROBS_LISTED as usize] as usize);
         Logprobs {

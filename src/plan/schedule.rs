@@ -1,9 +1,9 @@
 //! Plans a batch: its jobs, its slices, and the passes over each.
 
-use super::area::{Area, Regions};
-use super::inputs::Extents;
+use super::area::{chunks, list_capacity};
+use super::dispatcher::Dispatcher;
+use super::inputs::Reaches;
 use super::jobs::Jobs;
-use super::pass::{Demands, Pass};
 use super::place::{Placed, Placer};
 use super::results::ResultsLayout;
 use super::slices::{Slice, slices};
@@ -15,7 +15,7 @@ use crate::kernels::records::{Params, State};
 use crate::kernels::{Binding, Kernel};
 
 pub fn plan<'a>(inputs: &Inputs<'a>, stamp: u32) -> Result<(Plan<'a>, ResultsLayout), Error> {
-    let extents = inputs.validate()?;
+    let reaches = inputs.validate()?;
     let (limit, alignment) = (inputs.limits.binding_bytes, inputs.limits.alignment);
     let results = ResultsLayout::new(inputs, stamp);
     at_most("bytes of results", results.bytes(), limit)?;
@@ -40,17 +40,16 @@ pub fn plan<'a>(inputs: &Inputs<'a>, stamp: u32) -> Result<(Plan<'a>, ResultsLay
     let mut plan = Plan { results_bytes: results.bytes(), output_bytes: 4 * output_words, ..Plan::new(inputs.limits) };
     let words = plan.begin_with(std::mem::take(&mut jobs.words));
     let destination = inputs.destination.unwrap_or(Words { offset: 0, buffer_size: plan.output_bytes, alignment });
-    let area = Area::new(inputs.logits.layout.vocab, Regions::of(&jobs.planned));
     let commits = needs_commit(inputs);
     let writes_tokens = inputs.output.is_none() && !commits;
     let scheduler = Scheduler {
-        placer: Placer { inputs, jobs: &jobs, results: &results, area_words: area.words, writes_tokens },
-        params: Params { stamp, output_at: destination.first_word(), ..params(inputs, &results, area) },
-        ranges: batch_ranges(inputs, extents, words, &results),
+        placer: Placer { inputs, jobs: &jobs, results: &results, writes_tokens },
+        params: Params { stamp, output_at: destination.first_word(), ..params(inputs, &results) },
+        ranges: batch_ranges(inputs, reaches, words, &results),
         tokens: destination.range(Resource::Output, output_words),
         commits,
     };
-    for slice in slices(inputs, area.bytes_per_job())? {
+    for slice in slices(inputs, |request| scheduler.placer.scratch_bytes(request))? {
         scheduler.schedule(&mut plan, &slice);
     }
     // The tokens may go where a later slice still has drafts to read.
@@ -71,11 +70,13 @@ fn needs_commit(inputs: &Inputs<'_>) -> bool {
             || inputs.requests.iter().any(has_rules))
 }
 
-fn params(inputs: &Inputs<'_>, results: &ResultsLayout, area: Area) -> Params {
+fn params(inputs: &Inputs<'_>, results: &ResultsLayout) -> Params {
+    let vocab = inputs.logits.layout.vocab;
     Params {
+        vocab,
+        chunks: chunks(vocab),
+        list_capacity: list_capacity(vocab),
         fallback_token: inputs.fallback_token,
-        logprobs_at: results.logprobs_at() as u32,
-        logprobs_stride: results.logprobs_stride,
         mus_at: results.mus_at() as u32,
         rank_parts: results.rank_parts,
         output_kind: match inputs.output {
@@ -86,14 +87,14 @@ fn params(inputs: &Inputs<'_>, results: &ResultsLayout, area: Area) -> Params {
         sequence_capacity: inputs.sequences.map_or(0, |slots| slots.capacity()),
         slots: inputs.token_layout().slots,
         run_width: inputs.token_layout().run_width,
-        ..area.params
+        ..Params::default()
     }
 }
 
 /// The ranges that every slice binds. A slot that no job reads gets something harmless.
 fn batch_ranges(
     inputs: &Inputs<'_>,
-    extents: Extents,
+    reaches: Reaches,
     words: Range,
     results: &ResultsLayout,
 ) -> [Range; Binding::COUNT] {
@@ -104,14 +105,14 @@ fn batch_ranges(
     let [tokens, logprobs] = inputs.sequences.map_or([1, 2].map(|index| spare(index, inputs)), |slots| slots.ranges());
     bind(Binding::Sequences, tokens);
     bind(Binding::SequenceLogprobs, logprobs);
-    if let Some((masks, _)) = inputs.masks.filter(|_| extents.masks > 0) {
-        bind(Binding::Masks, masks.range(Resource::Masks, extents.masks));
+    if let Some((masks, _)) = inputs.masks.filter(|_| reaches.masks > 0) {
+        bind(Binding::Masks, masks.range(Resource::Masks, reaches.masks));
     }
-    if let Some(tokens) = inputs.draft_tokens.filter(|_| extents.draft_tokens > 0) {
-        bind(Binding::Drafts, tokens.range(Resource::DraftTokens, extents.draft_tokens));
+    if let Some(tokens) = inputs.draft_tokens.filter(|_| reaches.draft_tokens > 0) {
+        bind(Binding::Drafts, tokens.range(Resource::DraftTokens, reaches.draft_tokens));
     }
-    if let Some(tokens) = inputs.scored_tokens.filter(|_| extents.scored_tokens > 0) {
-        bind(Binding::ScoredTokens, tokens.range(Resource::ScoredTokens, extents.scored_tokens));
+    if let Some(tokens) = inputs.scored_tokens.filter(|_| reaches.scored_tokens > 0) {
+        bind(Binding::ScoredTokens, tokens.range(Resource::ScoredTokens, reaches.scored_tokens));
     }
     ranges
 }
@@ -134,16 +135,15 @@ struct Scheduler<'a> {
 
 impl Scheduler<'_> {
     /// Slices run one after another, so each has the whole scratch buffer.
-    fn bind_scratch(&self, plan: &mut Plan<'_>, jobs: u64, ranges: &mut [Range; Binding::COUNT]) {
+    fn bind_scratch(&self, plan: &mut Plan<'_>, placed: &Placed<'_>, ranges: &mut [Range; Binding::COUNT]) {
         let alignment = plan.limits.alignment;
         let mut end = SPARES * alignment;
-        for (binding, bytes_each) in [
-            (Binding::States, size_of::<State>() as u64),
-            (Binding::Counters, 4),
-            (Binding::Scratch, 4 * u64::from(self.placer.area_words)),
+        for (binding, bytes) in [
+            (Binding::States, (placed.jobs.len() * size_of::<State>()) as u64),
+            (Binding::Scratch, 4 * u64::from(placed.scratch_words)),
         ] {
             let offset = end.next_multiple_of(alignment);
-            end = offset + jobs * bytes_each;
+            end = offset + bytes;
             ranges[binding as usize] = Range::covering(Resource::Scratch, offset, end, alignment);
         }
         plan.scratch_bytes = plan.scratch_bytes.max(end);
@@ -153,31 +153,27 @@ impl Scheduler<'_> {
         let inputs = self.placer.inputs;
         let placed = self.placer.place(slice);
         let (mut params, mut ranges) = (self.params, self.ranges);
-        self.bind_scratch(plan, slice.needs.jobs, &mut ranges);
+        self.bind_scratch(plan, &placed, &mut ranges);
         ranges[Binding::Jobs as usize] = plan.push(bytemuck::cast_slice(&placed.jobs));
-        ranges[Binding::Steps as usize] = plan.push(bytemuck::cast_slice(&placed.steps));
-        ranges[Binding::Logits as usize] = slice.needs.logits(inputs);
-        if let Some((start, end)) = slice.needs.output_bytes(inputs) {
+        ranges[Binding::Actions as usize] = plan.push(bytemuck::cast_slice(&placed.actions));
+        ranges[Binding::Logits as usize] = slice.extent.logits(inputs);
+        if let Some((start, end)) = slice.extent.output_bytes(inputs) {
             ranges[Binding::Output as usize] = Range::covering(Resource::Output, start, end, plan.limits.alignment);
             params.output_at = (start % plan.limits.alignment / 4) as u32;
         } else if !self.commits {
             ranges[Binding::Output as usize] = self.tokens;
         }
 
-        let target = Pass::new(plan, placed.target, params, ranges, Some(inputs.logits.loader()));
+        let target = Dispatcher::new(plan, &placed.target, params, ranges, Some(inputs.logits.loader()));
         target.sample(plan);
         if !placed.leads.is_empty() {
             self.verify(plan, slice, &placed, params, ranges);
         }
-        if target.any(FLAG_LOGPROBS) {
-            target.dispatch(plan, Kernel::Report, [params.rank_parts, placed.target.jobs]);
-        }
-        if placed.target.scored > 0 {
-            target.dispatch(plan, Kernel::Rank, [placed.target.scored * params.rank_parts, placed.target.jobs]);
-        }
+        target.over_jobs(plan, Kernel::Report, params.rank_parts, |planned| planned.has(FLAG_LOGPROBS));
+        target.over_tasks(plan, Kernel::Rank, params.rank_parts, |planned| planned.job.scores.count);
         match inputs.output {
-            Some(Output::SortedTopK(_)) => target.workgroup_per_job(plan, Kernel::Sorted),
-            Some(_) => target.over_chunks(plan, Kernel::Dense),
+            Some(Output::SortedTopK(_)) => target.over_jobs(plan, Kernel::Sorted, 1, |_| true),
+            Some(_) => target.over_jobs(plan, Kernel::Dense, target.row_width(), |_| true),
             None if self.commits => target.with(Binding::Output, self.tokens).invocation_per_job(plan, Kernel::Commit),
             None => {}
         }
@@ -188,26 +184,25 @@ impl Scheduler<'_> {
         &self,
         plan: &mut Plan<'_>,
         slice: &Slice,
-        placed: &Placed,
+        placed: &Placed<'_>,
         params: Params,
         mut ranges: [Range; Binding::COUNT],
     ) {
         let inputs = self.placer.inputs;
-        if let Some((rows, range)) = inputs.draft_rows.zip(slice.needs.draft_logits(inputs)) {
+        if let Some((rows, range)) = inputs.draft_rows.zip(slice.extent.draft_logits(inputs)) {
             ranges[Binding::DraftRows as usize] = range;
             if !inputs.draft_rows_are_probabilities {
-                let params = Params { first_job: placed.target.jobs, ..params };
-                Pass::new(plan, placed.draft_model, params, ranges, Some(rows.loader()))
+                let params = Params { first_job: placed.target.len() as u32, ..params };
+                Dispatcher::new(plan, &placed.draft_model, params, ranges, Some(rows.loader()))
                     .with(Binding::Logits, range)
                     .sample(plan);
             }
         }
-        ranges[Binding::Leads as usize] = plan.push(&placed.leads);
-        let mut requests = Demands::default();
-        (requests.jobs, requests.switches) = (placed.leads.len() as u32, placed.target.switches);
-        let requests = Pass::new(plan, requests, params, ranges, None);
-        requests.workgroup_per_job(plan, Kernel::Accept);
-        requests.over_chunks(plan, Kernel::Residual);
-        requests.workgroup_per_job(plan, Kernel::Settle);
+        ranges[Binding::Tasks as usize] = plan.push(bytemuck::cast_slice(&placed.leads));
+        let leads = Vec::from_iter(placed.leads.iter().map(|lead| placed.target[lead.job as usize]));
+        let requests = Dispatcher::new(plan, &leads, params, ranges, None);
+        requests.over_jobs(plan, Kernel::Accept, 1, |_| true);
+        requests.over_jobs(plan, Kernel::Residual, requests.row_width(), |_| true);
+        requests.over_jobs(plan, Kernel::Settle, 1, |_| true);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::pass::{Demands, Pass};
+use super::dispatcher::Dispatcher;
 use super::results::decode_status;
 use super::{DeviceLimits, Plan, Range, Resource};
 use crate::api::error::at_most;
@@ -195,7 +195,7 @@ impl Slots {
         ranges[Binding::Results as usize] = Range::whole(Resource::Results, results_bytes.max(4));
         [ranges[Binding::Sequences as usize], ranges[Binding::SequenceLogprobs as usize]] = self.ranges();
         let params = Params { stamp, sequence_capacity: self.capacity, ..Params::default() };
-        Pass::new(&mut plan, Demands::default(), params, ranges, None).dispatch(
+        Dispatcher::new(&mut plan, &[], params, ranges, None).dispatch(
             &mut plan,
             Kernel::Sequence,
             [operations.len() as u32, 1],

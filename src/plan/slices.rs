@@ -18,19 +18,20 @@ pub fn draft_row(request: &Request) -> Option<u32> {
 
 /// What some requests need bound at once.
 #[derive(Clone, Copy, Debug)]
-pub struct Needs {
+pub struct Extent {
     pub rows: Span,
     pub draft_rows: Option<Span>,
     pub requests: Span,
     pub jobs: u64,
+    scratch_bytes: u64,
 }
 
-impl Needs {
-    fn of(index: u32, request: &Request) -> Self {
+impl Extent {
+    fn of(index: u32, request: &Request, scratch_bytes: u64) -> Self {
         let drafts = request.draft_count();
         let draft_rows = draft_row(request).map(|row| (row, row + drafts - 1));
         let jobs = u64::from(drafts + 1 + draft_rows.map_or(0, |_| drafts));
-        Self { rows: (request.row, request.row + drafts), draft_rows, requests: (index, index), jobs }
+        Self { rows: (request.row, request.row + drafts), draft_rows, requests: (index, index), jobs, scratch_bytes }
     }
 
     fn and(self, other: Self) -> Self {
@@ -39,6 +40,7 @@ impl Needs {
             draft_rows: join(self.draft_rows, other.draft_rows),
             requests: (self.requests.0.min(other.requests.0), self.requests.1.max(other.requests.1)),
             jobs: self.jobs + other.jobs,
+            scratch_bytes: self.scratch_bytes + other.scratch_bytes,
         }
     }
 
@@ -57,7 +59,7 @@ impl Needs {
         Some((at(self.requests.0)?, at(self.requests.1 + 1)?))
     }
 
-    fn check(&self, inputs: &Inputs<'_>, bytes_per_job: u64) -> Result<(), Error> {
+    fn check(&self, inputs: &Inputs<'_>) -> Result<(), Error> {
         let limit = inputs.limits.binding_bytes;
         let output = self
             .output_bytes(inputs)
@@ -71,7 +73,7 @@ impl Needs {
         }
         at_most(
             "bytes of scratch for one request (use fewer drafts, a window on the history or larger bindings)",
-            self.jobs * bytes_per_job,
+            self.scratch_bytes,
             limit,
         )?;
         at_most("workgroups for one request", self.jobs, inputs.limits.workgroups.into())
@@ -81,15 +83,16 @@ impl Needs {
 #[derive(Debug)]
 pub struct Slice {
     pub requests: Vec<u32>,
-    pub needs: Needs,
+    pub extent: Extent,
 }
 
-pub fn slices(inputs: &Inputs<'_>, bytes_per_job: u64) -> Result<Vec<Slice>, Error> {
-    let needs_of = |index: u32| Needs::of(index, &inputs.requests[index as usize]);
+/// `scratch_bytes` gives those of a request.
+pub fn slices(inputs: &Inputs<'_>, scratch_bytes: impl Fn(u32) -> u64) -> Result<Vec<Slice>, Error> {
+    let extent_of = |index: u32| Extent::of(index, &inputs.requests[index as usize], scratch_bytes(index));
     let mut order: Vec<u32> = (0..inputs.requests.len() as u32).collect();
-    let whole = order.iter().map(|&index| needs_of(index)).reduce(Needs::and);
-    if let Some(needs) = whole.filter(|needs| needs.check(inputs, bytes_per_job).is_ok()) {
-        return Ok(vec![Slice { requests: order, needs }]);
+    let whole = order.iter().map(|&index| extent_of(index)).reduce(Extent::and);
+    if let Some(extent) = whole.filter(|extent| extent.check(inputs).is_ok()) {
+        return Ok(vec![Slice { requests: order, extent }]);
     }
 
     // Requests on nearby rows go together, whatever their order in the batch.
@@ -100,15 +103,15 @@ pub fn slices(inputs: &Inputs<'_>, bytes_per_job: u64) -> Result<Vec<Slice>, Err
 
     let mut slices: Vec<Slice> = Vec::new();
     for index in order {
-        let needs = needs_of(index);
+        let extent = extent_of(index);
         match slices.last_mut() {
-            Some(slice) if slice.needs.and(needs).check(inputs, bytes_per_job).is_ok() => {
-                slice.needs = slice.needs.and(needs);
+            Some(slice) if slice.extent.and(extent).check(inputs).is_ok() => {
+                slice.extent = slice.extent.and(extent);
                 slice.requests.push(index);
             }
             _ => {
-                needs.check(inputs, bytes_per_job)?;
-                slices.push(Slice { requests: vec![index], needs });
+                extent.check(inputs)?;
+                slices.push(Slice { requests: vec![index], extent });
             }
         }
     }

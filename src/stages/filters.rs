@@ -1,18 +1,21 @@
-//! Each filter as a step, and what that step needs. The rules themselves are in `shaders/filters/`.
+//! Each filter as an action, and what that action needs. The rules themselves are in `shaders/filters/`.
 
 use std::f64::consts::LOG2_E;
 
 use crate::api::{Request, Stage};
 use crate::kernels::constants::*;
-use crate::kernels::records::{DynamicTemperature, Mirostat, Scale, Step};
+use crate::kernels::records::{Action, DynamicTemperature, Mirostat, Scale};
 
 /// A sum this close to `top_p` counts as reaching it, so round examples come out as on paper.
 const REACH: f64 = 1e-6;
 
+/// Up to this many tokens, a bracket would leave most of the row undecided.
+pub const SHORT_ROW: u32 = 4096;
+
 /// Stands for log2(0): lower than any distance reaches.
 const LOG2_ZERO: f32 = -1e30;
 
-/// How a step finds the end of the band that it keeps.
+/// How an action finds the end of the band that it keeps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
     /// From the top and the totals, with no pass over the row.
@@ -28,7 +31,7 @@ pub enum Method {
     Draw,
 }
 
-/// What a step must know of the band, besides its top.
+/// What an action must know of the band, besides its top.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Needs {
     Nothing,
@@ -38,23 +41,23 @@ pub enum Needs {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Filter {
-    pub step: Step,
+    pub action: Action,
     pub method: Method,
     pub needs: Needs,
 }
 
 impl Filter {
     fn new(kind: u32, value: f32, scale: Scale, method: Method, needs: Needs) -> Self {
-        Self { step: Step { kind, flags: 0, value, scale }, method, needs }
+        Self { action: Action { kind, flags: 0, value, scale }, method, needs }
     }
 
     fn with(mut self, flag: u32, condition: bool) -> Self {
-        self.step.flags |= if condition { flag } else { 0 };
+        self.action.flags |= if condition { flag } else { 0 };
         self
     }
 
     pub fn is(&self, stage: Stage) -> bool {
-        self.step.kind == step_kind(stage)
+        self.action.kind == action_kind(stage)
     }
 
     pub fn drops_top(&self) -> bool {
@@ -71,26 +74,26 @@ fn log2(p: f32) -> f32 {
     if p > 0.0 { f64::from(p).log2() as f32 } else { LOG2_ZERO }
 }
 
-fn filter(stage: Stage, request: &Request, scale: Scale) -> Filter {
-    let new = |value: f32, method: Method, needs: Needs| Filter::new(step_kind(stage), value, scale, method, needs);
+fn filter(stage: Stage, request: &Request, scale: Scale, vocab: u32) -> Filter {
+    let new = |value: f32, method: Method, needs: Needs| Filter::new(action_kind(stage), value, scale, method, needs);
     let setting = stage.setting(request).value;
     let share = (f64::from(setting) * (1.0 - REACH)) as f32;
-    let threshold = |needs: Needs| new(log2(setting), Method::Threshold, needs).with(STEP_IS_THRESHOLD, true);
+    let threshold = |needs: Needs| new(log2(setting), Method::Threshold, needs).with(ACTION_IS_THRESHOLD, true);
+    let cut = |value: f32, needs: Needs| new(value, Method::Cut, needs).with(ACTION_SEARCHES_ROW, vocab <= SHORT_ROW);
     match stage {
         Stage::TopNSigma => new((f64::from(setting) * (1.0 + REACH)).min(1e30) as f32, Method::Spread, Needs::Nothing),
-        Stage::TopK => {
-            let listed = request.top_k <= LANES;
-            let method = if listed { Method::Shortlist } else { Method::Cut };
-            new(setting, method, Needs::Nothing).with(STEP_IS_LISTED, listed).with(STEP_KEEPS_TIES, request.keep_ties)
-        }
-        Stage::TopP => new(share, Method::Cut, Needs::Mass),
-        Stage::TypicalP => new(share, Method::Cut, Needs::Entropy),
+        Stage::TopK if request.top_k <= LANES => new(setting, Method::Shortlist, Needs::Nothing)
+            .with(ACTION_IS_SHORTLISTED, true)
+            .with(ACTION_KEEPS_TIES, request.keep_ties),
+        Stage::TopK => cut(setting, Needs::Nothing).with(ACTION_KEEPS_TIES, request.keep_ties),
+        Stage::TopP => cut(share, Needs::Mass),
+        Stage::TypicalP => cut(share, Needs::Entropy),
         Stage::Xtc => new(log2(request.xtc_threshold), Method::Cut, Needs::Mass),
-        // Only a dynamic one is a step.
+        // Only a dynamic one is an action.
         Stage::Temperature => threshold(Needs::Entropy),
         Stage::MinP => threshold(Needs::Nothing),
-        Stage::EtaCutoff => threshold(Needs::Entropy).with(STEP_KEEPS_TIES, request.keep_ties),
-        _ => threshold(Needs::Mass).with(STEP_KEEPS_TIES, request.keep_ties),
+        Stage::EtaCutoff => threshold(Needs::Entropy).with(ACTION_KEEPS_TIES, request.keep_ties),
+        _ => threshold(Needs::Mass).with(ACTION_KEEPS_TIES, request.keep_ties),
     }
 }
 
@@ -106,7 +109,7 @@ pub fn filters(request: &Request, vocab: u32, position: u32) -> Vec<Filter> {
     let mut filters = Vec::with_capacity(Stage::ALL.len() + 2);
     for stage in request.stages(vocab, position).take_while(|&stage| !greedy || stage != Stage::Temperature) {
         if stage != Stage::Temperature || is_dynamic {
-            filters.push(filter(stage, request, scale));
+            filters.push(filter(stage, request, scale, vocab));
         }
         if stage == Stage::Temperature {
             scale = heated;
@@ -115,12 +118,12 @@ pub fn filters(request: &Request, vocab: u32, position: u32) -> Vec<Filter> {
     if greedy {
         // It takes the first survivor, which most filters cannot change.
         filters.truncate(filters.iter().rposition(Filter::drops_top).map_or(0, |last| last + 1));
-        filters.push(Filter::new(STEP_FIRST, 0.0, heated, Method::First, Needs::Nothing));
+        filters.push(Filter::new(ACTION_FIRST, 0.0, heated, Method::First, Needs::Nothing));
     } else if let Some(mu) = request.first_mu() {
-        let mirostat = Filter::new(STEP_MIROSTAT, -mu, heated, Method::Threshold, Needs::Mass);
-        filters.push(mirostat.with(STEP_IS_THRESHOLD, true));
+        let mirostat = Filter::new(ACTION_MIROSTAT, -mu, heated, Method::Threshold, Needs::Mass);
+        filters.push(mirostat.with(ACTION_IS_THRESHOLD, true));
     }
-    filters.push(Filter::new(STEP_DRAW, below_one(request.draw_uniform()), heated, Method::Draw, Needs::Mass));
+    filters.push(Filter::new(ACTION_DRAW, below_one(request.draw_uniform()), heated, Method::Draw, Needs::Mass));
     filters
 }
 

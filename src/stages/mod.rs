@@ -1,5 +1,5 @@
 //! Turns a request into what the kernels run: its edits into a job's fields, and its filters into
-//! a list of steps. A job's steps depend on its own request alone, so that its neighbours cannot
+//! a list of actions. A job's actions depend on its own request alone, so that its neighbours cannot
 //! change its result.
 
 pub mod edits;
@@ -10,5 +10,5 @@ mod trie;
 mod upload;
 
 pub use filters::{below_one, dynamic_temperature, mirostat};
-pub use route::{Rounds, Route};
+pub use route::Route;
 pub use upload::Upload;

@@ -1,78 +1,92 @@
-//! Orders a job's steps into rounds of dispatches, and adds a pass wherever a step needs totals
+//! Orders a job's actions into rounds of dispatches, and adds a pass wherever an action needs totals
 //! that the one before it has made stale.
 
 use super::filters::{Filter, Method, Needs, filters};
 use crate::api::{Request, Stage};
 use crate::kernels::Switches;
 use crate::kernels::constants::*;
-use crate::kernels::records::{Scale, Step};
+use crate::kernels::records::{Action, Scale};
 
-/// For each kernel, a bit for every round that needs it. In a round they run in this order.
+/// A round is one turn of `spread` and `sigma`, `select`, `gather` and `finish`, or of some of them.
+pub type Round = u32;
+
+/// The rounds in which a job needs one of those kernels.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Rounds {
-    pub spreads: u32,
-    pub selects: u32,
-    pub gathers: u32,
-    pub finishes: u32,
-}
+pub struct Rounds(u64);
+
+// Every round but the last ends with an action of its own.
+const _: () = assert!(MAX_ACTIONS < u64::BITS);
 
 impl Rounds {
-    pub fn or(self, other: Self) -> Self {
-        Self {
-            spreads: self.spreads | other.spreads,
-            selects: self.selects | other.selects,
-            gathers: self.gathers | other.gathers,
-            finishes: self.finishes | other.finishes,
-        }
+    fn add(&mut self, round: Round) {
+        self.0 |= 1 << round;
+    }
+
+    pub fn has(self, round: Round) -> bool {
+        self.0 >> round & 1 != 0
+    }
+
+    /// One more than the last, or zero.
+    pub fn end(self) -> Round {
+        u64::BITS - self.0.leading_zeros()
     }
 }
 
-/// What it may take to run a job's steps. A job can end in any round.
+/// What it may take to run a job's actions. A job can end in any round.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Route {
-    pub rounds: Rounds,
+    pub spreads: Rounds,
+    pub selects: Rounds,
+    pub gathers: Rounds,
+    pub finishes: Rounds,
     pub switches: Switches,
     /// The scale at which `scan` weighs the row, if it does.
     pub scan_scale: Option<Scale>,
     /// Whether a later pass finds the mean distance.
     pub gathers_moments: bool,
     pub rebases: bool,
+    /// Whether `gather` lists undecided tokens.
+    pub lists: bool,
 }
 
 /// The latest pass over the row, while the band is as that pass left it.
 #[derive(Clone, Copy)]
 struct Pass {
     /// `None` is the scan.
-    step: Option<usize>,
-    /// Until a step has needed its totals, it may still weigh at any scale.
+    action: Option<usize>,
+    /// Until an action has needed its totals, it may still weigh at any scale.
     scale: Option<Scale>,
     /// The scale at which it would only have to mend the sums of the pass before it.
     mends_at: Option<Scale>,
 }
 
 struct Router<'a> {
-    steps: &'a mut Vec<Step>,
+    actions: &'a mut Vec<Action>,
     route: Route,
-    /// The bit of the round that is being filled.
-    round: u32,
+    /// The one that is being filled.
+    round: Round,
     pass: Option<Pass>,
 }
 
 impl Route {
-    /// Adds the steps of the position after this many drafts.
-    pub fn push(request: &Request, vocab: u32, position: u32, steps: &mut Vec<Step>) -> Self {
-        let scan = Pass { step: None, scale: None, mends_at: None };
-        let mut router = Router { steps, route: Self::default(), round: 1, pass: Some(scan) };
+    pub fn rounds(&self) -> Round {
+        self.selects.end().max(self.finishes.end())
+    }
+
+    /// Adds the actions of the position after this many drafts.
+    pub fn push(request: &Request, vocab: u32, position: u32, actions: &mut Vec<Action>) -> Self {
+        let scan = Pass { action: None, scale: None, mends_at: None };
+        let mut router = Router { actions, route: Self::default(), round: 0, pass: Some(scan) };
         let filters = filters(request, vocab, position);
         for (index, mut filter) in filters.iter().copied().enumerate() {
             let (later, is_listed) = (&filters[index + 1..], filter.method == Method::Shortlist);
             if is_listed && later.iter().any(|later| later.method == Method::Spread) {
-                filter.step.flags |= STEP_LEAVES_LIST;
+                filter.action.flags |= ACTION_LEAVES_SHORTLIST;
             }
             router.add(filter);
-            let ends_on_list = is_listed && filter.step.flags & (STEP_KEEPS_TIES | STEP_LEAVES_LIST) == 0;
+            let ends_on_list = is_listed && filter.action.flags & (ACTION_KEEPS_TIES | ACTION_LEAVES_SHORTLIST) == 0;
             if filter.method == Method::First || ends_on_list {
-                router.steps.extend(later.iter().map(|filter| filter.step));
+                router.actions.extend(later.iter().map(|filter| filter.action));
                 break;
             } else if is_listed {
                 router.measure();
@@ -87,36 +101,40 @@ impl Router<'_> {
         self.route.switches = self.route.switches | switches;
     }
 
-    /// Ends the round with the pass of the step that was just pushed.
-    fn gather(&mut self, scale: Option<Scale>) {
-        self.route.rounds.gathers |= self.round;
-        self.route.rounds.finishes |= self.round;
+    /// Ends the round with the pass of the action that was just pushed.
+    fn end_round(&mut self, scale: Option<Scale>) {
+        self.route.finishes.add(self.round);
         self.turn_on(Switches::ROUNDS);
-        self.pass = Some(Pass { step: Some(self.steps.len() - 1), scale, mends_at: None });
-        self.round <<= 1;
+        self.pass = Some(Pass { action: Some(self.actions.len() - 1), scale, mends_at: None });
+        self.round += 1;
     }
 
     fn measure(&mut self) {
-        self.steps.push(Step { kind: STEP_MEASURE, scale: Scale::of(1.0), ..Step::default() });
-        self.gather(None);
+        self.actions.push(Action { kind: ACTION_MEASURE, scale: Scale::of(1.0), ..Action::default() });
+        self.route.gathers.add(self.round);
+        self.end_round(None);
     }
 
     /// Makes the latest pass leave what `filter` needs, or adds one that does.
     fn provide(&mut self, filter: &Filter) {
-        let scale = filter.step.scale;
+        let scale = filter.action.scale;
         if self.pass.is_none_or(|pass| pass.scale.is_some_and(|fixed| fixed != scale)) {
             self.measure();
         }
         let with_moments = filter.needs == Needs::Entropy;
         let pass = self.pass.as_mut().expect("just measured");
         pass.scale = Some(scale);
-        match pass.step {
+        match pass.action {
             Some(index) => {
-                let step = &mut self.steps[index];
-                step.scale = scale;
-                step.flags |= if pass.mends_at.take() == Some(scale) { STEP_MENDS_SUMS } else { 0 };
+                let action = &mut self.actions[index];
+                action.scale = scale;
+                if pass.mends_at.take() == Some(scale) {
+                    action.flags |= ACTION_MENDS_SUMS;
+                }
                 if with_moments {
-                    step.flags = step.flags & !STEP_MENDS_SUMS | STEP_WITH_MOMENTS;
+                    // The sums that it would mend have no moments, so every chunk is weighed afresh.
+                    action.flags &= !ACTION_MENDS_SUMS;
+                    action.flags |= ACTION_WITH_MOMENTS;
                 }
                 self.route.gathers_moments |= with_moments;
                 self.turn_on(Switches::CUTS.when(with_moments));
@@ -134,18 +152,23 @@ impl Router<'_> {
             self.provide(&filter);
         }
         // `spread` opens a round, so thresholds that `select` has yet to apply need one of their own.
-        if filter.method == Method::Spread && self.route.rounds.selects & self.round != 0 {
+        if filter.method == Method::Spread && self.route.selects.has(self.round) {
             self.measure();
         }
-        self.steps.push(filter.step);
-        let rounds = &mut self.route.rounds;
+        self.actions.push(filter.action);
         match filter.method {
             // The last pass draws.
-            Method::Draw => rounds.finishes |= (self.round >> 1).max(1),
-            Method::Spread => (rounds.spreads, self.pass) = (rounds.spreads | self.round, None),
-            Method::Threshold | Method::First => (rounds.selects, self.pass) = (rounds.selects | self.round, None),
+            Method::Draw => self.route.finishes.add(self.round.saturating_sub(1)),
+            Method::Spread => {
+                self.route.spreads.add(self.round);
+                self.pass = None;
+            }
+            Method::Threshold | Method::First => {
+                self.route.selects.add(self.round);
+                self.pass = None;
+            }
             Method::Shortlist => {
-                rounds.selects |= self.round;
+                self.route.selects.add(self.round);
                 self.turn_on(Switches::LISTS);
             }
             Method::Cut => self.cut(&filter),
@@ -155,17 +178,22 @@ impl Router<'_> {
     fn cut(&mut self, filter: &Filter) {
         let (typical, xtc) = (filter.is(Stage::TypicalP), filter.is(Stage::Xtc));
         let sums_are_whole =
-            self.pass.is_some_and(|pass| pass.step.is_none_or(|index| self.steps[index].kind == STEP_MEASURE));
-        self.route.rounds.selects |= self.round;
-        self.turn_on(Switches::CUTS | Switches::BRACKETS.when(!xtc) | Switches::LISTS.when(typical));
-        self.gather((filter.needs != Needs::Nothing).then_some(filter.step.scale));
+            self.pass.is_some_and(|pass| pass.action.is_none_or(|index| self.actions[index].kind == ACTION_MEASURE));
+        self.route.selects.add(self.round);
+        self.turn_on(Switches::CUTS);
+        if filter.action.flags & ACTION_SEARCHES_ROW == 0 {
+            self.route.gathers.add(self.round);
+            self.route.lists = true;
+            self.turn_on(Switches::BRACKETS.when(!xtc) | Switches::LISTS.when(typical));
+        }
+        self.end_round((filter.needs != Needs::Nothing).then_some(filter.action.scale));
         if filter.drops_top() {
             // Weights must be measured from the band's new top.
             self.route.rebases = true;
             self.measure();
             self.pass =
-                self.pass.map(|pass| Pass { mends_at: (xtc && sums_are_whole).then_some(filter.step.scale), ..pass });
-        } else if filter.step.flags & STEP_KEEPS_TIES != 0 {
+                self.pass.map(|pass| Pass { mends_at: (xtc && sums_are_whole).then_some(filter.action.scale), ..pass });
+        } else if filter.action.flags & ACTION_KEEPS_TIES != 0 {
             // The k-th token's ties may run on past the bracket.
             self.measure();
         }

@@ -49,20 +49,36 @@ enum Decoder {
     Updates { stride: usize, stamp: u32 },
 }
 
-/// A kernel's id is its place here.
 #[derive(Default)]
-struct Kernels(Vec<Variant>);
+struct Kernels {
+    /// A kernel's id is its place here.
+    known: Vec<Variant>,
+    /// They stand in for the variants that they cover.
+    warmed: Vec<Variant>,
+}
 
 impl Kernels {
     fn id_of(&mut self, variant: Variant) -> usize {
-        self.0.iter().position(|&known| known == variant).unwrap_or_else(|| {
-            self.0.push(variant);
-            self.0.len() - 1
+        self.known.iter().position(|&known| known == variant).unwrap_or_else(|| {
+            self.known.push(variant);
+            self.known.len() - 1
         })
     }
 
+    fn id_to_run(&mut self, variant: Variant) -> usize {
+        let is_known = self.known.contains(&variant);
+        self.id_of(if is_known { variant } else { variant.or_covering(self.warmed.iter().copied()) })
+    }
+
+    fn id_to_warm(&mut self, variant: Variant) -> usize {
+        if !self.warmed.contains(&variant) {
+            self.warmed.push(variant);
+        }
+        self.id_of(variant)
+    }
+
     fn planned(&mut self, plan: Plan<'_>, started: Option<Sequence>) -> Reply {
-        let ids = Vec::from_iter(plan.dispatches.iter().map(|dispatch| self.id_of(dispatch.variant)));
+        let ids = Vec::from_iter(plan.dispatches.iter().map(|dispatch| self.id_to_run(dispatch.variant)));
         replies::plan(plan, &ids, started)
     }
 }
@@ -109,9 +125,9 @@ impl Core {
                     None,
                     Switches::NONE,
                 )]);
-                return Ok(list(variants.map(|variant| self.kernels.id_of(variant))).into());
+                return Ok(list(variants.map(|variant| self.kernels.id_to_warm(variant))).into());
             }
-            Call::Source(id) => return Ok(replies::kernel(self.kernels.0[id])),
+            Call::Source(id) => return Ok(replies::kernel(self.kernels.known[id])),
             Call::Decode(id) => return decode(self.decoders.remove(&id).ok_or(Error::NeverRan)?, words),
             Call::Breakers(id, entries) => {
                 self.breakers.insert(id, Breakers::new(entries.iter().map(|entry| entry.of(words)))?);

@@ -1,4 +1,4 @@
-//! Compiles WGSL as wgpu would, with Mesa's driver for an AMD chip that need not be present.
+//! Compiles WGSL as wgpu would, with the one Vulkan driver that `scripts/mesa.sh` has chosen.
 
 use std::collections::HashMap;
 use std::ffi::c_void;
@@ -8,23 +8,23 @@ use ash::{khr, vk};
 use naga::back::spv;
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
 
-/// The Radeon RX 6800 and 6900.
-pub const CHIP: &str = "navi21";
-
 pub struct Compiled {
     /// By the driver's own names, such as "VGPRs".
     pub statistics: HashMap<String, u64>,
-    pub assembly: String,
+    /// Only if it was asked for.
+    pub assembly: Option<String>,
 }
 
 pub struct Compiler {
+    pub chip: String,
+    pub driver: vk::DriverId,
     device: ash::Device,
     inspector: khr::pipeline_executable_properties::Device,
     /// Keeps the loader in memory.
     _entry: ash::Entry,
 }
 
-/// With the checks that wgpu adds on this driver, which bounds buffer accesses in hardware.
+/// With the checks that wgpu adds on these drivers, which bound buffer accesses in hardware.
 fn spirv(wgsl: &str) -> Result<(Vec<u32>, Vec<vk::DescriptorSetLayoutBinding<'static>>)> {
     let module = naga::front::wgsl::parse_str(wgsl)?;
     let info = naga::valid::Validator::new(naga::valid::ValidationFlags::all(), naga::valid::Capabilities::empty())
@@ -50,19 +50,19 @@ fn spirv(wgsl: &str) -> Result<(Vec<u32>, Vec<vk::DescriptorSetLayoutBinding<'st
 }
 
 impl Compiler {
-    /// No other thread may exist yet, since the driver is chosen through the environment.
-    pub unsafe fn open() -> Result<Self> {
-        let driver = format!("/usr/share/vulkan/icd.d/radeon_icd.{}.json", std::env::consts::ARCH);
-        // SAFETY: the caller has no other thread, and every Vulkan call gets valid arguments.
+    pub fn open() -> Result<Self> {
+        // SAFETY: every Vulkan call gets valid arguments.
         unsafe {
-            std::env::set_var("VK_ICD_FILENAMES", &driver);
-            std::env::set_var("RADV_FORCE_FAMILY", CHIP);
             let entry = ash::Entry::load()?;
             let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_2);
-            let instance = entry
-                .create_instance(&vk::InstanceCreateInfo::default().application_info(&application), None)
-                .with_context(|| format!("cannot load {driver}: install mesa-vulkan-drivers"))?;
+            let instance =
+                entry.create_instance(&vk::InstanceCreateInfo::default().application_info(&application), None)?;
             let physical = *instance.enumerate_physical_devices()?.first().context("the driver offers no device")?;
+            let mut driver = vk::PhysicalDeviceDriverProperties::default();
+            let mut properties = vk::PhysicalDeviceProperties2::default().push_next(&mut driver);
+            instance.get_physical_device_properties2(physical, &mut properties);
+            let name = properties.properties.device_name_as_c_str()?.to_string_lossy().into_owned();
+            let chip = format!("{name}, {}", driver.driver_info_as_c_str()?.to_string_lossy());
 
             let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
             let extensions = [khr::pipeline_executable_properties::NAME.as_ptr()];
@@ -76,6 +76,8 @@ impl Compiler {
                 .push_next(&mut inspection);
             let device = instance.create_device(physical, &description, None)?;
             Ok(Self {
+                chip,
+                driver: driver.driver_id,
                 inspector: khr::pipeline_executable_properties::Device::new(&instance, &device),
                 device,
                 _entry: entry,
@@ -83,7 +85,7 @@ impl Compiler {
         }
     }
 
-    pub fn compile(&self, wgsl: &str) -> Result<Compiled> {
+    pub fn compile(&self, wgsl: &str, with_assembly: bool) -> Result<Compiled> {
         let (code, bindings) = spirv(wgsl)?;
         let device = &self.device;
         // SAFETY: every object comes from this device, and all live until the process ends.
@@ -99,8 +101,10 @@ impl Compiler {
                 .stage(vk::ShaderStageFlags::COMPUTE)
                 .module(module)
                 .name(c"main");
-            let capture = vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR
-                | vk::PipelineCreateFlags::CAPTURE_INTERNAL_REPRESENTATIONS_KHR;
+            let mut capture = vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR;
+            if with_assembly {
+                capture |= vk::PipelineCreateFlags::CAPTURE_INTERNAL_REPRESENTATIONS_KHR;
+            }
             let description = vk::ComputePipelineCreateInfo::default().flags(capture).stage(stage).layout(layout);
             let pipeline = device
                 .create_compute_pipelines(vk::PipelineCache::null(), &[description], None)
@@ -113,7 +117,7 @@ impl Compiler {
             };
             Ok(Compiled {
                 statistics: statistics.iter().map(named).collect::<Result<_>>()?,
-                assembly: self.assembly(&executable)?,
+                assembly: with_assembly.then(|| self.assembly(&executable)).transpose()?,
             })
         }
     }
@@ -129,10 +133,9 @@ impl Compiler {
             }
             let fill = self.inspector.fp().get_pipeline_executable_internal_representations_khr;
             fill(self.device.handle(), executable, &mut (texts.len() as u32), texts.as_mut_ptr()).result()?;
-            let index = texts
-                .iter()
-                .position(|text| text.name_as_c_str() == Ok(c"Assembly"))
-                .context("the driver has no disassembler")?;
+            let is_assembly = |name: &std::ffi::CStr| name.to_string_lossy().to_lowercase().contains("assembly");
+            let index = texts.iter().position(|text| text.name_as_c_str().is_ok_and(is_assembly));
+            let index = index.context("the driver has no disassembler")?;
             Ok(String::from_utf8_lossy(&buffers[index]).into_owned())
         }
     }

@@ -1,0 +1,117 @@
+//! The dispatches over one set of jobs that read one buffer of logits.
+//!
+//! A dispatch ends with the last job that needs it, and `place` puts the jobs with the most rounds
+//! first. Work that grows with a job's lists goes by tasks. So no job pays for a neighbour's.
+
+use super::jobs::Planned;
+use super::{Dispatch, Group, Plan, Range};
+use crate::kernels::constants::*;
+use crate::kernels::records::{Params, Task};
+use crate::kernels::{Binding, Kernel, Loader, Switches, Variant};
+
+pub struct Dispatcher<'a> {
+    jobs: &'a [&'a Planned],
+    switches: Switches,
+    params: Params,
+    ranges: [Range; Binding::COUNT],
+    loader: Option<Loader>,
+}
+
+/// The kernel that reads the rows first.
+fn first_pass(jobs: &[&Planned], switches: Switches) -> Kernel {
+    let is_plain = !switches.has(Switches::EDITS) && !switches.has(Switches::WEIGHS);
+    if is_plain && jobs.iter().any(|planned| planned.job.scores.count > 0) { Kernel::Score } else { Kernel::Scan }
+}
+
+impl<'a> Dispatcher<'a> {
+    /// `ranges` needs no entry for the params, which are uploaded here.
+    pub fn new(
+        plan: &mut Plan<'_>,
+        jobs: &'a [&'a Planned],
+        params: Params,
+        mut ranges: [Range; Binding::COUNT],
+        loader: Option<Loader>,
+    ) -> Self {
+        // A batch that more than fills the device gives each invocation several chunks, which
+        // spreads its set-up and changes no result.
+        const MOST_CHUNKS: u32 = 32;
+        let job_count = jobs.len() as u32;
+        let chunks_each = (params.chunks * job_count / plan.limits.busy_invocations).clamp(1, MOST_CHUNKS);
+        // Whole workgroups of invocations then share the row evenly.
+        let workgroups = params.chunks.div_ceil(PASS_LANES * chunks_each).max(1);
+        let switches = jobs.iter().fold(Switches::NONE, |switches, planned| switches | planned.switches());
+        let params = Params {
+            job_count,
+            chunks_each: params.chunks.div_ceil(PASS_LANES * workgroups),
+            first_is_counted: (first_pass(jobs, switches) == Kernel::Score).into(),
+            ..params
+        };
+        ranges[Binding::Params as usize] = plan.push(bytemuck::cast_slice(&[params]));
+        Self { jobs, switches, params, ranges, loader }
+    }
+
+    pub fn with(&self, binding: Binding, range: Range) -> Self {
+        let mut ranges = self.ranges;
+        ranges[binding as usize] = range;
+        Self { ranges, ..*self }
+    }
+
+    /// Nothing is dispatched if there are no workgroups.
+    pub fn dispatch(&self, plan: &mut Plan<'_>, kernel: Kernel, workgroups: [u32; 2]) {
+        if workgroups.contains(&0) {
+            return;
+        }
+        let family = kernel.family();
+        // Only this slice's groups can match, and they are the latest.
+        let mut recent = plan.groups.iter().enumerate().rev().take(16);
+        let known = recent.find(|(_, group)| group.family == family && group.ranges == self.ranges);
+        let group = known.map(|(index, _)| index).unwrap_or_else(|| {
+            plan.groups.push(Group { family, ranges: self.ranges });
+            plan.groups.len() - 1
+        });
+        plan.dispatches.push(Dispatch { variant: Variant::new(kernel, self.loader, self.switches), group, workgroups });
+    }
+
+    /// Workgroups that cover a row.
+    pub fn row_width(&self) -> u32 {
+        self.params.chunks.div_ceil(PASS_LANES * self.params.chunks_each)
+    }
+
+    /// Gives `width` workgroups to each job, up to the last that needs them.
+    pub fn over_jobs(&self, plan: &mut Plan<'_>, kernel: Kernel, width: u32, needs: impl Fn(&Planned) -> bool) {
+        let count = self.jobs.iter().rposition(|planned| needs(planned)).map_or(0, |last| last + 1);
+        self.dispatch(plan, kernel, [width, count as u32]);
+    }
+
+    /// Gives `width` workgroups to each of a job's parts.
+    pub fn over_tasks(&self, plan: &mut Plan<'_>, kernel: Kernel, width: u32, parts: impl Fn(&Planned) -> u32) {
+        let tasks_of = |(job, parts): (u32, u32)| (0..parts).map(move |part| Task { job, part, parts });
+        let tasks = Vec::from_iter((0..).zip(self.jobs.iter().map(|planned| parts(planned))).flat_map(tasks_of));
+        for tasks in tasks.chunks(plan.limits.workgroups as usize) {
+            let range = plan.push(bytemuck::cast_slice(tasks));
+            self.with(Binding::Tasks, range).dispatch(plan, kernel, [width, tasks.len() as u32]);
+        }
+    }
+
+    pub fn invocation_per_job(&self, plan: &mut Plan<'_>, kernel: Kernel) {
+        self.dispatch(plan, kernel, [self.params.job_count.div_ceil(PASS_LANES), 1]);
+    }
+
+    /// Takes every job from its logits to its token.
+    pub fn sample(&self, plan: &mut Plan<'_>) {
+        if self.jobs.iter().any(|planned| planned.has(FLAG_RECALLS)) {
+            self.invocation_per_job(plan, Kernel::Recall);
+        }
+        self.over_tasks(plan, Kernel::Matches, 1, Planned::matching_parts);
+        self.over_jobs(plan, Kernel::Edit, 1, |planned| planned.has(FLAG_EDITED));
+        let row = self.row_width();
+        self.over_jobs(plan, first_pass(self.jobs, self.switches), row, |_| true);
+        for round in 0..self.jobs.iter().map(|planned| planned.route.rounds()).max().unwrap_or(0) {
+            self.over_jobs(plan, Kernel::Spread, row, |planned| planned.route.spreads.has(round));
+            self.over_jobs(plan, Kernel::Sigma, 1, |planned| planned.route.spreads.has(round));
+            self.over_jobs(plan, Kernel::Select, 1, |planned| planned.route.selects.has(round));
+            self.over_jobs(plan, Kernel::Gather, row, |planned| planned.route.gathers.has(round));
+            self.over_jobs(plan, Kernel::Finish, 1, |planned| planned.route.finishes.has(round));
+        }
+    }
+}
