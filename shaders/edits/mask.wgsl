@@ -1,14 +1,23 @@
 // Starts a job's overlay: regroups its allowed-token mask by chunk, with no quad patched yet.
 // import edits/overlay
 
-fn mask_word(job: Job, ix: u32) -> u32 {
-    if ix >= job.mask.count {
-        return select(0u, 0xffffffffu, job.mask.at == NOWHERE);
+// Eight words of the mask. Past its end nothing is allowed, unless there is no mask.
+fn mask_words(job: Job, first: u32) -> array<u32, 8> {
+    var loaded: array<u32, 8>;
+    let last = job.mask.count - 1u;
+    if first < job.mask.count && has(job.flags, FLAG_BUFFER_MASK) {
+        for (var nth = 0u; nth < 8u; nth++) { // unrolled
+            loaded[nth] = masks[job.mask.at + min(first + nth, last)];
+        }
+    } else if first < job.mask.count {
+        for (var nth = 0u; nth < 8u; nth++) { // unrolled
+            loaded[nth] = words[job.mask.at + min(first + nth, last)];
+        }
     }
-    if has(job.flags, FLAG_BUFFER_MASK) {
-        return masks[job.mask.at + ix];
+    for (var nth = 0u; nth < 8u; nth++) { // unrolled
+        loaded[nth] = select(select(0u, 0xffffffffu, job.mask.at == NOWHERE), loaded[nth], first + nth < job.mask.count);
     }
-    return words[job.mask.at + ix];
+    return loaded;
 }
 
 fn nibbles(word: u32) -> vec4u {
@@ -20,10 +29,11 @@ fn nibbles(word: u32) -> vec4u {
 fn lay_mask(lane: u32, job: Job) -> u32 {
     var allowed = 0u;
     for (var half = lane; half < params.chunks / 4u; half += EDIT_LANES) {
+        let loaded = mask_words(job, 8u * half);
         var front = vec4(0u);
         var back = vec4(0u);
         for (var nth = 0u; nth < 8u; nth++) { // unrolled
-            let word = mask_word(job, 8u * half + nth);
+            let word = loaded[nth];
             allowed += countOneBits(extractBits(word, 0u, params.vocab - min(params.vocab, 32u * (8u * half + nth))));
             front |= nibbles(word) << vec4(4u * nth);
             back |= nibbles(word >> 16u) << vec4(4u * nth);

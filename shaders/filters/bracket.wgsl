@@ -89,17 +89,18 @@ fn units_at(ruler: Ruler, d: vec4f) -> vec4f {
 }
 
 // Returns what the tokens add to the last bin. Most lie there, so a lane sums it by itself.
-fn add_to_bins(ruler: Ruler, tokens: Tokens, standing_for: f32) -> u32 {
+fn add_to_histogram(lane: u32, ruler: Ruler, tokens: Tokens, standing_for: f32) -> u32 {
     let d = distances(ruler.f, tokens.keys);
     let bins = bins_of(ruler, tokens, d);
     let units = rounded(min(units_at(ruler, d) * standing_for, vec4(MOST_UNITS)));
     let amounts = select(units, vec4(0u), tokens.keys == vec4(KEY_NONE));
-    for (var place = 0u; place < 4u; place++) { // unrolled
-        if (amounts[place] != 0u) & (bins[place] != BINS - 1u) {
-            atomicAdd(&sh_bins[bins[place]], amounts[place]);
-        }
+    let is_last = bins == vec4(BINS - 1u);
+    // In place of a branch, those add nothing to a bin that no other lane takes for that.
+    let places = select(bins, vec4(lane), is_last);
+    for (var i = 0u; i < 4u; i++) { // unrolled
+        atomicAdd(&sh_bins[places[i]], select(amounts[i], 0u, is_last[i]));
     }
-    return sum_of(select(vec4(0u), amounts, bins == vec4(BINS - 1u)));
+    return sum_of(select(vec4(0u), amounts, is_last));
 }
 
 // The shortlist has the band's first `exact` tokens, and the probe stands for the others.
@@ -111,12 +112,12 @@ fn fill_bins(lane: u32, row: Row, band: Band, ruler: Ruler, exact: u32) {
         probed.first = Rank(last.key, last.id + 1u);
         if lane < exact {
             let mine = shortlisted_at(lane);
-            last_bin = add_to_bins(ruler, Tokens(vec4(mine.key, vec3(KEY_NONE)), vec4(mine.id)), 1.0);
+            last_bin = add_to_histogram(lane, ruler, Tokens(vec4(mine.key, vec3(KEY_NONE)), vec4(mine.id)), 1.0);
         }
     }
     var probe = probe_from(lane);
     while probe.ix < params.chunks {
-        last_bin += add_to_bins(ruler, within(next_probed(&probe, row), probed), f32(PROBED_ONE_IN));
+        last_bin += add_to_histogram(lane, ruler, within(next_probed(&probe, row), probed), f32(PROBED_ONE_IN));
     }
     if last_bin != 0u {
         atomicAdd(&sh_bins[BINS - 1u], last_bin);
@@ -128,7 +129,9 @@ fn fill_bins(lane: u32, row: Row, band: Band, ruler: Ruler, exact: u32) {
 fn margin(ruler: Ruler, token: vec4f, goal: f32, other_variance: vec4f) -> vec4f {
     // In standard deviations. The likeliest tokens are often neighbours, which a count feels.
     let sigmas = select(3.5, 5.0, ruler.units == 0.0);
-    let variance = pinned4(token * pinned(f32(PROBED_ONE_IN - 1u) * goal)) + other_variance;
+    // What all tokens add alike cannot be misjudged.
+    let above_mean = pinned4(max(token - pinned(goal / f32(params.vocab)), 0.125 * token));
+    let variance = pinned4(above_mean * pinned(f32(PROBED_ONE_IN - 1u) * goal)) + other_variance;
     let wanted = sigmas * pinned4(pinned4(sqrt(variance)) + f32(PROBED_ONE_IN) * token);
     // A wider bracket would be sure to overflow the list.
     return min(wanted, f32(params.list_capacity * 2u / 5u) * token);

@@ -19,6 +19,8 @@ struct Order {
     // Typical-p goes by deviation. The others go by key, which orders deviations from zero too.
     by_deviation: bool,
     by_mass: bool,
+    // Whether the kept tokens' moment is wanted.
+    with_moments: bool,
 }
 
 // Four tokens, as an order sees them. Lower places come first, and then lower ids.
@@ -36,8 +38,8 @@ fn placed_by(order: Order, tokens: Tokens) -> Placed {
     return Placed(tokens.ids, select(~tokens.keys, deviations, order.by_deviation), d, deviations);
 }
 
-fn amounts_of(order: Order, d: vec4f) -> Wide4 {
-    return wide4_of(select(vec4(1.0), exp2(-d), order.by_mass));
+fn amounts_of(order: Order, d: vec4f) -> vec4f {
+    return select(vec4(1.0), exp2(-d), order.by_mass);
 }
 
 // Both ends are included.
@@ -100,17 +102,12 @@ fn bins_of(window: Window, tokens: Tokens, placed: Placed) -> vec4u {
 }
 
 fn tally_undecided(lane: u32, undecided: Undecided, order: Order, window: Window) {
-    var sweep = sweep_from(lane);
+    var sweep = sweep_from(lane, undecided);
     while goes_on(sweep, undecided) {
         let tokens = next_quad(&sweep, undecided);
         let placed = placed_by(order, tokens);
         let bins = bins_of(window, tokens, placed);
-        let amounts = amounts_of(order, placed.distances);
-        for (var i = 0u; i < 4u; i++) { // unrolled
-            if bins[i] != NOWHERE {
-                add_to_bin(CUT_TALLY, bins[i], wide_at(amounts, i));
-            }
-        }
+        add_to_bins(CUT_TALLY, bins, wide4_of(select(vec4(0.0), amounts_of(order, placed.distances), bins != vec4(NOWHERE))));
     }
 }
 
@@ -151,21 +148,16 @@ fn collect(placed: Placed, contends: vec4<bool>) -> u32 {
 fn sift_undecided(lane: u32, undecided: Undecided, order: Order, window: Window, crossed: u32, kept: ptr<function, Weighed>) {
     var extents = vec4(0u);
     var collected = 0u;
-    var sweep = sweep_from(lane);
+    var sweep = sweep_from(lane, undecided);
     while goes_on(sweep, undecided) {
         let tokens = next_quad(&sweep, undecided);
         let placed = placed_by(order, tokens);
         let bins = bins_of(window, tokens, placed);
         let is_kept = bins < vec4(crossed);
-        if any(is_kept) {
-            let weights = select(vec4(0.0), exp2(-placed.distances), is_kept);
-            let amounts = wide4_of(weights);
-            for (var i = 0u; i < 4u; i++) { // unrolled
-                if is_kept[i] {
-                    add_to_bin(runs(), run_of_block(placed.ids[i] / BLOCK_TOKENS), wide_at(amounts, i));
-                }
-            }
-            (*kept).count += sum_of(vec4u(is_kept));
+        let weights = select(vec4(0.0), exp2(-placed.distances), is_kept);
+        add_to_bins(runs(), (placed.ids / BLOCK_TOKENS) >> vec4(run_shift()), wide4_of(weights));
+        (*kept).count += sum_of(vec4u(is_kept));
+        if order.with_moments {
             (*kept).moment = wide_add((*kept).moment, wide_sum(weights * placed.distances));
         }
         let contends = bins == vec4(crossed);
@@ -201,7 +193,7 @@ fn settle_contenders(lane: u32, count: u32, order: Order, rest: Wide, kept: ptr<
     if lane < count {
         mine = sh_contenders[lane];
         d = bitcast<f32>(mine.amount.low);
-        mine.amount = wide_at(amounts_of(order, vec4(d)), 0u);
+        mine.amount = wide_of(amounts_of(order, vec4(d)).x);
         sh_contenders[lane].amount = mine.amount;
     }
     workgroupBarrier();
@@ -241,12 +233,12 @@ struct Search {
 // already, and is left as its share of all that are kept, but for the mass: the runs have that.
 fn find_cutoff(lane: u32, from_search: Search, order: Order, kept: ptr<function, Weighed>) -> bool {
     var search = from_search;
-    var sure = wide_if(order.by_mass, (*kept).mass, wide_of(f32((*kept).count)));
+    let sure = wide_if(order.by_mass, (*kept).mass, wide_of(f32((*kept).count)));
+    if wide_less(WIDE_ZERO, sure) {
+        add_to_bin(CUT_TALLY, SURE_BIN, sure);
+    }
     var collected = 0u;
     loop {
-        if wide_less(WIDE_ZERO, sure) {
-            add_to_bin(CUT_TALLY, SURE_BIN, sure);
-        }
         tally_undecided(lane, search.undecided, order, search.window);
         let tallied = sum_up_tally(lane, CUT_TALLY);
         if lane < 4u {
@@ -279,7 +271,6 @@ fn find_cutoff(lane: u32, from_search: Search, order: Order, kept: ptr<function,
             clear_tally(lane, runs());
         }
         search.is_bounded = true;
-        sure = WIDE_ZERO;
         clear_tally(lane, CUT_TALLY);
         workgroupBarrier();
     }

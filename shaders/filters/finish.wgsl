@@ -27,19 +27,18 @@ fn urn_weights(urn: Urn, quad: u32) -> vec4f {
 // Adds the weights of this lane's chunks to their runs, and returns their mass and count.
 fn weigh_runs(lane: u32, area: Area, peaks: u32, f: Falloff) -> Weighed {
     var weighed: Weighed;
-    for (var first = 4u * lane; first < params.chunks; first += TURN_CHUNKS) {
-        let turn_peaks = load_turn(peaks, first);
-        let turn_weights = load_turn(area.weights, first);
-        let turn_counts = load_turn(area.counts, first);
-        for (var nth = 0u; nth < 5u; nth++) { // unrolled
-            if any(turn_weights[nth] != vec4(0u)) {
-                // The four chunks are half a block, so they lie in one run.
-                let mass = wide_sum(rescaled(rescaling_of(f, turn_peaks[nth]), turn_weights[nth]));
-                add_to_bin(runs(), run_of_block((first + nth * LOAD_CHUNKS) / WEAVE), mass);
-                weighed.mass = wide_add(weighed.mass, mass);
-            }
-            weighed.count += sum_of(turn_counts[nth]);
+    var ahead = load_summaries(peaks, area.weights, 4u * lane);
+    for (var first = 4u * lane; first < params.chunks; first += LOAD_CHUNKS) {
+        let summaries = ahead;
+        ahead = load_summaries(peaks, area.weights, first + LOAD_CHUNKS);
+        let counts = four_words(area.counts + first);
+        let mass = mass_of(summaries, f);
+        if wide_less(WIDE_ZERO, mass) {
+            // The four chunks are half a block, so they lie in one run.
+            add_to_bin(runs(), run_of_block(first / WEAVE), mass);
         }
+        weighed.mass = wide_add(weighed.mass, mass);
+        weighed.count += sum_of(counts);
     }
     return weighed;
 }
@@ -97,11 +96,7 @@ fn end_pass(lane: u32, job_ix: u32, from_progress: Progress, next: u32) -> Verdi
     let action = actions[action_ix];
     var progress = from_progress;
     if has(next, TOP_IS_UNKNOWN) {
-        let top = top_of(highest_peak(lane, progress.peaks));
-        if has_failed(top) {
-            return failure(lane, top);
-        }
-        progress = under_top(progress, top);
+        progress = under_top(progress, top_of(highest_peak(lane, progress.peaks)));
     }
     let scale = scale_of(action, progress);
     let f = falloff(progress.top, scale);
@@ -109,22 +104,24 @@ fn end_pass(lane: u32, job_ix: u32, from_progress: Progress, next: u32) -> Verdi
     // The pass has weighed the sure tokens. A search of the row takes none as sure, and nor does
     // XTC, whose pass leaves the sums as they were.
     let undecided = atomicLoad(&states[job_ix].undecided);
+    let with_moments = has(action.flags, ACTION_WITH_MOMENTS);
     var kept: Weighed;
     if !cuts(action) || (is_listed(action, undecided) && action.kind != ACTION_XTC) {
         kept = weigh_runs(lane, job.area, progress.peaks, f);
-        if CUTS && has(action.flags, ACTION_WITH_MOMENTS) {
+        if CUTS && with_moments {
             kept.moment = moments_of_chunks(lane, job.area, progress.peaks, f).moment;
         }
     }
 
-    let order = Order(f, centre_of(action, progress.totals), action.kind == ACTION_TYPICAL_P, cuts_by_mass(action));
+    let centre = centre_of(action, progress.totals);
+    let order = Order(f, centre, action.kind == ACTION_TYPICAL_P, cuts_by_mass(action), with_moments);
     var has_cutoff = false;
     if CUTS && cuts(action) {
         let search = search_for(action, order, job, progress, states[job_ix].bracket, undecided);
         has_cutoff = find_cutoff(lane, search, order, &kept);
     }
     add_to_count(kept.count);
-    if CUTS && has(action.flags, ACTION_WITH_MOMENTS) {
+    if CUTS && with_moments {
         add_to_moment(kept.moment);
     }
     // Its barriers also bring in those totals, and the cutoff.
@@ -134,21 +131,24 @@ fn end_pass(lane: u32, job_ix: u32, from_progress: Progress, next: u32) -> Verdi
         progress.band = band_after(progress.band, action, order, cutoff());
     }
 
+
     // A draw with no filter before it is the action of the first pass itself.
-    progress.action = action_ix + u32(action.kind != ACTION_DRAW);
-    let following = actions[action_ix + u32(action.kind != ACTION_DRAW)];
+    let following_ix = action_ix + u32(action.kind != ACTION_DRAW);
+    let following = actions[following_ix];
     if following.kind == ACTION_DRAW {
         let drawn = draw(lane, Urn(row_of(job), progress.band, f), weighed_runs, following.value);
         let distribution = Kept(STATUS_OK, progress.band, progress.peaks, progress.top, scale, progress.totals.mass);
-        return Verdict(drawn.held, drawn.token, drawn.weight / progress.totals.mass, progress.totals.count, distribution);
-    }
-    if drops_top(action) {
-        // The totals are of no use then. A measure follows, and finds the new band's own peaks.
-        progress.top = KEY_NONE;
-        progress.peaks = job.area.band_peaks;
+        let prob = drawn.weight / progress.totals.mass;
+        return unless_failed(lane, progress.top, Verdict(drawn.held, drawn.token, prob, progress.totals.count, distribution));
     }
     if lane == 0u {
-        states[job_ix].progress = progress;
+        let stored = &states[job_ix].progress;
+        (*stored).action = following_ix;
+        (*stored).band = progress.band;
+        (*stored).totals = progress.totals;
+        // If the top is dropped, a measure follows, which finds the new band's own peaks and totals.
+        (*stored).top = select(progress.top, KEY_NONE, drops_top(action));
+        (*stored).peaks = select(progress.peaks, job.area.band_peaks, drops_top(action));
     }
     return Verdict();
 }

@@ -30,7 +30,7 @@ fn first_token(lane: u32, row: Row, progress: Progress, champion: Rank) -> Verdi
 fn scanned_totals(lane: u32, job: Job, top: u32) -> Totals {
     let f = falloff(top, job.scan_scale);
     add_to_mass(mass_of_chunks(lane, job.area.peaks, job.area.weights, f));
-    if has(job.flags, FLAG_MOMENTS) {
+    if MOMENTS && has(job.flags, FLAG_MOMENTS) {
         let weighed = moments_of_chunks(lane, job.area, job.area.peaks, f);
         add_to_moment(weighed.moment);
         add_to_count(weighed.count);
@@ -74,11 +74,8 @@ fn advance(lane: u32, job_ix: u32, from_progress: Progress, first_action: u32) -
     let row = row_of(job);
     let champions = champions_of_peaks(lane, from_progress.peaks, HIGHEST_NAN_KEY);
     let top = top_of(max(champions[0].key, champions[1].key));
-    if has_failed(top) {
-        return failure(lane, top);
-    }
     var progress = under_top(from_progress, top);
-    if ROUNDS && first_action == job.first_action && has(job.flags, FLAG_WEIGHS) {
+    if WEIGHS && first_action == job.first_action && has(job.flags, FLAG_WEIGHS) {
         progress.totals = scanned_totals(lane, job, top);
     }
 
@@ -90,53 +87,55 @@ fn advance(lane: u32, job_ix: u32, from_progress: Progress, first_action: u32) -
         }
     }
     let action = actions[ix];
-    var takes_first = action.kind == ACTION_FIRST;
+    var ends_at_first = action.kind == ACTION_FIRST || has_failed(top);
     if ROUNDS && ix != first_action {
         if only_first {
             atomicStore(&sh_only_first, 1u);
         }
-        takes_first |= workgroupUniformLoad(&sh_only_first) != 0u;
-    }
-    if takes_first {
-        return first_token(lane, row, progress, earlier(champions[0], champions[1]));
+        ends_at_first |= workgroupUniformLoad(&sh_only_first) != 0u;
     }
 
-    let is_shortlisted = has(action.flags, ACTION_IS_SHORTLISTED);
-    let is_estimated = cuts(action) && gathers(action) && action.kind != ACTION_XTC && !is_shortlisted;
+    // The ways on stand side by side. Nested, they would cost a software driver more at every branch.
+    var verdict: Verdict;
+    if ends_at_first {
+        verdict = unless_failed(lane, top, first_token(lane, row, progress, earlier(champions[0], champions[1])));
+    }
+    let is_shortlisted = !ends_at_first && has(action.flags, ACTION_IS_SHORTLISTED);
+    let is_estimated = !ends_at_first && !is_shortlisted && cuts(action) && gathers(action) && action.kind != ACTION_XTC;
     var listed = 0u;
     if LISTS && (is_shortlisted || (is_estimated && action.kind == ACTION_TYPICAL_P)) {
         listed = shortlist(lane, row, progress.peaks, champions, shortlist_depth(action), progress.band);
     }
+    var ends_on_shortlist = false;
     if LISTS && is_shortlisted {
-        let kept = kept_by_top_k(lane, action, listed);
-        let ties_run_on = has(action.flags, ACTION_KEEPS_TIES) && kept == shortlist_depth(action);
-        if !ties_run_on && !has(action.flags, ACTION_LEAVES_SHORTLIST) {
-            return run_on_shortlist(lane, job, progress, ix + 1u, kept);
-        }
-        let last = shortlisted_at(kept - 1u);
+        listed = kept_by_top_k(lane, action, listed);
+        let ties_run_on = has(action.flags, ACTION_KEEPS_TIES) && listed == shortlist_depth(action);
+        let last = shortlisted_at(listed - 1u);
         progress.band.last = earlier(progress.band.last, rank_if(ties_run_on, all_at(last.key), last));
+        ends_on_shortlist = !ties_run_on && !has(action.flags, ACTION_LEAVES_SHORTLIST);
         ix++;
     }
+    if LISTS && ends_on_shortlist {
+        verdict = run_on_shortlist(lane, job, progress, ix, listed);
+    }
 
-    if ROUNDS {
+    if ROUNDS && !ends_at_first && !ends_on_shortlist && lane == 0u {
         progress.action = ix;
-        if lane == 0u {
-            states[job_ix].progress = progress;
-            atomicStore(&states[job_ix].undecided, 0u);
-        }
-        var bracket = nothing_sure_in(progress.band);
+        states[job_ix].progress = progress;
+        states[job_ix].bracket = nothing_sure_in(progress.band);
+        atomicStore(&states[job_ix].undecided, 0u);
         if action.kind == ACTION_XTC {
             // Its cutoff is the last token that reaches the threshold.
-            bracket.maybe.last = earlier(progress.band.last, all_at(threshold_key(job, progress, action)));
+            states[job_ix].bracket.maybe.last = earlier(progress.band.last, all_at(threshold_key(job, progress, action)));
         }
-        if BRACKETS && is_estimated {
-            bracket = estimate_bracket(lane, row, progress, action, listed);
-        }
+    }
+    if BRACKETS && is_estimated {
+        let bracket = estimate_bracket(lane, row, progress, action, listed);
         if lane == 0u {
             states[job_ix].bracket = bracket;
         }
     }
-    return Verdict();
+    return verdict;
 }
 
 @compute @workgroup_size(LANES)

@@ -7,11 +7,14 @@
 // import source/row
 
 const CANDIDATES = 2u * LANES;
+const RANKED_CHAMPIONS = 32u;
 // More than this many hot chunks are sure to overflow the candidates too.
 const HOT_CHUNKS = 4u * LANES;
 
 var<workgroup> sh_candidates: array<Rank, CANDIDATES>;
 var<workgroup> sh_offered: atomic<u32>;
+// The best candidate that bounds the k-th: its place times CANDIDATES, plus its index.
+var<workgroup> sh_bounding: atomic<u32>;
 var<workgroup> sh_hot_chunks: array<u32, HOT_CHUNKS>;
 var<workgroup> sh_hot: atomic<u32>;
 var<workgroup> sh_shortlist_keys: array<atomic<u32>, LANES>;
@@ -35,15 +38,16 @@ fn no_champions(lane: u32) -> Champions {
 fn champions_of_peaks(lane: u32, peaks: u32, highest_key: u32) -> Champions {
     var keys = vec2(KEY_NONE);
     var chunks = vec2(0u);
-    for (var first = lane; first < params.chunks; first += TURN_CHUNKS) {
-        var turn: Turn;
-        for (var nth = 0u; nth < 5u; nth++) { // unrolled
+    for (var first = lane; first < params.chunks; first += 3u * LOAD_CHUNKS) {
+        // A lane waits only once for loads that it issues together.
+        var turn: array<vec4u, 3>;
+        for (var nth = 0u; nth < 3u; nth++) { // unrolled
             if first + nth * LOAD_CHUNKS < params.chunks {
                 let at = peaks + min(first + nth * LOAD_CHUNKS + LANES * vec4(0u, 1u, 2u, 3u), vec4(params.chunks - 1u));
                 turn[nth] = vec4(scratch_word(at.x), scratch_word(at.y), scratch_word(at.z), scratch_word(at.w));
             }
         }
-        for (var nth = 0u; nth < 5u; nth++) { // unrolled
+        for (var nth = 0u; nth < 3u; nth++) { // unrolled
             let at = first + nth * LOAD_CHUNKS + LANES * vec4(0u, 1u, 2u, 3u);
             let four = select(vec4(KEY_NONE), turn[nth], (at < vec4(params.chunks)) & (turn[nth] <= vec4(highest_key)));
             chunks = select(chunks, at.xy, four.xy > keys);
@@ -70,32 +74,42 @@ fn champions_of_quads(lane: u32, row: Row, band: Band) -> Champions {
     return champions;
 }
 
-// Puts the first LANES of `count` candidates into the shortlist, by counting who precedes whom.
-fn rank_candidates(lane: u32, count: u32) {
-    for (var own = lane; own < count; own += LANES) {
-        let mine = sh_candidates[own];
-        var place = 0u;
-        for (var first = 0u; first < count; first += 8u) {
-            for (var nth = 0u; nth < 8u; nth++) { // unrolled
-                place += u32((first + nth < count) & precedes(sh_candidates[first + nth], mine));
-            }
+// How many of `count` candidates precede this one.
+fn place_among(count: u32, mine: Rank) -> u32 {
+    var place = 0u;
+    for (var first = 0u; first < count; first += 8u) {
+        for (var nth = 0u; nth < 8u; nth++) { // unrolled
+            let other = sh_candidates[first + nth];
+            // An equal key is enough for a lower id. No key of a token is as low as KEY_NONE.
+            place += u32(select(KEY_NONE, other.key, first + nth < count) >= mine.key + u32(other.id >= mine.id));
         }
+    }
+    return place;
+}
+
+// Ranks one candidate in `stride`, and puts it into the shortlist if it is among the first LANES.
+// Of those that at least k reach, it notes the best.
+fn rank_candidates(lane: u32, count: u32, stride: u32, k: u32) {
+    for (var own = stride * lane; own < count; own += stride * LANES) {
+        let mine = sh_candidates[own];
+        let place = place_among(count, mine);
         if place < LANES {
             atomicStore(&sh_shortlist_keys[place], mine.key);
             atomicStore(&sh_shortlist_ids[place], mine.id);
         }
+        atomicMin(&sh_bounding, select(NOWHERE, place * CANDIDATES + own, place + 1u >= k));
     }
 }
 
 // A chunk is hot if its peak may reach the bound.
 fn find_hot_chunks(lane: u32, peaks: u32, bound: Rank) {
-    for (var first = 4u * lane; first < params.chunks; first += TURN_CHUNKS) {
-        let turn = load_turn(peaks, first);
-        // Four bits for each load.
+    for (var first = 4u * lane; first < params.chunks; first += 8u * LOAD_CHUNKS) {
+        // Four bits for each of up to eight loads.
         var hot = 0u;
-        for (var nth = 0u; nth < 5u; nth++) { // unrolled
-            let best_id = best_rank_of(KEY_NONE, first + nth * LOAD_CHUNKS).id;
-            hot |= bits_of(each_reaches(Tokens(turn[nth], vec4(best_id)), bound)) << (4u * nth);
+        for (var nth = 0u; nth < 8u && first + nth * LOAD_CHUNKS < params.chunks; nth++) {
+            let chunk = first + nth * LOAD_CHUNKS;
+            let four = Tokens(four_words(peaks + chunk), vec4(best_rank_of(KEY_NONE, chunk).id));
+            hot |= bits_of(each_reaches(four, bound)) << (4u * nth);
         }
         for (; hot != 0u; hot = without_lowest_bit(hot)) {
             let bit = firstTrailingBit(hot);
@@ -149,9 +163,13 @@ fn shortlist(lane: u32, row: Row, peaks: u32, peak_champions: Champions, k: u32,
     var offered = select(LANES, CANDIDATES, takes_both);
     var bound = band.last;
     var tries = 0u;
+    if lane == 0u {
+        atomicStore(&sh_bounding, NOWHERE);
+    }
     workgroupBarrier();
     loop {
-        rank_candidates(lane, min(offered, CANDIDATES));
+        // The first bound need not be the best, so a few champions stand for all.
+        rank_candidates(lane, min(offered, CANDIDATES), select(1u, offered / RANKED_CHAMPIONS, tries == 0u), k);
         if lane == 0u {
             atomicStore(&sh_hot, 0u);
             atomicStore(&sh_offered, 0u);
@@ -160,9 +178,13 @@ fn shortlist(lane: u32, row: Row, peaks: u32, peak_champions: Champions, k: u32,
         if tries != 0u && offered <= CANDIDATES {
             break;
         }
-        bound = earlier(bound, shortlisted_at(k - 1u));
+        let bounding = atomicLoad(&sh_bounding);
+        bound = rank_if(bounding == NOWHERE, bound, earlier(bound, sh_candidates[bounding % CANDIDATES]));
         find_hot_chunks(lane, peaks, bound);
         workgroupBarrier();
+        if lane == 0u {
+            atomicStore(&sh_bounding, NOWHERE);
+        }
         offer_tokens(lane, row, Band(band.first, bound), tries % 2u == 1u);
         offered = workgroupUniformLoad(&sh_offered);
         tries++;

@@ -41,21 +41,21 @@ fn bottom_of(quads: Quads) -> u32 {
 fn quick_spread(quads: Quads, slope: Slope, peak: u32, exponent: i32) -> Spread {
     var spread = Spread(exponent, 4u * CHUNK_QUADS, 0u, 0u);
     for (var nth = 0u; nth < 16u; nth++) { // unrolled
-        spread.gaps += units_above_one(quick_distances(slope, peak, quick_values(quads[nth])) + 1.0);
+        spread.gaps += units_above_one(quick_distances(slope, peak, quick_values(quads[nth], 0u)) + 1.0);
     }
     spread.gaps *= u32(SPREAD_ONE / CHUNK_ONE);
     let halved = Slope(0.5 * slope.scale, slope.lowest_peak, slope.highest_peak);
     let half_mean = 0.5 * mean_of(spread);
     for (var nth = 0u; nth < 16u; nth++) { // unrolled
-        let half_apart = quick_distances(halved, peak, quick_values(quads[nth])) - half_mean;
+        let half_apart = quick_distances(halved, peak, quick_values(quads[nth], 0u)) - half_mean;
         spread.squares += spread_units(half_apart * half_apart);
     }
     return spread;
 }
 
-// Goes over the chunk three times: for its span, its mean and its squares.
-fn careful_spread(row: Row, chunk: Chunk, band: Band, peak: u32, turns: u32) -> Spread {
-    var spread: Spread;
+// Goes over the chunk three times: for its span, its mean and its squares. With no turns, `otherwise` stands.
+fn careful_spread(otherwise: Spread, row: Row, chunk: Chunk, band: Band, peak: u32, turns: u32) -> Spread {
+    var spread = otherwise;
     var bottom = peak;
     for (var turn = 0u; turn < turns; turn++) {
         let keys = within(chunk_tokens(row, chunk, turn % CHUNK_QUADS), band).keys;
@@ -91,10 +91,11 @@ fn spread_chunk(job: Job, progress: Progress, ix: u32) {
     let in_band = !precedes(best_rank_of(row_peak, ix), progress.band.first) & !precedes(progress.band.last, worst_rank_of(bottom, ix));
     let quick = untouched & in_band & suits(slope, peak) & (bottom > key_of_raw(RAW_QUICK_FLOOR)) & (bottom <= peak);
     let in_reach = may_reach(peak, ix, progress.band.last);
-    var spread = careful_spread(row, chunk, progress.band, peak, select(0u, 3u * CHUNK_QUADS, in_reach & !quick));
+    var spread: Spread;
     if quick {
         spread = quick_spread(quads, slope, peak, exponent);
     }
+    spread = careful_spread(spread, row, chunk, progress.band, peak, select(0u, 3u * CHUNK_QUADS, in_reach & !quick));
     let at = job.area.spreads + ix;
     scratch[at] = bitcast<u32>(spread.exponent << 8u) | spread.count;
     scratch[at + params.chunks] = bitcast<u32>(mean_of(spread));

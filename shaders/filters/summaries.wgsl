@@ -20,13 +20,17 @@ fn wanted_at(scale: Scale, weights: bool, moments: bool) -> Wanted {
     return Wanted(weights, moments, scale, slope_of(scale));
 }
 
-fn quick_sums(quads: Quads, split: Split, slope: Slope, peak: u32) -> Sums {
+fn quick_sums(row: Row, quads: Quads, split: Split, slope: Slope, peak: u32) -> Sums {
     var sums: Sums;
+    var after = 0u;
     for (var nth = 0u; nth < 16u; nth++) { // unrolled
-        let d = quick_distances(slope, peak, quick_values(quads[nth]));
+        let d = quick_distances(slope, peak, quick_values(quads[nth], after));
         sums.weight += times_counted(split, nth) * weight_units(d);
-        if MOMENTS {
+        if MOMENTS && !row.raw {
             sums.moment += times_counted(split, nth) * moment_units(d);
+        }
+        if MOMENTS && nth % 4u == 3u {
+            after = not_before(sums.weight | sums.moment);
         }
     }
     return sums;
@@ -39,7 +43,7 @@ struct Extremes {
 }
 
 fn summarize(row: Row, chunk: Chunk, split: Split, quads: Quads, ends: Extremes, wanted: Wanted) -> Summary {
-    var summary = Summary(ends.peak, Sums(0u, 0u, countOneBits(split.quick.x) + countOneBits(split.quick.y)));
+    var summary = Summary(ends.peak, Sums(0u, 0u, count_of(split.quick)));
     let odd = (split.whole == 0u) | (ends.peak > KEY_INF) | (ends.deepest > (RAW_NEG_INF | RAW_SLACK));
     var left = split.careful;
     if odd | (wanted.weights & !row.raw & (ends.deepest >= RAW_NEG_INF)) {
@@ -55,7 +59,7 @@ fn summarize(row: Row, chunk: Chunk, split: Split, quads: Quads, ends: Extremes,
     if (WEIGHS || RAW) && wanted.weights && summary.peak != KEY_NONE {
         left = quads_in_row(split);
         if suits(wanted.slope, summary.peak) & !odd {
-            let quick = quick_sums(quads, split, wanted.slope, summary.peak);
+            let quick = quick_sums(row, quads, split, wanted.slope, summary.peak);
             summary.sums = Sums(quick.weight, quick.moment, summary.sums.count);
             left = split.careful;
         }

@@ -1,15 +1,10 @@
 // What one workgroup learns about a whole row from its chunks' summaries.
-//
-// A lane waits once for all the loads that it issues together. So each turn of a loop here first
-// loads five words or quads of every kind, and only then looks at them.
 // import shared/ranks
 // import shared/scratch_quads
 // import shared/weights
 
-const TURN_LOADS = 5u;
-// The chunks that one load of four words in every lane covers, and that a turn covers.
+// The chunks that one load of four words in every lane covers.
 const LOAD_CHUNKS = 4u * LANES;
-const TURN_CHUNKS = TURN_LOADS * LOAD_CHUNKS;
 
 var<workgroup> sh_top: atomic<u32>;
 var<workgroup> sh_count: atomic<u32>;
@@ -26,26 +21,11 @@ fn clear_survey() {
     }
 }
 
-alias Turn = array<vec4u, TURN_LOADS>;
-
-// A region's words for four neighbouring chunks from `first` on, and for the four at every
-// LOAD_CHUNKS after them. Past the row they are zero.
-fn load_turn(region: u32, first: u32) -> Turn {
-    var turn: Turn;
-    for (var nth = 0u; nth < 5u; nth++) { // unrolled
-        if first + nth * LOAD_CHUNKS < params.chunks {
-            turn[nth] = four_words(region + first + nth * LOAD_CHUNKS);
-        }
-    }
-    return turn;
-}
-
 // The highest of this lane's peaks.
 fn highest_peak(lane: u32, peaks: u32) -> u32 {
     var highest = vec4(KEY_NONE);
-    for (var first = 4u * lane; first < params.chunks; first += TURN_CHUNKS) {
-        let turn = load_turn(peaks, first);
-        highest = max(max(max(highest, turn[0]), max(turn[1], turn[2])), max(turn[3], turn[4]));
+    for (var first = 4u * lane; first < params.chunks; first += LOAD_CHUNKS) {
+        highest = max(highest, four_words(peaks + first));
     }
     return max_of(highest);
 }
@@ -84,17 +64,32 @@ fn rescaled(rescaling: Rescaling, sums: vec4u) -> vec4f {
     return pinned4(rescaling.units * vec4f(vec4i(sums)));
 }
 
-// The weight of this lane's chunks.
+// Of four neighbouring chunks. Past the row they weigh nothing.
+struct Summaries {
+    peaks: vec4u,
+    weights: vec4u,
+}
+
+fn load_summaries(peaks: u32, weights: u32, first: u32) -> Summaries {
+    var summaries: Summaries;
+    if first < params.chunks {
+        summaries = Summaries(four_words(peaks + first), four_words(weights + first));
+    }
+    return summaries;
+}
+
+fn mass_of(summaries: Summaries, f: Falloff) -> Wide {
+    return wide_sum(rescaled(rescaling_of(f, summaries.peaks), summaries.weights));
+}
+
+// The weight of this lane's chunks. They are loaded a turn ahead, so that it has work while they come.
 fn mass_of_chunks(lane: u32, peaks: u32, weights: u32, f: Falloff) -> Wide {
     var mass = WIDE_ZERO;
-    for (var first = 4u * lane; first < params.chunks; first += TURN_CHUNKS) {
-        let turn_peaks = load_turn(peaks, first);
-        let turn_weights = load_turn(weights, first);
-        for (var nth = 0u; nth < 5u; nth++) { // unrolled
-            if any(turn_weights[nth] != vec4(0u)) {
-                mass = wide_add(mass, wide_sum(rescaled(rescaling_of(f, turn_peaks[nth]), turn_weights[nth])));
-            }
-        }
+    var ahead = load_summaries(peaks, weights, 4u * lane);
+    for (var first = 4u * lane; first < params.chunks; first += LOAD_CHUNKS) {
+        let summaries = ahead;
+        ahead = load_summaries(peaks, weights, first + LOAD_CHUNKS);
+        mass = wide_add(mass, mass_of(summaries, f));
     }
     return mass;
 }

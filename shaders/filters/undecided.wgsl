@@ -11,17 +11,18 @@ struct Undecided {
     band: Band,
 }
 
-// A lane waits once for all the loads that it issues together, so it takes four quads of the list at once.
-const QUEUE_QUADS = 4u;
-
 struct Sweep {
     quad: u32,
-    // That quad of the list, and this lane's next ones as far as they are loaded.
-    queue: array<Tokens, QUEUE_QUADS>,
+    // That quad of the list. It is loaded a turn ahead, so that the lane has work while it comes.
+    ahead: Tokens,
 }
 
-fn sweep_from(lane: u32) -> Sweep {
-    return Sweep(lane, array<Tokens, QUEUE_QUADS>());
+fn sweep_from(quad: u32, undecided: Undecided) -> Sweep {
+    var sweep = Sweep(quad, Tokens());
+    if (undecided.listed != NOWHERE) & (4u * quad < undecided.listed) {
+        sweep.ahead = Tokens(four_words(undecided.keys + 4u * quad), four_words(undecided.ids + 4u * quad));
+    }
+    return sweep;
 }
 
 fn goes_on(sweep: Sweep, undecided: Undecided) -> bool {
@@ -30,19 +31,10 @@ fn goes_on(sweep: Sweep, undecided: Undecided) -> bool {
 
 fn next_quad(sweep: ptr<function, Sweep>, undecided: Undecided) -> Tokens {
     let quad = (*sweep).quad;
-    (*sweep).quad += LANES;
+    var tokens = only((*sweep).ahead, ids_of_quad(quad) < vec4(undecided.listed));
+    *sweep = sweep_from(quad + LANES, undecided);
     if undecided.listed == NOWHERE {
-        return within(quad_tokens(undecided.row, quad), undecided.band);
+        tokens = within(quad_tokens(undecided.row, quad), undecided.band);
     }
-    if quad / LANES % QUEUE_QUADS == 0u {
-        for (var nth = 0u; nth < 4u; nth++) { // unrolled
-            let at = 4u * (quad + nth * LANES);
-            if at < undecided.listed {
-                (*sweep).queue[nth] = Tokens(four_words(undecided.keys + at), four_words(undecided.ids + at));
-            }
-        }
-    }
-    let queue = (*sweep).queue;
-    (*sweep).queue = array(queue[1], queue[2], queue[3], queue[3]);
-    return only(queue[0], ids_of_quad(quad) < vec4(undecided.listed));
+    return tokens;
 }

@@ -15,10 +15,11 @@ fn has_failed(top: u32) -> bool {
     return (top == KEY_NONE) | (top > KEY_INF);
 }
 
-fn failure(lane: u32, top: u32) -> Verdict {
-    var verdict: Verdict;
-    verdict.held = lane == 0u;
-    verdict.kept.status = select(STATUS_NAN, STATUS_EMPTY, top == KEY_NONE);
+// A row that has failed goes the same way as any other, and comes to nothing that is of use.
+fn unless_failed(lane: u32, top: u32, from_verdict: Verdict) -> Verdict {
+    var verdict = from_verdict;
+    verdict.held = select(verdict.held, lane == 0u, has_failed(top));
+    verdict.kept.status = select(select(STATUS_OK, STATUS_NAN, top > KEY_INF), STATUS_EMPTY, top == KEY_NONE);
     return verdict;
 }
 

@@ -5,8 +5,8 @@
 // import report/scored
 
 // NOWHERE if the quick way cannot count them.
-fn quick_count(held: Held, ix: u32, token: Rank, limit: Limit) -> u32 {
-    let is_tame = suits(slope_of(UNIT_SCALE), held.peak) & limit.usable & !limit.bottomless;
+fn quick_count(held: Held, ix: u32, token: Rank, gates: Gates) -> u32 {
+    let is_tame = suits(slope_of(UNIT_SCALE), held.peak) & gates.usable & !gates.bottomless;
     var count = NOWHERE;
     // In its own block the token would count itself.
     if is_tame & (ix / WEAVE != token.id / BLOCK_TOKENS) & (held.split.whole == CHUNK_QUADS) {
@@ -14,7 +14,7 @@ fn quick_count(held: Held, ix: u32, token: Rank, limit: Limit) -> u32 {
         // the exponent's byte, and 127 * 127 is 1 in a byte.
         var ones = 0u;
         for (var nth = 0u; nth < 16u; nth++) { // unrolled
-            ones += sum_of(bitcast<vec4u>(passes(gate_in(limit, ix), quick_values(held.quads[nth]))));
+            ones += sum_of(bitcast<vec4u>(passes(gate_in(gates, ix), quick_values(held.quads[nth], 0u))));
         }
         count = ((ones >> 23u) * 127u) & 0xffu;
     }
@@ -28,14 +28,14 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     if job.scores.count != 0u {
         token = raw_rank_of(job, scored_token(job, 0u));
     }
-    let limit = limit_of(token);
+    let gates = gates_at(token);
     let share = share_of(id.x);
     var ix = share.first;
     if ix < share.end {
         loop {
             let held = scan_chunk(job, Wanted(), ix);
             if job.scores.count != 0u {
-                scratch[job.area.raw_counts + ix] = quick_count(held, ix, token, limit);
+                scratch[job.area.raw_counts + ix] = quick_count(held, ix, token, gates);
             }
             continuing {
                 ix += WEAVE;

@@ -38,6 +38,16 @@ fn value_of(key: u32) -> f32 {
     return values_of(vec4(key)).x;
 }
 
+// The key of 2^exponent.
+fn key_of_power(exponent: i32) -> u32 {
+    return KEY_ZERO + bitcast<u32>(power_of_two(exponent));
+}
+
+// The key of the value's magnitude.
+fn abs_key(key: u32) -> u32 {
+    return max(key, 2u * KEY_ZERO - min(key, KEY_INF));
+}
+
 // The lowest key that counts in a row with this top: beside +inf, all else is -inf.
 fn lowest_key_beside(top: u32) -> u32 {
     return select(KEY_LOWEST, KEY_INF, top >= KEY_INF);

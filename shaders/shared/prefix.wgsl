@@ -34,11 +34,10 @@ fn running_sum(lane: u32, own: Wide) -> Running {
     workgroupBarrier();
     var before_team = WIDE_ZERO;
     var total = WIDE_ZERO;
-    for (var first = 0u; first < TEAMS; first += 8u) {
-        for (var nth = 0u; nth < 8u; nth++) { // unrolled
-            before_team = wide_if(first + nth == lane / TEAM_LANES, total, before_team);
-            total = wide_add(total, sh_team_sums[first + nth]);
-        }
+    for (var team = 0u; team < 16u; team++) { // unrolled
+        before_team = wide_if(team == lane / TEAM_LANES, total, before_team);
+        // Apple's compiler may move a load from a fixed place above the barrier.
+        total = wide_add(total, sh_team_sums[team + params.zero]);
     }
     return Running(wide_add(before_team, sh_lane_sums[lane]), own, total);
 }

@@ -37,6 +37,24 @@ fn add_to_bin(tally: Tally, bin: u32, amount: Wide) {
     }
 }
 
+// Amounts of zero may be for any bin, or none.
+fn add_to_bins(tally: Tally, bins: vec4u, amounts: Wide4) {
+    let at = tally.ix * TALLY_BINS + bins;
+    var highs = amounts.high;
+    for (var i = 0u; i < 4u; i++) { // unrolled
+        if amounts.low[i] != 0u {
+            highs[i] += u32(atomicAdd(&sh_bin_lows[at[i]], amounts.low[i]) + amounts.low[i] < amounts.low[i]);
+        }
+    }
+    if any(highs != vec4(0u)) {
+        for (var i = 0u; i < 4u; i++) { // unrolled
+            if highs[i] != 0u {
+                atomicAdd(&sh_bin_highs[at[i]], highs[i]);
+            }
+        }
+    }
+}
+
 // This lane's four bins, and the running sum of all.
 struct Tallied {
     amounts: Wide4,

@@ -13,6 +13,9 @@ const RAW_SLACK = select(0xffffu, 0u, DTYPE == DTYPE_F32);
 const QUICK_FLOOR = select(-0x1p60f, -65504.0, DTYPE == DTYPE_F16);
 const RAW_QUICK_FLOOR = select(0xdd800000u, 0xfbff0000u, DTYPE == DTYPE_F16);
 
+// It takes chunks whose peaks lie within 2^this of zero.
+const QUICK_EXPONENT = 50;
+
 // How a chunk's quads are divided between the two ways.
 struct Split {
     // Quads that lie wholly in the row. The last of them is loaded again in place of the others.
@@ -29,6 +32,10 @@ fn split_of(row: Row, chunk: Chunk) -> Split {
     let halves = 2u * vec2(min(whole, 8u), max(whole, 8u) - 8u);
     let in_row = ((vec2(1u) << halves) << halves) - 1u;
     return Split(whole, chunk.allowed & in_row, (chunk.patched | (1u << whole)) & ALL_QUADS);
+}
+
+fn count_of(tokens: vec2u) -> u32 {
+    return countOneBits(tokens.x) + countOneBits(tokens.y);
 }
 
 fn quads_in_row(split: Split) -> u32 {
@@ -99,14 +106,20 @@ fn unpack_upper(word: u32) -> f32 {
     return unpack2x16float(word).y;
 }
 
-// A positive NaN or infinity must not be among them.
-fn quick_values(raw: vec4u) -> vec4f {
+// A positive NaN or infinity must not be among them. `after` is zero: see `not_before`.
+fn quick_values(raw: vec4u, after: u32) -> vec4f {
     if DTYPE == DTYPE_F16 {
-        let finite = min(raw, vec4(RAW_QUICK_FLOOR | RAW_SLACK));
+        let finite = min(raw, vec4(RAW_QUICK_FLOOR | RAW_SLACK | after));
         let front = vec2(unpack_upper(finite.x), unpack_upper(finite.y));
         return vec4(front, unpack_upper(finite.z), unpack_upper(finite.w));
     }
-    return bitcast<vec4f>(min(raw & vec4(~RAW_SLACK), vec4(RAW_QUICK_FLOOR)));
+    return bitcast<vec4f>(min(raw & vec4(~RAW_SLACK), vec4(RAW_QUICK_FLOOR | after)));
+}
+
+// A zero that is not known until `result` is. Left to itself, a compiler starts on all 64 tokens at
+// once and runs out of registers. Given this, it finishes with some before it starts on the next.
+fn not_before(result: u32) -> u32 {
+    return result & params.zero;
 }
 
 // What the quick way weighs with. Between its two keys no product can overflow, and QUICK_FLOOR

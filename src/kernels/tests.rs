@@ -55,9 +55,27 @@ fn records_are_as_large_in_wgsl_as_in_rust() {
     }
 }
 
+/// Or a batch within a reservation would have to compile.
 #[test]
-fn variants_are_few() {
-    assert!(Variant::all().len() <= 100, "{}", Variant::all().len());
+fn a_form_with_more_switches_covers_one_with_fewer() {
+    let loader = Some(Loader { dtype: crate::Dtype::F32, aligned: true });
+    for &kernel in Kernel::ALL {
+        for (fewer, more) in Switches::subsets().flat_map(|fewer| Switches::subsets().map(move |more| (fewer, more))) {
+            let [lean, full] = [fewer, more].map(|switches| Variant::new(kernel, loader, switches));
+            assert!(!more.has(fewer) || full.covers(lean), "{} lacks some of {}", full.name(), lean.name());
+        }
+    }
+}
+
+#[test]
+fn code_that_is_switched_off_is_not_in_the_source() {
+    let calls = |switches| {
+        let source = Variant::new(Kernel::Select, None, switches).source();
+        ["= shortlist(", "= estimate_bracket("].map(|call| source.contains(call))
+    };
+    assert_eq!(calls(Switches::NONE), [false, false]);
+    assert_eq!(calls(Switches::LISTS), [true, false]);
+    assert_eq!(calls(Switches::BRACKETS), [false, true]);
 }
 
 /// The first workgroup variable through which one lane could pass a plain value to the others.

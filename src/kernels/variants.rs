@@ -35,6 +35,11 @@ impl Switches {
     const NAMES: [&str; 9] = ["EDITS", "WEIGHS", "MOMENTS", "RAW", "LISTS", "ROUNDS", "BRACKETS", "CUTS", "MATCHES"];
     const ALL: Self = Self((1 << Self::NAMES.len()) - 1);
 
+    #[cfg(any(test, feature = "bench"))]
+    pub(super) fn subsets() -> impl Iterator<Item = Self> {
+        (0..=Self::ALL.0).map(Self)
+    }
+
     pub fn when(self, condition: bool) -> Self {
         if condition { self } else { Self::NONE }
     }
@@ -53,14 +58,28 @@ impl Switches {
             Kernel::Scan if self.has(Self::WEIGHS | Self::RAW) || self.has(Self::MOMENTS | Self::EDITS) => Self::ALL,
             Kernel::Scan if self.has(Self::MOMENTS | Self::RAW) => Self::ALL,
             Kernel::Scan => Self::WEIGHS.when(self.has(Self::MOMENTS)),
-            Kernel::Select if self.has(Self::BRACKETS) => Self::ROUNDS,
-            Kernel::Select => Self::BRACKETS.when(self.has(Self::LISTS | Self::ROUNDS)),
+            Kernel::Select => return self.completed_for_select(),
             Kernel::Score => Self::RAW,
             Kernel::Spread | Kernel::Report | Kernel::Dense | Kernel::Sorted => Self::EDITS,
             Kernel::Accept | Kernel::Residual | Kernel::Settle => Self::EDITS,
             _ => Self::NONE,
         };
         self | more
+    }
+
+    /// Beside its edits, `select` has a form for shortlists alone, and a ladder of forms for rounds.
+    fn completed_for_select(self) -> Self {
+        let totals = Self::ROUNDS | Self::WEIGHS | Self::MOMENTS;
+        let has_brackets = self.has(Self::BRACKETS);
+        let form = match () {
+            // A plain draw weighs the row, but needs no `select`.
+            _ if !self.has(Self::ROUNDS) && !has_brackets => Self::LISTS.when(self.has(Self::LISTS)),
+            _ if self.has(Self::LISTS) || self.has(Self::BRACKETS | Self::MOMENTS) => totals | Self::BRACKETS | Self::LISTS,
+            _ if has_brackets => Self::ROUNDS | Self::WEIGHS | Self::BRACKETS,
+            _ if self.has(Self::MOMENTS) => totals,
+            _ => Self::ROUNDS | Self::WEIGHS.when(self.has(Self::WEIGHS)),
+        };
+        form | Self::EDITS.when(self.has(Self::EDITS))
     }
 }
 
@@ -116,7 +135,7 @@ kernels! {
     Scan: "filters/scan", Filters, Rows, [EDITS, WEIGHS, MOMENTS, RAW];
     Spread: "filters/spread", Filters, Rows, [EDITS];
     Sigma: "filters/sigma", Filters, Nothing, [];
-    Select: "filters/select", Filters, Few, [EDITS, LISTS, ROUNDS, BRACKETS];
+    Select: "filters/select", Filters, Few, [EDITS, WEIGHS, MOMENTS, LISTS, ROUNDS, BRACKETS];
     Gather: "filters/gather", Filters, Rows, [EDITS];
     Finish: "filters/finish", Filters, Few, [EDITS, CUTS];
     Accept: "speculation/accept", Accept, TwoModels, [EDITS];
@@ -164,7 +183,7 @@ impl Variant {
         for &kernel in Kernel::ALL {
             for dtype in [Dtype::F32, Dtype::F16, Dtype::Bf16] {
                 for aligned in [true, false] {
-                    let subsets = (0..=Switches::ALL.0).map(Switches).filter(|&subset| kernel.switches().has(subset));
+                    let subsets = Switches::subsets().filter(|&subset| kernel.switches().has(subset));
                     all.extend(subsets.map(|subset| Self::new(kernel, Some(Loader { dtype, aligned }), subset)));
                 }
             }
