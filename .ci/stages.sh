@@ -98,7 +98,9 @@ stage_cost() {
     # With the example, cargo picks the features that `cargo test` has already built.
     cargo build --workspace --example easy --bin logit-sampler-cost
     cargo test --workspace --bin logit-sampler-cost
-    target/debug/logit-sampler-cost
+    for maker in amd nvidia apple adreno; do
+        scripts/mesa.sh "$maker" target/debug/logit-sampler-cost
+    done
 }
 
 stage_js() (

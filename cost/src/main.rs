@@ -44,7 +44,8 @@ fn report(compiler: &Compiler, maker: &Maker, name: &str, source: &str, prints_a
     }
     let Figures { instructions, registers, spills, occupancy } = maker.figures(&compiled)?;
     let each = budget.map(|_| path::instructions_per_token(assembly).context("no loop over chunks")).transpose()?;
-    let for_a_token = each.zip(budget).map_or(String::new(), |(each, budget)| format!("  {each:.1} of {budget:.1} a token"));
+    let for_a_token =
+        each.zip(budget).map_or(String::new(), |(each, budget)| format!("  {each:.1} of {budget:.1} a token"));
     println!("{name:46} {instructions:12} {registers:10} {spills:7} {occupancy:10}{for_a_token}");
 
     ensure!(spills == 0, "it spills to memory");

@@ -48,7 +48,10 @@ impl Maker {
             }
             DriverId::MESA_NVK => {
                 let (spills, units) = (&["Spills to memory", "SLM size"], "registers; warps on an SM");
-                Self { most_registers: Some(128), ..named("Instruction count", "Number of GPRs", spills, "Max warps/SM", units) }
+                Self {
+                    most_registers: Some(128),
+                    ..named("Instruction count", "Number of GPRs", spills, "Max warps/SM", units)
+                }
             }
             HONEYKRISP => named("Instructions", "GPRs", &["Spills", "Scratch"], "Threads", "16-bit registers; threads"),
             DriverId::MESA_TURNIP => {
@@ -60,8 +63,9 @@ impl Maker {
     }
 
     pub fn figures(&self, compiled: &Compiled) -> Result<Figures> {
-        let statistic =
-            |key: &str| compiled.statistics.get(key).copied().with_context(|| format!("the driver does not report {key}"));
+        let statistic = |key: &str| {
+            compiled.statistics.get(key).copied().with_context(|| format!("the driver does not report {key}"))
+        };
         Ok(Figures {
             instructions: statistic(self.instructions)?,
             registers: statistic(self.registers)?,

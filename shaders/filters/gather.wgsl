@@ -110,9 +110,9 @@ fn sort_carefully(so_far: Sorted, row: Row, chunk: Chunk, quads: u32, errand: Er
 
 // A chunk's peak may come before the band. Its weights are then measured from the best of its
 // tokens in the band, so that they cannot underflow.
-fn peak_in_band(job_ix: u32, row: Row, chunk: Chunk, row_peak: u32, is_beheaded: bool) -> u32 {
-    var peak = select(row_peak, KEY_NONE, is_beheaded);
-    for (var nth = select(CHUNK_QUADS, 0u, is_beheaded); nth < CHUNK_QUADS; nth++) {
+fn peak_in_band(job_ix: u32, row: Row, chunk: Chunk) -> u32 {
+    var peak = KEY_NONE;
+    for (var nth = 0u; nth < CHUNK_QUADS; nth++) {
         peak = max(peak, max_of(within(chunk_tokens(row, chunk, nth), states[job_ix].progress.band).keys));
     }
     return peak;
@@ -123,7 +123,6 @@ fn list_undecided(job_ix: u32, area: Area, row: Row, chunk: Chunk, undecided: ve
     var left = undecided;
     var at = NOWHERE;
     loop {
-        // Inside the loop, where a software driver skips it with the rest.
         if at == NOWHERE {
             at = atomicAdd(&states[job_ix].undecided, count_of(undecided));
             if at + count_of(undecided) > params.list_capacity {
@@ -147,8 +146,10 @@ fn gather_chunk(job: Job, errand: Errand, ix: u32) {
     let chunk = open_chunk(row, ix);
     let split = split_of(row, chunk);
     let row_peak = scratch[job.area.peaks + ix];
-    let is_beheaded = precedes(best_rank_of(row_peak, ix), errand.first);
-    let peak = peak_in_band(errand.job_ix, row, chunk, row_peak, is_beheaded);
+    var peak = row_peak;
+    if precedes(best_rank_of(row_peak, ix), errand.first) {
+        peak = peak_in_band(errand.job_ix, row, chunk);
+    }
 
     // The quick way knows only a band's lower end, and finds no moment.
     let is_plain = !precedes(best_rank_of(row_peak, ix), errand.first_sure)
@@ -164,7 +165,9 @@ fn gather_chunk(job: Job, errand: Errand, ix: u32) {
             careful = split.careful;
         }
     }
-    sorted = sort_carefully(sorted, row, chunk, careful, errand, peak);
+    if careful != 0u {
+        sorted = sort_carefully(sorted, row, chunk, careful, errand, peak);
+    }
 
     // XTC drops tokens from only a few chunks, so the pass after it keeps the others' sums.
     if errand.action.kind != ACTION_XTC {
@@ -183,7 +186,7 @@ fn chunks_to_read(job: Job, errand: Errand, share: Share) -> u32 {
     let mends = has(errand.action.flags, ACTION_MENDS_SUMS);
     let last = bracket_of(errand.job_ix, errand.action).maybe.last;
     var to_read = 0u;
-    for (var ix = select(share.end, share.first, gathers(errand.action)); ix < share.end; ix += WEAVE) {
+    for (var ix = share.first; ix < share.end; ix += WEAVE) {
         let peak = scratch[job.area.peaks + ix];
         let is_beheaded = precedes(best_rank_of(peak, ix), errand.first);
         if select(may_reach(peak, ix, last), is_beheaded, mends) {
@@ -206,7 +209,18 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     let job = jobs[job_ix];
     let errand = errand_of(job_ix);
     let share = share_of(id.x);
-    for (var left = chunks_to_read(job, errand, share); left != 0u; left = without_lowest_bit(left)) {
-        gather_chunk(job, errand, share.first + WEAVE * firstTrailingBit(left));
+    var left = 0u;
+    if gathers(errand.action) {
+        left = chunks_to_read(job, errand, share);
+    }
+    // A software driver takes one turn of any loop that it comes to, but skips a branch that no lane takes.
+    if left != 0u {
+        loop {
+            gather_chunk(job, errand, share.first + WEAVE * firstTrailingBit(left));
+            continuing {
+                left = without_lowest_bit(left);
+                break if left == 0u;
+            }
+        }
     }
 }

@@ -82,8 +82,10 @@ fn advance(lane: u32, job_ix: u32, from_progress: Progress, first_action: u32) -
     var ix = first_action;
     var only_first = false;
     if ROUNDS || LISTS {
-        for (; has(actions[ix].flags, ACTION_IS_THRESHOLD); ix++) {
-            only_first |= apply_threshold(job, &progress, actions[ix]);
+        if has(actions[ix].flags, ACTION_IS_THRESHOLD) {
+            for (; has(actions[ix].flags, ACTION_IS_THRESHOLD); ix++) {
+                only_first |= apply_threshold(job, &progress, actions[ix]);
+            }
         }
     }
     let action = actions[ix];

@@ -90,14 +90,16 @@ fn place_among(count: u32, mine: Rank) -> u32 {
 // Ranks one candidate in `stride`, and puts it into the shortlist if it is among the first LANES.
 // Of those that at least k reach, it notes the best.
 fn rank_candidates(lane: u32, count: u32, stride: u32, k: u32) {
-    for (var own = stride * lane; own < count; own += stride * LANES) {
-        let mine = sh_candidates[own];
-        let place = place_among(count, mine);
-        if place < LANES {
-            atomicStore(&sh_shortlist_keys[place], mine.key);
-            atomicStore(&sh_shortlist_ids[place], mine.id);
+    if stride * lane < count {
+        for (var own = stride * lane; own < count; own += stride * LANES) {
+            let mine = sh_candidates[own];
+            let place = place_among(count, mine);
+            if place < LANES {
+                atomicStore(&sh_shortlist_keys[place], mine.key);
+                atomicStore(&sh_shortlist_ids[place], mine.id);
+            }
+            atomicMin(&sh_bounding, select(NOWHERE, place * CANDIDATES + own, place + 1u >= k));
         }
-        atomicMin(&sh_bounding, select(NOWHERE, place * CANDIDATES + own, place + 1u >= k));
     }
 }
 
@@ -111,11 +113,13 @@ fn find_hot_chunks(lane: u32, peaks: u32, bound: Rank) {
             let four = Tokens(four_words(peaks + chunk), vec4(best_rank_of(KEY_NONE, chunk).id));
             hot |= bits_of(each_reaches(four, bound)) << (4u * nth);
         }
-        for (; hot != 0u; hot = without_lowest_bit(hot)) {
-            let bit = firstTrailingBit(hot);
-            let at = atomicAdd(&sh_hot, 1u);
-            if at < HOT_CHUNKS {
-                sh_hot_chunks[at] = first + bit / 4u * LOAD_CHUNKS + bit % 4u;
+        if hot != 0u {
+            for (; hot != 0u; hot = without_lowest_bit(hot)) {
+                let bit = firstTrailingBit(hot);
+                let at = atomicAdd(&sh_hot, 1u);
+                if at < HOT_CHUNKS {
+                    sh_hot_chunks[at] = first + bit / 4u * LOAD_CHUNKS + bit % 4u;
+                }
             }
         }
     }
@@ -125,27 +129,31 @@ fn find_hot_chunks(lane: u32, peaks: u32, bound: Rank) {
 // Every other try goes backwards, so that a row which rises with the id cannot hold them up.
 fn offer_tokens(lane: u32, row: Row, band: Band, backwards: bool) {
     let quarters = 4u * min(atomicLoad(&sh_hot), HOT_CHUNKS);
-    for (var turn = lane; turn < quarters; turn += LANES) {
-        let quarter = select(turn, quarters - 1u - turn, backwards);
-        let chunk = open_chunk(row, sh_hot_chunks[quarter / 4u]);
-        let first = quarter % 4u * 4u;
-        var raw: array<vec4u, 4>;
-        for (var nth = 0u; nth < 4u; nth++) { // unrolled
-            raw[nth] = load_raw_quad(row.source, quad_of_chunk(chunk.ix, first + nth));
-        }
-        // A bit for each of the sixteen tokens.
-        var left = 0u;
-        for (var nth = 0u; nth < 4u; nth++) { // unrolled
-            left |= bits_of(each_in(tokens_of_raw(row, chunk, first + nth, raw[nth]), band)) << (4u * nth);
-        }
-        for (; left != 0u; left = without_lowest_bit(left)) {
-            let at = atomicAdd(&sh_offered, 1u);
-            if at >= CANDIDATES {
-                break;
+    if lane < quarters {
+        for (var turn = lane; turn < quarters; turn += LANES) {
+            let quarter = select(turn, quarters - 1u - turn, backwards);
+            let chunk = open_chunk(row, sh_hot_chunks[quarter / 4u]);
+            let first = quarter % 4u * 4u;
+            var raw: array<vec4u, 4>;
+            for (var nth = 0u; nth < 4u; nth++) { // unrolled
+                raw[nth] = load_raw_quad(row.source, quad_of_chunk(chunk.ix, first + nth));
             }
-            let bit = firstTrailingBit(left);
-            let id = 4u * quad_of_chunk(chunk.ix, first + bit / 4u) + bit % 4u;
-            sh_candidates[at] = Rank(key_in_chunk(row, chunk, id), id);
+            // A bit for each of the sixteen tokens.
+            var left = 0u;
+            for (var nth = 0u; nth < 4u; nth++) { // unrolled
+                left |= bits_of(each_in(tokens_of_raw(row, chunk, first + nth, raw[nth]), band)) << (4u * nth);
+            }
+            if left != 0u {
+                for (; left != 0u; left = without_lowest_bit(left)) {
+                    let at = atomicAdd(&sh_offered, 1u);
+                    if at >= CANDIDATES {
+                        break;
+                    }
+                    let bit = firstTrailingBit(left);
+                    let id = 4u * quad_of_chunk(chunk.ix, first + bit / 4u) + bit % 4u;
+                    sh_candidates[at] = Rank(key_in_chunk(row, chunk, id), id);
+                }
+            }
         }
     }
 }

@@ -53,11 +53,11 @@ fn quick_spread(quads: Quads, slope: Slope, peak: u32, exponent: i32) -> Spread 
     return spread;
 }
 
-// Goes over the chunk three times: for its span, its mean and its squares. With no turns, `otherwise` stands.
-fn careful_spread(otherwise: Spread, row: Row, chunk: Chunk, band: Band, peak: u32, turns: u32) -> Spread {
-    var spread = otherwise;
+// Goes over the chunk three times: for its span, its mean and its squares.
+fn careful_spread(row: Row, chunk: Chunk, band: Band, peak: u32) -> Spread {
+    var spread: Spread;
     var bottom = peak;
-    for (var turn = 0u; turn < turns; turn++) {
+    for (var turn = 0u; turn < 3u * CHUNK_QUADS; turn++) {
         let keys = within(chunk_tokens(row, chunk, turn % CHUNK_QUADS), band).keys;
         let counts = keys >= vec4(lowest_key_beside(peak));
         if turn < CHUNK_QUADS {
@@ -94,8 +94,9 @@ fn spread_chunk(job: Job, progress: Progress, ix: u32) {
     var spread: Spread;
     if quick {
         spread = quick_spread(quads, slope, peak, exponent);
+    } else if in_reach {
+        spread = careful_spread(row, chunk, progress.band, peak);
     }
-    spread = careful_spread(spread, row, chunk, progress.band, peak, select(0u, 3u * CHUNK_QUADS, in_reach & !quick));
     let at = job.area.spreads + ix;
     scratch[at] = bitcast<u32>(spread.exponent << 8u) | spread.count;
     scratch[at + params.chunks] = bitcast<u32>(mean_of(spread));

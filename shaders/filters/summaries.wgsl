@@ -42,32 +42,50 @@ struct Extremes {
     deepest: u32,
 }
 
-fn summarize(row: Row, chunk: Chunk, split: Split, quads: Quads, ends: Extremes, wanted: Wanted) -> Summary {
-    var summary = Summary(ends.peak, Sums(0u, 0u, count_of(split.quick)));
-    let odd = (split.whole == 0u) | (ends.peak > KEY_INF) | (ends.deepest > (RAW_NEG_INF | RAW_SLACK));
-    var left = split.careful;
-    if odd | (wanted.weights & !row.raw & (ends.deepest >= RAW_NEG_INF)) {
-        summary = Summary();
-        left = quads_in_row(split);
-    }
-    for (; left != 0u; left = without_lowest_bit(left)) {
+// Adds the peak and the count of the quads that have a bit in `quads`.
+fn count_carefully(so_far: Summary, row: Row, chunk: Chunk, quads: u32) -> Summary {
+    var summary = so_far;
+    for (var left = quads; left != 0u; left = without_lowest_bit(left)) {
         let keys = chunk_tokens(row, chunk, firstTrailingBit(left)).keys;
         summary.peak = max(summary.peak, max_of(keys));
-        summary.sums.count += sum_of(min(keys, vec4(1u)));
+        summary.sums.count += sum_of(vec4u(keys != vec4(KEY_NONE)));
     }
+    return summary;
+}
+
+// Adds their weight and moment.
+fn weigh_carefully(so_far: Summary, row: Row, chunk: Chunk, quads: u32, scale: Scale) -> Summary {
+    var summary = so_far;
+    for (var left = quads; left != 0u; left = without_lowest_bit(left)) {
+        let d = distances(falloff(summary.peak, scale), chunk_tokens(row, chunk, firstTrailingBit(left)).keys);
+        summary.sums.weight += weight_units(d);
+        summary.sums.moment += moment_units(d);
+    }
+    return summary;
+}
+
+fn summarize(row: Row, chunk: Chunk, split: Split, quads: Quads, ends: Extremes, wanted: Wanted) -> Summary {
+    let has_nan = (ends.peak > KEY_INF) | (ends.deepest > (RAW_NEG_INF | RAW_SLACK));
+    let is_odd = has_nan | (split.whole == 0u);
+    // A token at -inf weighs nothing on the quick way, but it would be counted.
+    let miscounts = wanted.weights & !row.raw & (ends.deepest >= RAW_NEG_INF);
+    var summary = Summary(ends.peak, Sums(0u, 0u, count_of(split.quick)));
+    var careful = split.careful;
+    if is_odd | miscounts {
+        summary = Summary();
+        careful = quads_in_row(split);
+    }
+    summary = count_carefully(summary, row, chunk, careful);
 
     if (WEIGHS || RAW) && wanted.weights && summary.peak != KEY_NONE {
-        left = quads_in_row(split);
-        if suits(wanted.slope, summary.peak) & !odd {
+        careful = quads_in_row(split);
+        if suits(wanted.slope, summary.peak) & !is_odd {
             let quick = quick_sums(row, quads, split, wanted.slope, summary.peak);
             summary.sums = Sums(quick.weight, quick.moment, summary.sums.count);
-            left = split.careful;
+            careful = split.careful;
         }
-        for (; left != 0u; left = without_lowest_bit(left)) {
-            let keys = chunk_tokens(row, chunk, firstTrailingBit(left)).keys;
-            let d = distances(falloff(summary.peak, wanted.scale), keys);
-            summary.sums.weight += weight_units(d);
-            summary.sums.moment += moment_units(d);
+        if careful != 0u {
+            summary = weigh_carefully(summary, row, chunk, careful, wanted.scale);
         }
     }
     return summary;

@@ -65,8 +65,10 @@ fn count_before(lane: u32, view: View, token: Rank, part: u32, counts: u32) -> u
             count += select(known, 0u, known == NOWHERE);
             hot |= u32((known == NOWHERE) & may_reach(scratch_word(view.peaks + chunk), chunk, token)) << nth;
         }
-        for (; hot != 0u; hot = without_lowest_bit(hot)) {
-            count += count_in_chunk(view, start + firstTrailingBit(hot) * stride, token);
+        if hot != 0u {
+            for (; hot != 0u; hot = without_lowest_bit(hot)) {
+                count += count_in_chunk(view, start + firstTrailingBit(hot) * stride, token);
+            }
         }
     }
     if count != 0u {

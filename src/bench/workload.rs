@@ -23,6 +23,7 @@ pub enum Workload {
     Mirostat,
     Dynatemp,
     Score,
+    WideTopK,
     /// The user's own, which a [`Rig`](super::Rig) holds.
     Settings,
 }
@@ -34,7 +35,7 @@ const HISTORY: u64 = 1024;
 
 impl Workload {
     /// `Mixed` takes the first six in turn.
-    pub const ALL: [Self; 20] = [
+    pub const ALL: [Self; 21] = [
         Greedy,
         Temperature,
         TopKTopP,
@@ -55,6 +56,7 @@ impl Workload {
         Mirostat,
         Dynatemp,
         Score,
+        WideTopK,
     ];
 
     pub fn name(self) -> &'static str {
@@ -79,6 +81,7 @@ impl Workload {
             Mirostat => "mirostat",
             Dynatemp => "dynatemp",
             Score => "score",
+            WideTopK => "wide-top-k",
             Settings => "settings",
         }
     }
@@ -96,6 +99,7 @@ impl Workload {
             Greedy => plain.temperature(0.0),
             Temperature => plain.temperature(0.8),
             TopKTopP => plain.temperature(0.7).top_k(50).top_p(0.9),
+            WideTopK => plain.top_k(250),
             MinP => plain.min_p(0.05),
             TopP => plain.top_p(0.95),
             WideTopP => plain.temperature(1.5).top_p(0.95),

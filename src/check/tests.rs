@@ -1,9 +1,12 @@
+use std::sync::LazyLock;
+
 use pollster::block_on;
 
 use super::super::Gpu;
 use super::harness::{both_layouts, for_each_row};
 use super::inputs::*;
 use super::*;
+use crate::kernels::Variant;
 use crate::table::Table;
 use crate::{Request, Scored};
 
@@ -21,6 +24,10 @@ fn new_suite() -> Suite {
 type Fault = (&'static str, &'static str);
 
 fn broken_suite(faults: &[Fault]) -> Suite {
+    static SOURCES: LazyLock<Vec<String>> = LazyLock::new(|| Variant::all().into_iter().map(Variant::source).collect());
+    for (right, _) in faults {
+        assert!(SOURCES.iter().any(|source| source.contains(right)), "no kernel has {right:?}");
+    }
     let mut suite = new_suite();
     suite.sampler.runner.kernels.sabotage = faults.to_vec();
     suite
@@ -48,7 +55,7 @@ fn every_case_passes() {
 #[test]
 fn the_suite_fails_on_a_wrong_kernel() {
     for (case, right, wrong, symptom) in [
-        ("routes-f32", "max(step.value - 1.0, 0.0)", "step.value", "kept 130 tokens"),
+        ("routes-f32", "max(count - 1.0, 0.0)", "count", "kept 130 tokens"),
         ("tile-edges", "loaded.ids < vec4(params.vocab)", "loaded.ids <= vec4(params.vocab)", "got Nan"),
         ("draw-statistics", "wide_of(u * float_of", "wide_of(u * u * float_of", "chi-square"),
     ] {
@@ -61,9 +68,8 @@ fn the_suite_fails_on_a_wrong_kernel() {
 fn junk_shows_a_read_of_what_was_never_written() {
     let table = Table::new(Dtype::F32, vec![model_like(&mut Random::new(23), 3000)]);
     let requests = [Request::new(0).min_p(0.05).seed(1)];
-    for uncleared in
-        ["atomicStore(&sh_only_first, 0u);", "store_sums(job.area, ix, Sums(), has(step.flags, STEP_WITH_MOMENTS));"]
-    {
+    let skipped_chunks = "store_sums(job.area, ix, Sums(), has(errand.action.flags, ACTION_WITH_MOMENTS));";
+    for uncleared in ["atomicStore(&sh_only_first, 0u);", skipped_chunks] {
         assert!(
             block_on(broken_suite(&[(uncleared, "")]).judged(&table, table.layout(), &requests)).is_err(),
             "{uncleared}"
@@ -72,9 +78,7 @@ fn junk_shows_a_read_of_what_was_never_written() {
 }
 
 const NO_SEARCH_OF_THE_ROW: Fault =
-    ("return within(quad_tokens(pending.row, quad), pending.band);", "return Tokens();");
-
-const NO_SHORTFALL: Fault = ("may_miss && !wide_less", "false && !wide_less");
+    ("tokens = within(quad_tokens(undecided.row, quad), undecided.band);", "tokens = Tokens();");
 
 /// A row takes a route if it goes wrong when only that route is broken. No fault may rest on the
 /// order in which lanes fill a list, since some order could give the right answer by luck.
@@ -82,10 +86,13 @@ const NO_SHORTFALL: Fault = ("may_miss && !wide_less", "false && !wide_less");
 fn each_rare_route_is_taken_by_the_row_that_was_built_for_it() {
     let faults: [&[Fault]; 8] = [
         &[NO_SEARCH_OF_THE_ROW],
-        &[NO_SHORTFALL],
-        &[NO_SHORTFALL, ("atomicStore(&sh_pending, NOWHERE);", "")],
-        &[NO_SEARCH_OF_THE_ROW, ("max(crowded.x, crowded.y)", "KEY_NONE")],
-        &[("if collected <= LANES {", "collected *= u32(collected <= LANES); if true {")],
+        &[("crossing.place == TALLY_BINS && !search.is_bounded", "false")],
+        &[("crossing.place == SURE_BIN", "false")],
+        &[NO_SEARCH_OF_THE_ROW, ("atomicOr(&sh_crowded_ends, 1u << end);", "")],
+        &[(
+            "collected = workgroupUniformLoad(&sh_collected);",
+            "collected = workgroupUniformLoad(&sh_collected); collected *= u32(collected <= LANES);",
+        )],
         &[("return min(offered, k);", "return min(offered, k) - u32(tries > 1u);")],
         &[("summary.sums.weight += weight_units(d);", "")],
         &[("(ends.deepest >= RAW_NEG_INF)", "false")],
@@ -102,7 +109,7 @@ fn each_rare_route_is_taken_by_the_row_that_was_built_for_it() {
 /// Few rows need that search, so here every cut is made to take it.
 #[test]
 fn a_search_of_the_row_finds_any_cut() {
-    let mut suite = broken_suite(&[("let fits = count <= params.list_capacity;", "let fits = false;")]);
+    let mut suite = broken_suite(&[("gathers(action) & (count <= params.list_capacity)", "false")]);
     for case in ["routes-f32", "odd-rows", "extreme-values", "other-filters"] {
         assert_eq!(block_on(suite.run(case)).map_err(|failure| failure.to_string()), Ok(()), "{case}");
     }
@@ -124,10 +131,11 @@ fn real_rows_never_need_a_search_of_the_row() {
 
 #[test]
 fn every_remainder_around_each_edge() {
-    // A quad, a mask word, half a block and a whole one, the longest row that is listed whole, a
-    // workgroup of a pass, a lane's stride over the chunks, and the longest row with one block a run.
+    // A quad, a mask word, half a block and a whole one, the longest row with too few chunks for a top
+    // nine, the longest that is searched whole, a lane's strides over the chunks, and the longest with one block a run.
     let around = |edge: u32| edge.saturating_sub(4).max(1)..=edge + 4;
-    let vocabularies: Vec<u32> = [4, 32, 256, 512, 2128, 4096, 8192, 65_536].into_iter().flat_map(around).collect();
+    let vocabularies: Vec<u32> =
+        [4, 32, 256, 512, 1024, 4096, 8192, 32_768, 262_144].into_iter().flat_map(around).collect();
     with_suite(|suite| {
         DTYPES.into_iter().for_each(|dtype| block_on(suite.tile_edges(dtype, &vocabularies, true)).unwrap())
     });

@@ -69,17 +69,13 @@ impl Switches {
 
     /// Beside its edits, `select` has a form for shortlists alone, and a ladder of forms for rounds.
     fn completed_for_select(self) -> Self {
-        let totals = Self::ROUNDS | Self::WEIGHS | Self::MOMENTS;
-        let has_brackets = self.has(Self::BRACKETS);
-        let form = match () {
+        if !self.has(Self::ROUNDS) && !self.has(Self::BRACKETS) {
             // A plain draw weighs the row, but needs no `select`.
-            _ if !self.has(Self::ROUNDS) && !has_brackets => Self::LISTS.when(self.has(Self::LISTS)),
-            _ if self.has(Self::LISTS) || self.has(Self::BRACKETS | Self::MOMENTS) => totals | Self::BRACKETS | Self::LISTS,
-            _ if has_brackets => Self::ROUNDS | Self::WEIGHS | Self::BRACKETS,
-            _ if self.has(Self::MOMENTS) => totals,
-            _ => Self::ROUNDS | Self::WEIGHS.when(self.has(Self::WEIGHS)),
-        };
-        form | Self::EDITS.when(self.has(Self::EDITS))
+            return Self::LISTS.when(self.has(Self::LISTS)) | Self::EDITS.when(self.has(Self::EDITS));
+        }
+        let has_all_ways = self.has(Self::LISTS) || self.has(Self::BRACKETS | Self::MOMENTS);
+        let weighs = has_all_ways || self.has(Self::BRACKETS) || self.has(Self::MOMENTS);
+        self | Self::ROUNDS | Self::WEIGHS.when(weighs) | (Self::LISTS | Self::BRACKETS).when(has_all_ways)
     }
 }
 

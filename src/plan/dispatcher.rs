@@ -1,6 +1,6 @@
 //! The dispatches over one set of jobs that read one buffer of logits.
 //!
-//! A dispatch ends with the last job that needs it, and `place` puts the jobs with the most rounds
+//! A dispatch ends with the last job that needs it, and `place` puts the most demanding jobs
 //! first. Work that grows with a job's lists goes by tasks. So no job pays for a neighbour's.
 
 use super::jobs::Planned;

@@ -45,6 +45,26 @@ impl<'a> Placer<'a> {
         self.planned(request).iter().map(bytes).sum()
     }
 
+    /// A dispatch ends with the last job that needs it, so the few that need a rare one should lead.
+    /// What many need is left spread over the batch, which evens out the load.
+    fn most_demanding_first(&self, requests: &[u32]) -> Vec<u32> {
+        let demands = |&index: &u32| {
+            let planned = &self.planned(index)[0];
+            let ends =
+                [planned.route.spreads, planned.route.gathers, planned.route.finishes].map(|rounds| rounds.end());
+            [planned.route.rounds(), ends[0], ends[1], ends[2], planned.has(FLAG_LOGPROBS | FLAG_EDITED).into()]
+        };
+        let mut demanding = Vec::from_iter(requests.iter().map(|index| (Reverse(demands(index)), *index)));
+        for kind in 1..5 {
+            let count = demanding.iter().filter(|(Reverse(demands), _)| demands[kind] > 0).count();
+            if 4 * count > requests.len() {
+                demanding.iter_mut().for_each(|(Reverse(demands), _)| demands[kind] = 0);
+            }
+        }
+        demanding.sort_by_key(|&(demands, _)| demands);
+        demanding.into_iter().map(|(_, index)| index).collect()
+    }
+
     pub fn place(&self, slice: &Slice) -> Placed<'a> {
         let Self { inputs, .. } = self;
         let logits = slice.extent.logits(inputs);
@@ -60,10 +80,7 @@ impl<'a> Placer<'a> {
         };
         let mut drafts = Vec::new();
 
-        // The later rounds then need only the first few jobs.
-        let mut requests = slice.requests.clone();
-        requests.sort_by_key(|&index| Reverse(self.planned(index).iter().map(|planned| planned.route.rounds()).max()));
-        for index in requests {
+        for index in self.most_demanding_first(&slice.requests) {
             let request = &inputs.requests[index as usize];
             if request.draft_count() > 0 {
                 placed.leads.push(Task { job: placed.jobs.len() as u32, part: 0, parts: 1 });

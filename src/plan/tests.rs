@@ -80,3 +80,43 @@ fn a_penalty_uploads_its_window_and_no_table() {
     let request = Request::greedy(0).prompt(0..100_000).repetition_penalty(1.1).penalty_window(64);
     assert!(plan_of(&[request], 151_936).upload.words() < 320);
 }
+
+#[test]
+fn a_short_row_needs_no_second_pass() {
+    let names = |request: Request| {
+        Vec::from_iter(plan_of(&[request.seed(0)], 2048).dispatches.iter().map(|dispatch| dispatch.variant.name()))
+    };
+    assert_eq!(names(Request::new(0).top_k(250)), ["scan-f32", "select-rounds", "finish-cuts"]);
+}
+
+/// One of each kind that needs more than a plain request does.
+fn demanding_requests() -> [Request; 6] {
+    let plain = || Request::new(0).seed(0);
+    let many_rounds =
+        plain().top_n_sigma(2.0).top_k(500).top_p(0.9).typical_p(0.9).eta_cutoff(0.1).xtc_probability(1.0);
+    [
+        plain().score(Scored::new(Vec::from_iter(0..4096))),
+        plain().prompt(0..100_000).repetition_penalty(1.1).dry_multiplier(1.0),
+        plain().bad_words_ids((0..8192).map(|id| vec![id, id])),
+        plain().top_logprobs(128),
+        plain().top_p(0.9),
+        many_rounds,
+    ]
+}
+
+#[test]
+fn no_request_pays_for_a_neighbour() {
+    let plain = vec![Request::greedy(0); 255];
+    let costs = |requests: &[Request]| {
+        let plan = plan_of(requests, 32_000);
+        let workgroups = plan.dispatches.iter().map(|dispatch| dispatch.workgroups.iter().product::<u32>());
+        [workgroups.sum::<u32>().into(), plan.scratch_bytes, plan.results_bytes, plan.upload.words() as u64]
+    };
+    for (index, request) in demanding_requests().into_iter().enumerate() {
+        let parts = [costs(&plain), costs(std::slice::from_ref(&request))];
+        let together = costs(&[plain.clone(), vec![request]].concat());
+        for cost in 0..together.len() {
+            assert!(2 * together[cost] <= 3 * (parts[0][cost] + parts[1][cost]), "{index}: {together:?}, {parts:?}");
+        }
+    }
+}

@@ -27,7 +27,7 @@ pub fn every_shape(random: &mut Random, vocab: u32) -> Vec<Vec<f32>> {
     // The best tokens side by side, at either end.
     add(&|_, id| -(id as f32 + 1.0).ln());
     add(&|_, id| id as f32 * 1e-3);
-    // Different keys that all fall into one bin of the sample's histogram.
+    // Different keys that all fall into one bin of the probe's histogram.
     add(&|random, id| if id < 64 { -50.0 } else { 1.0 + 1e-3 * random.unit() });
     // Masked by an engine, in both of the usual ways.
     add(&|random, id| if id == vocab as usize / 2 || random.one_in(50) { model[id] } else { -INF });
@@ -64,15 +64,15 @@ pub fn unlucky_for_the_shortlist(vocab: u32) -> Vec<f32> {
     (0..vocab).map(|id| if lane(id) < LANES / 2 - 1 { id as f32 / vocab as f32 } else { -5.0 }).collect()
 }
 
-/// Two rows whose sampled quads are unlike the rest. In the first they hide the tail, so that the
+/// Two rows whose probed tokens are unlike the rest. In the first they hide the tail, so that the
 /// bracket ends too soon, and in the second they make it up, so that the bracket starts too late.
 pub fn unlucky_for_the_bracket(random: &mut Random, vocab: u32) -> [Vec<f32>; 2] {
-    let is_sampled = |id: u32| {
-        let hash = (id / 64).wrapping_mul(0x9e37_79b1);
-        (hash ^ (hash >> 15)).wrapping_mul(0x85eb_ca6b) >> 28 == id / 4 % 16
+    let is_probed = |id: u32| {
+        let hash = (id / 256).wrapping_mul(0x9e37_79b1);
+        (hash ^ (hash >> 15)).wrapping_mul(0x85eb_ca6b) >> 28 == id / 16 % 16
     };
-    let hidden = (0..vocab).map(|id| if is_sampled(id) { -30.0 } else { 2.0 * random.bell() }).collect();
-    let made_up = |id: u32| match is_sampled(id) {
+    let hidden = (0..vocab).map(|id| if is_probed(id) { -30.0 } else { 2.0 * random.bell() }).collect();
+    let made_up = |id: u32| match is_probed(id) {
         true => 0.3 * random.bell(),
         false => random.bell() + if random.one_in(40) { 5.0 } else { -30.0 },
     };
