@@ -8,6 +8,7 @@ program=$PWD/target/debug/logit-sampler
 translated=$PWD/target/shaders
 # Every kernel, without the cases whose time goes to the CPU reference. `cargo test` runs those.
 quick_cases=paper,routes,odd,extreme,tile,other,orders,masks,logprobs,history-rules,adaptive,scores,step,sequences,speculation,binding
+race_cases=$quick_cases,rare,small,degenerate,long-loop,drafting
 minimum_rust=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
 
 install_tools() {
@@ -67,6 +68,24 @@ stage_drivers() {
     if grep -E 'Validation (Error|Warning)|VUID-' "$log"; then return 1; fi
     grep ' passed, ' "$log"
 }
+
+# The library's own tests, as one program that another loader can start.
+library_tests() {
+    cargo test --lib --no-run --message-format json | sed -n 's/.*"executable":"\([^"]*\)".*/\1/p'
+}
+
+stage_races() (
+    export VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation VK_LAYER_VALIDATE_CORE=0 VK_LAYER_VALIDATE_SYNC=1 \
+        VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC=1 VK_LAYER_GPUAV_ENABLE=1 VK_LAYER_GPUAV_SHARED_MEMORY_DATA_RACE=1
+    detect=(scripts/mesa.sh lavapipe "$(library_tests)" --ignored --nocapture)
+    # The layer only prints what it finds.
+    "${detect[@]}" races_without_a_barrier >target/races.log 2>&1
+    grep -m 1 SharedMemoryDataRace target/races.log
+    LOGIT_SAMPLER_CASES=$race_cases "${detect[@]}" races_in_every_kernel >target/races.log 2>&1 ||
+        { tail -n 50 target/races.log; return 1; }
+    if grep -A 8 -m 5 'Validation Error' target/races.log; then return 1; fi
+    grep 'test result: ok. 1 passed' target/races.log
+)
 
 translate_shaders() {
     LOGIT_SAMPLER_SHADERS=$translated cargo test --lib every_variant_translates -- --ignored

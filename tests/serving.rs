@@ -36,8 +36,11 @@ fn kernels_warm_on_another_thread_and_are_shared() {
     });
     assert_eq!(reports, Vec::from_iter((1..=reports.len()).map(|done| (done, reports.len()))));
     bench.sampler = Sampler::with_kernels(&kernels);
+    // The greedy batch may have compiled a leaner kernel of its own meanwhile.
+    let compiled = bench.sampler.stats().pipelines;
+    assert!(compiled >= reports.len() as u64);
     bench.run(&Batch::new(&logits, LAYOUT, &[Request::new(0).min_p(0.1).seed(0)])).unwrap();
-    assert_eq!(bench.sampler.stats().pipelines, reports.len() as u64);
+    assert_eq!(bench.sampler.stats().pipelines, compiled);
 }
 
 #[test]

@@ -32,9 +32,8 @@ fn count_penalized(lane: u32, job: Job, history: History) {
 
 fn penalized(penalties: Penalties, bits: u32, count: u32) -> u32 {
     var logit = bits;
-    if penalties.repetition != 1.0 {
-        let repetition = bitcast<u32>(penalties.repetition);
-        logit = select(over(logit, repetition), times(logit, repetition), has(logit, SIGN_BIT));
+    if penalties.repetition.mantissa != 1.0 || penalties.repetition.exponent != 0 {
+        logit = select(divided(logit, penalties.repetition), scaled(logit, penalties.repetition), has(logit, SIGN_BIT));
     }
     if count != 0u {
         logit = plus(logit, times(bitcast<u32>(-penalties.frequency), bitcast<u32>(f32(count))));

@@ -162,7 +162,7 @@ fn find_edges(lane: u32, action: Action, ruler: Ruler, lightest_exact: f32) {
         let bins = last_bin - ids_of_quad(half);
         let tails = vec4f(vec4i(beyond + own[half]));
         let radii = select(vec4(tied_deviation(ruler)), starts_of(ruler, bins), ruler.tied_key == KEY_NONE);
-        let drops_probed_head = ruler.centre - radii > vec4(lightest_exact);
+        let drops_probed_head = pinned4(ruler.centre - radii) > vec4(lightest_exact);
         let other_variance = select(vec4(0.0), vec4(head_variance), drops_probed_head);
         let slack = margin(ruler, units_at(ruler, ruler.centre + radii), goal, other_variance);
         // Where too much lies beyond an edge, all before it is kept. Where too little does, none beyond it is.
@@ -251,7 +251,7 @@ fn estimate_bracket(lane: u32, row: Row, progress: Progress, action: Action, exa
     var ruler = ruler_for(lane, progress, action, glimpse);
     var lightest_exact = FAR;
     if LISTS && exact == EXACT_HEAD {
-        lightest_exact = distance_of(ruler.f, shortlisted_at(EXACT_HEAD - 1u).key);
+        lightest_exact = pinned(distance_of(ruler.f, shortlisted_at(EXACT_HEAD - 1u).key));
     }
 
     // One histogram goes by deviation. Then one more parts the ties at each crowded end.

@@ -38,7 +38,7 @@ fn weigh_runs(lane: u32, area: Area, peaks: u32, f: Falloff) -> Weighed {
             add_to_bin(runs(), run_of_block(first / WEAVE), mass);
         }
         weighed.mass = wide_add(weighed.mass, mass);
-        weighed.count += sum_of(counts);
+        weighed.count += count_beside_top(counts, summaries.peaks, f);
     }
     return weighed;
 }
@@ -109,7 +109,7 @@ fn end_pass(lane: u32, job_ix: u32, from_progress: Progress, next: u32) -> Verdi
     if !cuts(action) || (is_listed(action, undecided) && action.kind != ACTION_XTC) {
         kept = weigh_runs(lane, job.area, progress.peaks, f);
         if CUTS && with_moments {
-            kept.moment = moments_of_chunks(lane, job.area, progress.peaks, f).moment;
+            kept.moment = weigh_with_moments(lane, job.area, progress.peaks, f).moment;
         }
     }
 
@@ -126,7 +126,7 @@ fn end_pass(lane: u32, job_ix: u32, from_progress: Progress, next: u32) -> Verdi
     }
     // Its barriers also bring in those totals, and the cutoff.
     let weighed_runs = sum_up_tally(lane, runs());
-    progress.totals = totals_under(progress.top, weighed_runs.running.total);
+    progress.totals = totals_of(weighed_runs.running.total);
     if CUTS && has_cutoff {
         progress.band = band_after(progress.band, action, order, cutoff());
     }

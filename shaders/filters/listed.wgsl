@@ -1,4 +1,5 @@
 // Runs a job's remaining actions on a shortlist, one token a lane, and draws from it.
+// import filters/dynamic
 // import filters/shortlist
 // import filters/thresholds
 // import filters/verdict
@@ -86,9 +87,15 @@ fn run_on_shortlist(lane: u32, job: Job, from_progress: Progress, first_action: 
 
         // The draw goes by id, and top-p by rank.
         var queued = Queued(select(lane, mine.id, action.kind == ACTION_DRAW), 0u);
+        // A dynamic temperature weighs all but the first, from the second.
+        let is_dynamic = DYNAMIC && action.kind == ACTION_TEMPERATURE;
+        var heaviest = first.key;
+        if DYNAMIC && is_dynamic {
+            heaviest = shortlisted_at(min(places.start + 1u, places.end - 1u)).key;
+        }
         var d = FAR;
-        if survives {
-            d = pinned(distance_of(falloff(first.key, scale), mine.key));
+        if survives && !(is_dynamic && lane == places.start) {
+            d = pinned(distance_of(falloff(heaviest, scale), mine.key));
             queued.weight = shortlist_units(exp2(-d));
             atomicAdd(&(*ballot).mass, queued.weight);
             if action.kind != ACTION_DRAW && action.kind != ACTION_TOP_P {
@@ -99,9 +106,9 @@ fn run_on_shortlist(lane: u32, job: Job, from_progress: Progress, first_action: 
         workgroupBarrier();
 
         let mass = atomicLoad(&(*ballot).mass);
-        let mean = pinned(f32(atomicLoad(&(*ballot).moment)) / f32(mass));
+        let mean = pinned(f32(atomicLoad(&(*ballot).moment)) / f32(max(mass, 1u)));
         progress.top = first.key;
-        progress.totals = Totals(f32(mass) / SHORTLIST_ONE, mean, places.end - places.start);
+        progress.totals = Totals(f32(mass) * (1.0 / SHORTLIST_ONE), mean, places.end - places.start);
         if action.kind == ACTION_TYPICAL_P {
             // It goes by the bits of the deviation. A token's near ties do not stand before it.
             let deviation = pinned(abs(d - mean));
@@ -127,8 +134,11 @@ fn run_on_shortlist(lane: u32, job: Job, from_progress: Progress, first_action: 
         if !cuts_by_mass(action) {
             vote = vote_on_threshold(lane, job, progress, action, places, mine.key);
         }
-        if action.kind == ACTION_TEMPERATURE {
-            progress.scale = dynamic_scale(job.dynamic, progress.totals);
+        if DYNAMIC && is_dynamic {
+            let rest = Totals(max(progress.totals.mass, 1.0), mean, progress.totals.count - 1u);
+            let heat = heat_of(job.dynamic, Field(first.key, heaviest, rest));
+            progress.scale = heat.scale;
+            vote.y = vote.x || !heat.is_greedy;
         }
         if survives && vote.x {
             atomicMin(&(*ballot).start, lane);

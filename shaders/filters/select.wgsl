@@ -1,27 +1,14 @@
 // One workgroup a job. Finds the band's top, and takes the job's actions until one needs another
 // pass over the row. A job that fails, is greedy or fits a shortlist ends here.
 // import filters/bracket
+// import filters/first
 // import filters/listed
 
 var<workgroup> sh_action: atomic<u32>;
 var<workgroup> sh_only_first: atomic<u32>;
-var<workgroup> sh_first_block: atomic<u32>;
-var<workgroup> sh_first_id: atomic<u32>;
 var<workgroup> sh_tied: atomic<u32>;
 
-// The first token of the band, which lies in the first block whose peak is the top.
-fn first_token(lane: u32, row: Row, progress: Progress, champion: Rank) -> Verdict {
-    if champion.key == progress.top {
-        atomicMin(&sh_first_block, champion.id / BLOCK_TOKENS);
-    }
-    workgroupBarrier();
-    let tokens = within(quad_tokens(row, atomicLoad(&sh_first_block) * BLOCK_QUADS + lane), progress.band);
-    let id = min_of(select(vec4(LAST_ID), tokens.ids, tokens.keys == vec4(progress.top)));
-    if id != LAST_ID {
-        atomicMin(&sh_first_id, id);
-    }
-    workgroupBarrier();
-    let first = Rank(progress.top, atomicLoad(&sh_first_id));
+fn only_token(lane: u32, progress: Progress, first: Rank) -> Verdict {
     let kept = Kept(STATUS_OK, Band(first, first), progress.peaks, first.key, UNIT_SCALE, 1.0);
     return Verdict(lane == 0u, first.id, 1.0, 1u, kept);
 }
@@ -29,23 +16,20 @@ fn first_token(lane: u32, row: Row, progress: Progress, champion: Rank) -> Verdi
 // The totals of the whole row, from the sums that `scan` left.
 fn scanned_totals(lane: u32, job: Job, top: u32) -> Totals {
     let f = falloff(top, job.scan_scale);
-    add_to_mass(mass_of_chunks(lane, job.area.peaks, job.area.weights, f));
     if MOMENTS && has(job.flags, FLAG_MOMENTS) {
-        let weighed = moments_of_chunks(lane, job.area, job.area.peaks, f);
-        add_to_moment(weighed.moment);
-        add_to_count(weighed.count);
+        add_to_survey(weigh_with_moments(lane, job.area, job.area.peaks, f));
+    }
+    if !has(job.flags, FLAG_MOMENTS) {
+        add_to_mass(mass_of_chunks(lane, job.area.peaks, job.area.weights, f));
     }
     workgroupBarrier();
-    return totals_under(top, surveyed_mass());
+    return totals_of(surveyed_mass());
 }
 
 // Narrows the band by an action that needs no pass. Returns whether only the first token is left.
 fn apply_threshold(job: Job, progress: ptr<function, Progress>, action: Action) -> bool {
     let top = (*progress).top;
     let key = threshold_key(job, *progress, action);
-    if action.kind == ACTION_TEMPERATURE {
-        (*progress).scale = dynamic_scale(job.dynamic, (*progress).totals);
-    }
     (*progress).band.last = earlier((*progress).band.last, all_at(min(key, top)));
     return key > top && !has(action.flags, ACTION_KEEPS_TIES);
 }
@@ -75,12 +59,21 @@ fn advance(lane: u32, job_ix: u32, from_progress: Progress, first_action: u32) -
     let champions = champions_of_peaks(lane, from_progress.peaks, HIGHEST_NAN_KEY);
     let top = top_of(max(champions[0].key, champions[1].key));
     var progress = under_top(from_progress, top);
-    if WEIGHS && first_action == job.first_action && has(job.flags, FLAG_WEIGHS) {
-        progress.totals = scanned_totals(lane, job, top);
-    }
-
+    let champion = earlier(champions[0], champions[1]);
     var ix = first_action;
     var only_first = false;
+    // A dynamic temperature needs sums that are fresh, so it always opens its round.
+    let is_dynamic = actions[ix].kind == ACTION_TEMPERATURE;
+    if DYNAMIC && is_dynamic {
+        let first = find_first(lane, row, progress, champion);
+        let heat = heat_of(job.dynamic, survey_field(lane, job.area, progress, first));
+        progress.scale = heat.scale;
+        only_first = heat.is_greedy;
+        ix++;
+    }
+    if WEIGHS && !is_dynamic && first_action == job.first_action && has(job.flags, FLAG_WEIGHS) {
+        progress.totals = scanned_totals(lane, job, top);
+    }
     if ROUNDS || LISTS {
         if has(actions[ix].flags, ACTION_IS_THRESHOLD) {
             for (; has(actions[ix].flags, ACTION_IS_THRESHOLD); ix++) {
@@ -100,7 +93,7 @@ fn advance(lane: u32, job_ix: u32, from_progress: Progress, first_action: u32) -
     // The ways on stand side by side. Nested, they would cost a software driver more at every branch.
     var verdict: Verdict;
     if ends_at_first {
-        verdict = unless_failed(lane, top, first_token(lane, row, progress, earlier(champions[0], champions[1])));
+        verdict = unless_failed(lane, top, only_token(lane, progress, find_first(lane, row, progress, champion).rank));
     }
     let is_shortlisted = !ends_at_first && has(action.flags, ACTION_IS_SHORTLISTED);
     let is_estimated = !ends_at_first && !is_shortlisted && cuts(action) && gathers(action) && action.kind != ACTION_XTC;
@@ -147,9 +140,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
     if lane == 0u {
         atomicStore(&sh_action, progress.action);
         atomicStore(&sh_only_first, 0u);
-        atomicStore(&sh_first_block, LAST_ID);
-        atomicStore(&sh_first_id, LAST_ID);
         atomicStore(&sh_tied, 0u);
+        clear_first();
         clear_survey();
         if BRACKETS {
             clear_glimpse();

@@ -25,7 +25,7 @@ struct Spread {
 }
 
 fn mean_of(spread: Spread) -> f32 {
-    return pinned(f32(spread.gaps) / SPREAD_ONE / f32(max(spread.count, 1u)));
+    return pinned(f32(spread.gaps) * (1.0 / SPREAD_ONE) / f32(max(spread.count, 1u)));
 }
 
 // The lowest logit, if no NaN is among them.
@@ -100,7 +100,7 @@ fn spread_chunk(job: Job, progress: Progress, ix: u32) {
     let at = job.area.spreads + ix;
     scratch[at] = bitcast<u32>(spread.exponent << 8u) | spread.count;
     scratch[at + params.chunks] = bitcast<u32>(mean_of(spread));
-    scratch[at + 2u * params.chunks] = bitcast<u32>(f32(spread.squares) / SPREAD_ONE);
+    scratch[at + 2u * params.chunks] = bitcast<u32>(f32(spread.squares) * (1.0 / SPREAD_ONE));
 }
 
 @compute @workgroup_size(PASS_LANES)

@@ -56,10 +56,15 @@ fn count_carefully(so_far: Summary, row: Row, chunk: Chunk, quads: u32) -> Summa
 // Adds their weight and moment.
 fn weigh_carefully(so_far: Summary, row: Row, chunk: Chunk, quads: u32, scale: Scale) -> Summary {
     var summary = so_far;
+    var infinities = 0u;
     for (var left = quads; left != 0u; left = without_lowest_bit(left)) {
-        let d = distances(falloff(summary.peak, scale), chunk_tokens(row, chunk, firstTrailingBit(left)).keys);
+        let keys = chunk_tokens(row, chunk, firstTrailingBit(left)).keys;
+        let d = distances(falloff(summary.peak, scale), keys);
         summary.sums.weight += weight_units(d);
         summary.sums.moment += moment_units(d);
+        // Beside +inf nothing else counts. Such a chunk is all weighed here.
+        infinities += sum_of(vec4u(keys == vec4(KEY_INF)));
+        summary.sums.count = select(summary.sums.count, infinities, summary.peak == KEY_INF);
     }
     return summary;
 }
@@ -107,7 +112,7 @@ fn scan_chunk(job: Job, wanted: Wanted, ix: u32) -> Held {
 
     if RAW && has(job.flags, FLAG_RAW_SUMMARIES) {
         let plain = open_chunk(raw_row_of(job), ix);
-        let at_one = wanted_at(Scale(0, LOG2_E), true, false);
+        let at_one = wanted_at(NATURAL_SCALE, true, false);
         let raw = summarize(raw_row_of(job), plain, split_of(row, plain), quads, ends, at_one);
         scratch[job.area.raw_peaks + ix] = raw.peak;
         scratch[job.area.raw_weights + ix] = raw.sums.weight;

@@ -56,8 +56,8 @@ fn rescaling_of(f: Falloff, peaks: vec4u) -> Rescaling {
     // A chunk weighs nothing unless its peak is sure to survive `wide_of`, so that a draw which
     // lands in it finds a token there.
     const FARTHEST = f32(WIDE_FRACTION_BITS - 1);
-    let d = distances(f, peaks);
-    return Rescaling(d, select(vec4(0.0), exp2(-d) / CHUNK_ONE, d <= vec4(FARTHEST)));
+    let d = pinned4(distances(f, peaks));
+    return Rescaling(d, select(vec4(0.0), exp2(-d) * (1.0 / CHUNK_ONE), d <= vec4(FARTHEST)));
 }
 
 fn rescaled(rescaling: Rescaling, sums: vec4u) -> vec4f {
@@ -94,16 +94,30 @@ fn mass_of_chunks(lane: u32, peaks: u32, weights: u32, f: Falloff) -> Wide {
     return mass;
 }
 
-// Their moment and count, which only the filters that need the entropy ask for.
-fn moments_of_chunks(lane: u32, area: Area, peaks: u32, f: Falloff) -> Weighed {
+// A chunk counts its tokens as if its own peak were the top, but beside +inf nothing else counts.
+fn count_beside_top(counts: vec4u, peaks: vec4u, f: Falloff) -> u32 {
+    return sum_of(select(vec4(0u), counts, peaks >= vec4(f.lowest_key)));
+}
+
+// Adds all three sums of four chunks, from `first` on, which have these peaks.
+fn weighed_with(so_far: Weighed, area: Area, first: u32, peaks: vec4u, f: Falloff) -> Weighed {
+    let rescaling = rescaling_of(f, peaks);
+    let masses = rescaled(rescaling, four_words(area.weights + first));
+    // A token's distance from the top is its peak's, and then its own from that peak.
+    let to_peaks = wide_sum(masses * rescaling.distances);
+    let from_peaks = wide_sum(rescaled(rescaling, four_words(area.moments + first)));
+    return Weighed(
+        wide_add(so_far.mass, wide_sum(masses)),
+        wide_add(so_far.moment, wide_add(to_peaks, from_peaks)),
+        so_far.count + count_beside_top(four_words(area.counts + first), peaks, f),
+    );
+}
+
+// All three sums of this lane's chunks, which only the filters that need the entropy ask for.
+fn weigh_with_moments(lane: u32, area: Area, peaks: u32, f: Falloff) -> Weighed {
     var weighed: Weighed;
     for (var first = 4u * lane; first < params.chunks; first += LOAD_CHUNKS) {
-        let rescaling = rescaling_of(f, four_words(peaks + first));
-        // A token's distance from the top is its peak's, and then its own from that peak.
-        let to_peaks = rescaled(rescaling, four_words(area.weights + first)) * rescaling.distances;
-        let from_peaks = rescaled(rescaling, four_words(area.moments + first));
-        weighed.moment = wide_add(weighed.moment, wide_add(wide_sum(to_peaks), wide_sum(from_peaks)));
-        weighed.count += sum_of(four_words(area.counts + first));
+        weighed = weighed_with(weighed, area, first, four_words(peaks + first), f);
     }
     return weighed;
 }
@@ -128,6 +142,12 @@ fn add_to_count(count: u32) {
     }
 }
 
+fn add_to_survey(weighed: Weighed) {
+    add_to_mass(weighed.mass);
+    add_to_moment(weighed.moment);
+    add_to_count(weighed.count);
+}
+
 // A barrier must come between these and the additions.
 fn surveyed_mass() -> Wide {
     return Wide(atomicLoad(&sh_mass[0]), atomicLoad(&sh_mass[1]));
@@ -137,10 +157,8 @@ fn surveyed_moment() -> Wide {
     return Wide(atomicLoad(&sh_moment[0]), atomicLoad(&sh_moment[1]));
 }
 
-fn totals_under(top: u32, wide_mass: Wide) -> Totals {
+fn totals_of(wide_mass: Wide) -> Totals {
     // The top weighs one, however `exp2` errs.
     let mass = max(float_of(wide_mass), 1.0);
-    // Beside +inf nothing else counts, though the chunks have counted it.
-    let count = select(atomicLoad(&sh_count), u32(mass + 0.5), top == KEY_INF);
-    return Totals(mass, pinned(float_of(surveyed_moment()) / mass), count);
+    return Totals(mass, pinned(float_of(surveyed_moment()) / mass), atomicLoad(&sh_count));
 }

@@ -1,28 +1,31 @@
 // The rules of the filters that keep every token whose weight reaches a threshold.
 // import filters/actions
-// import filters/dynamic
 // import shared/ranks
 // import shared/weights
 
-// A little over 1e-6 of a weight, as a distance: that close to a threshold counts as reaching it.
-const REACH = 2e-6;
+// A token this much farther than a threshold still reaches it. That is the contract's 1e-6 of a
+// weight, and as much as the mass and its logarithm can be out.
+const REACH = 4e-6;
+
+// The log2 of a probability's weight. The whole parts go first, since they cancel with no rounding.
+fn times_mass(log2_probability: f32, mass: f32) -> f32 {
+    return pinned(log2_probability + f32(exponent_of(bitcast<u32>(mass)) - EXPONENT_BIAS)) + log2_of_mantissa(mass);
+}
 
 // The log2 of the weight that a token must reach. The action's value is the log2 of its setting.
 fn log2_threshold(job: Job, progress: Progress, action: Action) -> f32 {
-    let log2_mass = pinned(log2(max(progress.totals.mass, 1.0)));
+    let mass = max(progress.totals.mass, 1.0);
     // A kind with no rule keeps only the first token, which no test of it can miss.
     var log2_weight = BOUNDLESS;
     if action.kind == ACTION_MIN_P {
         log2_weight = action.value;
     } else if action.kind == ACTION_EPSILON_CUTOFF || action.kind == ACTION_XTC {
-        log2_weight = action.value + log2_mass;
+        log2_weight = times_mass(action.value, mass);
     } else if action.kind == ACTION_ETA_CUTOFF {
-        // The entropy is log2_mass + mean, so the mass cancels out of sqrt(eta) * 2^-entropy.
-        log2_weight = min(action.value + log2_mass, 0.5 * action.value - progress.totals.mean);
+        // The entropy is log2(mass) + mean, so the mass cancels out of sqrt(eta) * 2^-entropy.
+        log2_weight = min(times_mass(action.value, mass), 0.5 * action.value - progress.totals.mean);
     } else if action.kind == ACTION_MIROSTAT {
-        log2_weight = select(action.value, -progress.mu, has(job.flags, FLAG_RECALLS)) + log2_mass;
-    } else if action.kind == ACTION_TEMPERATURE {
-        log2_weight = -dynamic_reach(job.dynamic, progress.totals);
+        log2_weight = times_mass(select(action.value, -progress.mu, has(job.flags, FLAG_RECALLS)), mass);
     }
     return pinned(log2_weight);
 }

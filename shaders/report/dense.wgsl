@@ -7,10 +7,8 @@ const BITS_NAN = 0x7fc00000u;
 
 fn scaled_bits(temperature: Scale, key: u32) -> u32 {
     let logit = bits_of_key(key);
-    let quotient = over((logit & MANTISSA) | BITS_ONE, bitcast<u32>(temperature.mantissa));
-    let scaled = shifted(quotient | (logit & SIGN_BIT), exponent_of(logit) - 127 - temperature.exponent);
-    let finite = key != KEY_NONE && key < KEY_INF;
-    return select(select(logit, scaled, finite && exponent_of(logit) != 0), BITS_NAN, key > KEY_INF);
+    let is_normal = key != KEY_NONE && key < KEY_INF && exponent_of(logit) != 0;
+    return select(select(logit, divided(logit, temperature), is_normal), BITS_NAN, key > KEY_INF);
 }
 
 fn write_quad(job: Job, kept: Kept, tokens: Tokens) {

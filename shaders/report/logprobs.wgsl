@@ -12,25 +12,29 @@ fn raw_view(job: Job) -> View {
     return View(raw_row_of(job), WHOLE_ROW, job.area.raw_peaks);
 }
 
-// Unlike a weight, a logprob is wanted however far from the top it lies.
+// What turns a key into a logprob.
 struct Logs {
-    nats: Falloff,
+    top: u32,
+    // One over the temperature.
+    scale: Scale,
     log_mass: f32,
 }
 
-fn logs_of(top: u32, nats_scale: Scale, mass: f32) -> Logs {
-    return Logs(falloff_up_to(top, nats_scale, 126), log(mass));
-}
-
 fn raw_logs(lane: u32, job: Job, top: u32) -> Logs {
-    add_to_mass(mass_of_chunks(lane, job.area.raw_peaks, job.area.raw_weights, falloff(top, Scale(0, LOG2_E))));
+    add_to_mass(mass_of_chunks(lane, job.area.raw_peaks, job.area.raw_weights, falloff(top, NATURAL_SCALE)));
     workgroupBarrier();
-    return logs_of(top, UNIT_SCALE, max(float_of(surveyed_mass()), 1.0));
+    return Logs(top, UNIT_SCALE, log(max(float_of(surveyed_mass()), 1.0)));
 }
 
+// Unlike a weight, a logprob is wanted however far from the top it lies. So the two logits are
+// brought near 1 before they are subtracted, and a result that overflows stays at the lowest float.
 fn logprob_bits(logs: Logs, key: u32) -> u32 {
-    let logprob = 0.0 - distance_of(logs.nats, key) - logs.log_mass;
-    return select(bitcast<u32>(logprob), BITS_NEG_INF, key < logs.nats.lowest_key);
+    let ends = bits_of_keys(clamp(vec2(logs.top, key).xyxy, vec4(KEY_LOWEST), vec4(KEY_INF - 1u)));
+    let shift = EXPONENT_BIAS - max(exponent_of(ends.x), exponent_of(ends.y));
+    let gap = bitcast<f32>(shifted(ends.x, shift)) - bitcast<f32>(shifted(ends.y, shift));
+    let nats = scaled(bitcast<u32>(gap), Scale(logs.scale.exponent - shift, logs.scale.mantissa));
+    let logprob = plus(nats | SIGN_BIT, bitcast<u32>(logs.log_mass) | SIGN_BIT);
+    return select(logprob, BITS_NEG_INF, key < lowest_key_beside(logs.top));
 }
 
 fn count_in_chunk(view: View, ix: u32, token: Rank) -> u32 {

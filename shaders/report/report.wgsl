@@ -9,7 +9,7 @@ var<workgroup> sh_status: atomic<u32>;
 fn write_logprobs(lane: u32, job: Job, kept: Kept, view: View, drawn: Rank) {
     // A peak that ties with the band's first token may come before it.
     let champions = champions_of_peaks(lane, view.peaks, view.band.first.key - u32(view.band.first.id != 0u));
-    var logs = logs_of(kept.top, Scale(kept.scale.exponent, kept.scale.mantissa * LN_2), kept.mass);
+    var logs = Logs(kept.top, Scale(kept.scale.exponent, kept.scale.mantissa * LN_2), log(kept.mass));
     var band = view.band;
     if has(job.flags, FLAG_RAW_LOGPROBS) {
         let top = top_of(max(champions[0].key, champions[1].key));

@@ -37,6 +37,15 @@ fn pinned(value: f32) -> f32 {
     return pinned4(vec4(value)).x;
 }
 
+// Of a positive, normal value. `log2` is right to 2^-21 only between a half and two.
+fn precise_log2(value: f32) -> f32 {
+    return pinned(f32(exponent_of(bitcast<u32>(value)) - EXPONENT_BIAS) + log2_of_mantissa(value));
+}
+
+fn log2_of_mantissa(value: f32) -> f32 {
+    return pinned(log2(bitcast<f32>((bitcast<u32>(value) & MANTISSA) | BITS_ONE)));
+}
+
 // Values in [0, 2^23), rounded to integers. Beside 2^23 a float's mantissa is the integer itself.
 fn rounded(values: vec4f) -> vec4u {
     return bitcast<vec4u>(values + 0x1p23f) & vec4(MANTISSA);

@@ -1,12 +1,14 @@
 // A token's distance is (top - logit) * scale, and its weight is 2^-distance. This is the careful
 // form, for any logits at any temperature. Integer steps stand around the subtraction, so that
 // nothing overflows and a compiler has nothing to fuse or reorder.
-// import shared/keys
+// import shared/arithmetic
 // import shared/wide
 
 const LOG2_E = 1.442695041;
 const LN_2 = 0.693147181;
 const UNIT_SCALE = Scale(0, 1.0);
+// That of a temperature of 1.
+const NATURAL_SCALE = Scale(0, LOG2_E);
 // Distances stop growing at 2^8 times the scale's mantissa, long after weights reach zero.
 const DISTANCE_BITS = 8;
 const FAR = 512.0;
@@ -25,22 +27,27 @@ struct Falloff {
     floor_key: u32,
     ceiling_key: u32,
     lowest_key: u32,
+    // As bits, which order positive floats.
     widest_gap: i32,
     scale: f32,
 }
 
 // The keys' values times 2^shift. Whatever is or becomes subnormal is zero.
 fn shifted_values(keys: vec4u, shift: i32) -> vec4f {
+    // A key's distance from KEY_ZERO is its value's bits without the sign.
     let offset = bitcast<vec4i>(keys - KEY_ZERO);
-    let normal = abs(offset) >= vec4(max(1, 1 - shift) << 23u);
-    let magnitude = select(vec4(0), abs(offset) + (shift << 23u), normal);
+    let is_normal = abs(offset) >= vec4(max(1, 1 - shift) << MANTISSA_BITS);
+    let magnitude = select(vec4(0), abs(offset) + (shift << MANTISSA_BITS), is_normal);
     return bitcast<vec4f>(bitcast<vec4u>(magnitude) | (bitcast<vec4u>(offset) & vec4(SIGN_BIT)));
 }
 
+// Distances stop growing at 2^distance_bits times the scale's mantissa.
 fn falloff_up_to(top: u32, scale: Scale, distance_bits: i32) -> Falloff {
-    let shrinks = (top > KEY_ZERO + (227u << 23u)) | (scale.exponent < -40);
-    // Only near zero can a gap be small enough to matter at such a low temperature.
-    let grows = (scale.exponent > 60) & (top - (KEY_ZERO - (87u << 23u)) < (174u << 23u));
+    // Under a huge top a gap could overflow, and at a huge temperature the scale could underflow.
+    let shrinks = (top > key_of_power(100)) | (scale.exponent < -40);
+    // At a tiny temperature the scale could overflow, but only near zero is any gap small enough to
+    // matter then. A logit under -1 is as far from such a top as can be, so it is taken as -1.
+    let grows = (scale.exponent > 60) & (abs_key(top) < key_of_power(-40));
     let shift = select(select(0, 60, grows), -48, shrinks);
     let exponent = min(scale.exponent - shift, 100);
     let ceiling_key = clamp(top, KEY_LOWEST, KEY_INF - 1u);
@@ -50,7 +57,7 @@ fn falloff_up_to(top: u32, scale: Scale, distance_bits: i32) -> Falloff {
         select(KEY_LOWEST, KEY_MINUS_ONE, grows),
         ceiling_key,
         lowest_key_beside(top),
-        min(127 + distance_bits - exponent, 255) << 23u,
+        min(EXPONENT_BIAS + distance_bits - exponent, HIGHEST_EXPONENT + 1) << MANTISSA_BITS,
         scale.mantissa * power_of_two(exponent),
     );
 }
@@ -82,10 +89,8 @@ fn weight_of(f: Falloff, key: u32) -> f32 {
 
 // The lowest key at no more than this distance. If that is negative, a key above the top.
 fn lowest_key_within(f: Falloff, limit: f32) -> u32 {
-    let edge = bitcast<u32>(f.top - pinned(clamp(limit, 0.0, BOUNDLESS) / f.scale));
-    let exponent = i32((edge >> 23u) & 0xffu) - f.shift;
-    let unshifted = select(edge - u32(f.shift << 23u), (edge & SIGN_BIT) | 0x7f7fffffu, exponent > 254);
-    let nearest = min(key_of_bits(select(unshifted, 0u, exponent < 1 || (edge << 1u) == 0u)), f.ceiling_key);
+    let gap = bitcast<f32>(over(bitcast<u32>(clamp(limit, 0.0, BOUNDLESS)), bitcast<u32>(f.scale)));
+    let nearest = min(key_of_bits(shifted(bitcast<u32>(f.top - gap), -f.shift)), f.ceiling_key);
     // The subtraction may have rounded outwards.
     let key = max(min(nearest + u32(distance_of(f, nearest) > limit), f.ceiling_key), f.lowest_key);
     return select(select(key, f.lowest_key, limit >= BOUNDLESS), max(f.ceiling_key, f.lowest_key) + 1u, limit < 0.0);
@@ -94,7 +99,7 @@ fn lowest_key_within(f: Falloff, limit: f32) -> u32 {
 // The scale that brings the gap from top to bottom into [0.5, 1).
 fn span_scale(top: u32, bottom: u32) -> Scale {
     let f = falloff(top, UNIT_SCALE);
-    return Scale(126 - (max(gap_bits(f, vec4(bottom)).x, 0) >> 23u) + f.shift, 1.0);
+    return Scale(EXPONENT_BIAS - 1 - (max(gap_bits(f, vec4(bottom)).x, 0) >> MANTISSA_BITS) + f.shift, 1.0);
 }
 
 // The sum, in CHUNK_ONE units, of four amounts in [0, 1] that each come with one added. From 1 to 2

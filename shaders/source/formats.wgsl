@@ -8,11 +8,15 @@ fn widen(dtype: u32, raw: vec4u) -> vec4u {
         return upper;
     }
     // `unpack2x16float` may lose subnormals and infinities.
+    // Its exponent and mantissa, where an f32 has them, and then with an f32's bias.
+    const F16_BIAS = 15;
     let magnitude = (upper & vec4(~SIGN_BIT)) >> vec4(3u);
-    let normal = magnitude + (112u << 23u);
-    // Exact, and the lower of the two just where the value is subnormal.
-    let subnormal = bitcast<vec4u>(fma(bitcast<vec4f>(normal), vec4(2.0), vec4(-0x1p-14f)));
-    let widened = select(min(normal, subnormal), magnitude | vec4(255u << 23u), magnitude >= vec4(31u << 23u));
+    let normal = magnitude + u32(EXPONENT_BIAS - F16_BIAS) * IMPLICIT_ONE;
+    // This takes away the leading one that a subnormal lacks. It is exact, and is the lower of the
+    // two just where the value is subnormal. A zero may come with either sign.
+    let subnormal = bitcast<vec4u>(fma(bitcast<vec4f>(normal), vec4(2.0), vec4(-0x1p-14f))) & vec4(~SIGN_BIT);
+    let is_not_finite = magnitude >= vec4(31u * IMPLICIT_ONE);
+    let widened = select(min(normal, subnormal), magnitude | vec4(BITS_INF), is_not_finite);
     return widened | (upper & vec4(SIGN_BIT));
 }
 

@@ -63,6 +63,7 @@ pub struct Rig {
     requests: Vec<Request>,
     turn: usize,
     floor_turn: usize,
+    settled_kernels: u64,
 }
 
 impl Rig {
@@ -81,6 +82,7 @@ impl Rig {
             requests: Vec::new(),
             turn: 0,
             floor_turn: 0,
+            settled_kernels: 0,
         }
     }
 
@@ -196,7 +198,7 @@ impl Rig {
         let (mut encoder, step, encode) = self.encode(&window)?;
         let mut readback = step.read_back(&mut encoder)?;
         self.gpu.queue.submit([encoder.finish()]);
-        let samples = readback.wait(PATIENCE)?;
+        let samples = readback.wait(PATIENCE + self.sampler.kernels().time_to_compile(&mut self.settled_kernels))?;
         let host = micros_since(start);
         if let Some((request, sample)) =
             self.requests.iter().zip(&samples).find(|(_, sample)| sample.status != Status::Ok)

@@ -119,7 +119,7 @@ impl Suite {
         expect!(finishes == planned, "the sequences ended as {finishes:?}");
 
         for steps_per_submit in [STEPS, 1] {
-            let mut pool = Sequences::new(&self.device, &self.queue, 5, 40)?;
+            let mut pool = Sequences::with_kernels(self.sampler.kernels(), 5, 40)?;
             let mut encoder = self.encoder();
             let handles =
                 settings.iter().map(|_| pool.create(&mut encoder, &PROMPT, &[])).collect::<Result<Vec<_>, _>>()?;

@@ -23,7 +23,7 @@ impl Suite {
     async fn speculate(&mut self, table: &Table, base: &Request, masks: &[Mask], held: Held) -> Outcome<Vec<Sample>> {
         let (layout, logits) = (aligned(table), self.buffer(&table.bytes(aligned(table))));
         let drafts = self.empty(8 * u64::from(DRAWS));
-        let mut pool = Sequences::new(&self.device, &self.queue, 2 * DRAWS, 8)?;
+        let mut pool = Sequences::with_kernels(self.sampler.kernels(), 2 * DRAWS, 8)?;
         let mut encoder = self.encoder();
         let (mut requests, mut drafted_on) = (Vec::new(), Vec::new());
         for step in 0..DRAWS {

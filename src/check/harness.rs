@@ -58,15 +58,16 @@ impl Suite {
         self.device.create_command_encoder(&Default::default())
     }
 
-    pub(super) async fn submit<T>(&self, encoder: wgpu::CommandEncoder, readback: Readback<T>) -> Outcome<T> {
+    pub(super) async fn submit<T>(&mut self, encoder: wgpu::CommandEncoder, readback: Readback<T>) -> Outcome<T> {
         self.queue.submit([encoder.finish()]);
+        let patience = self.patience + self.sampler.kernels().time_to_compile(&mut self.settled_kernels);
         #[cfg(target_family = "wasm")]
-        return Ok(readback.await?);
+        return Ok((patience, readback.await?).1);
         #[cfg(not(target_family = "wasm"))]
-        return Ok({ readback }.wait(std::time::Duration::from_secs(60))?);
+        return Ok({ readback }.wait(patience)?);
     }
 
-    pub(super) async fn download(&self, buffer: &wgpu::Buffer) -> Outcome<Vec<u32>> {
+    pub(super) async fn download(&mut self, buffer: &wgpu::Buffer) -> Outcome<Vec<u32>> {
         let staging = memory::create(&self.device, Role::Staging, buffer.size())?;
         let mut encoder = self.encoder();
         let copy = Box::new(|words: &[u32]| Ok(words.to_vec()));

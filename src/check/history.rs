@@ -7,7 +7,7 @@ use super::rows::VOCAB;
 use super::{Failure, Outcome, Suite};
 use crate::limits::{MAX_HISTORY, MAX_PATTERNS, MAX_REPEAT_LENGTH};
 use crate::table::Table;
-use crate::{Breakers, Dtype, Finish, Output, Request, Sample, Scored, reference};
+use crate::{Breakers, Dtype, Finish, Output, Request, Sample, Scored, Stage, reference};
 
 impl Suite {
     /// Holds every edited logit to the reference's, bit for bit: with the histories on the host,
@@ -15,7 +15,7 @@ impl Suite {
     async fn edits_agree(&mut self, table: &Table, requests: &[Request]) -> Outcome {
         let (layout, logits) = (aligned(table), self.buffer(&table.bytes(aligned(table))));
         let longest = requests.iter().map(|request| request.prompt.len() + request.output.len()).max().unwrap_or(0);
-        let mut pool = Sequences::new(&self.device, &self.queue, requests.len() as u32, longest.max(1) as u32)?;
+        let mut pool = Sequences::with_kernels(self.sampler.kernels(), requests.len() as u32, longest.max(1) as u32)?;
         let mut encoder = self.encoder();
         let mut on_device = requests.to_vec();
         for request in &mut on_device {
@@ -125,6 +125,36 @@ impl Suite {
         self.judged(&table, aligned(&table), &requests).await.map(drop)
     }
 
+    /// Answers worked out on paper, each on the row and on a shortlist, and each also with the row's
+    /// tokens blocks apart.
+    pub(super) async fn small_entropies(&mut self) -> Outcome {
+        let dynamic = |range: f32, power: f32| Request::new(0).dynatemp_range(range).dynatemp_exponent(power);
+        let examples: [(&[f32], Request, f32); 5] = [
+            (&[20.0, 0.0], dynamic(20.0, 0.05), 0.101_30f32.ln()),
+            (&[90.0, 0.0], dynamic(1000.0, 0.01), 0.4475f32.ln()),
+            (&[700.0, 0.0], dynamic(1e6, 0.01), -1.114_12),
+            (&[30.0, 10.0, -10.0], dynamic(2.0, 1.0), -1.692e8),
+            (&[2.0, 1.0, 0.0], Request::new(0).temperature(1e-38), -1e38),
+        ];
+        for ((logits, request, second), apart) in examples.iter().flat_map(|example| [(example, 1), (example, 600)]) {
+            let mut row = vec![f32::NEG_INFINITY; 2000];
+            (0..).step_by(apart).zip(*logits).for_each(|(id, &logit)| row[id] = logit);
+            let table = Table::new(Dtype::F32, vec![row]);
+            let request = request.clone().uniform(0.999_99).top_logprobs(2).final_logprobs(true);
+            let order = [Stage::TopK, Stage::Temperature];
+            let requests = [request.clone(), request.clone().top_k(9).order(order), request.top_k(999).order(order)];
+            for (request, sample) in requests.iter().zip(self.judged(&table, aligned(&table), &requests).await?) {
+                let got = sample.logprobs.and_then(|logprobs| logprobs.top.get(1).copied()).map_or(0.0, |top| top.1);
+                expect!(
+                    (got / second - 1.0).abs() < 2e-4,
+                    "{} gave the second token {got}, not {second}",
+                    brief(request)
+                );
+            }
+        }
+        Ok(())
+    }
+
     /// Alone, a request's first token is counted as the row is read. Beside an edit it is counted later.
     async fn scores_alone(&mut self, dtype: Dtype) -> Outcome {
         let random = &mut Random::new(24);
@@ -200,7 +230,7 @@ impl Suite {
         let request =
             |index: usize, step: u32| settings[index].clone().row(step % 3).seed(index as u64).step(step.into());
 
-        let mut pool = Sequences::new(&self.device, &self.queue, 4, STEPS + 10)?;
+        let mut pool = Sequences::with_kernels(self.sampler.kernels(), 4, STEPS + 10)?;
         let mut encoder = self.encoder();
         let handles =
             settings.iter().map(|_| pool.create(&mut encoder, &PROMPT, &[])).collect::<Result<Vec<_>, _>>()?;

@@ -24,6 +24,8 @@ mod speculation;
 #[cfg(test)]
 mod tests;
 
+use std::time::Duration;
+
 use super::{Sampler, wgpu};
 use crate::Dtype;
 
@@ -46,12 +48,17 @@ pub struct Suite {
     device: wgpu::Device,
     queue: wgpu::Queue,
     sampler: Sampler,
+    /// How many of its kernels have had the time to compile.
+    settled_kernels: u64,
+    /// How long a step may take once they have.
+    patience: Duration,
 }
 
 impl Suite {
     /// A suite for a device with at least the default limits.
     pub fn new(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
-        Self { device: device.clone(), queue: queue.clone(), sampler: Sampler::new(device, queue) }
+        let (sampler, patience) = (Sampler::new(device, queue), Duration::from_secs(60));
+        Self { device: device.clone(), queue: queue.clone(), sampler, settled_kernels: 0, patience }
     }
 }
 
@@ -63,7 +70,8 @@ macro_rules! cases {
         }
 
         impl Suite {
-            /// Runs one of the [`cases`]. Outside a browser it blocks, for up to a minute a step.
+            /// Runs one of the [`cases`]. Outside a browser it blocks, for up to a minute a step,
+            /// and ten more for each kernel that the driver has yet to compile.
             ///
             /// # Errors
             ///
@@ -80,6 +88,7 @@ macro_rules! cases {
 
 cases! {
     "paper-examples" => paper_examples(),
+    "round-thresholds" => round_thresholds(),
     "routes-f32" => routes(Dtype::F32),
     "routes-f16" => routes(Dtype::F16),
     "routes-bf16" => routes(Dtype::Bf16),
@@ -87,6 +96,7 @@ cases! {
     "extreme-values" => extreme_values(),
     "tile-edges" => tile_edges(Dtype::F32, &[1, 2, 3, 5, 255, 257, 4095, 4096, 4097, 8193, 16_383, 16_385], false),
     "largest-vocabulary" => largest_vocabulary(),
+    "rare-routes" => rare_routes(),
     "other-filters" => other_filters(),
     "orders" => orders(),
     "masks-and-penalties" => masks_and_penalties(),
@@ -94,6 +104,7 @@ cases! {
     "history-rules" => history_rules(),
     "degenerate-histories" => degenerate_histories(),
     "adaptive-filters" => adaptive_filters(),
+    "small-entropies" => small_entropies(),
     "scores" => scores(),
     "step-outputs" => step_outputs(),
     "sequences" => sequences(),

@@ -10,6 +10,9 @@ use crate::{Dtype, Engine, Request};
 /// Several times what the list of undecided tokens holds, and not a round number.
 pub const VOCAB: u32 = 13_001;
 
+/// Long enough for every rare route.
+pub const RARE_VOCAB: u32 = 40_000;
+
 impl Suite {
     /// Answers worked out on paper, so that they do not rest on the reference.
     pub(super) async fn paper_examples(&mut self) -> Outcome {
@@ -68,12 +71,30 @@ impl Suite {
         Ok(())
     }
 
+    /// A threshold that equals every token's probability keeps them all, however large the mass.
+    pub(super) async fn round_thresholds(&mut self) -> Outcome {
+        for vocab in [10, 1000, 50_000, 1_000_000] {
+            let table = Table::new(Dtype::F32, vec![vec![0.0; vocab as usize]]);
+            let (plain, each) = (Request::new(0).seed(1), 1.0 / vocab as f32);
+            let requests = [
+                (plain.clone().epsilon_cutoff(each), vocab),
+                (plain.clone().eta_cutoff(each), vocab),
+                (plain.clone().xtc_probability(1.0).xtc_threshold(each), 1),
+            ];
+            for (request, kept) in requests {
+                let sample = self.sample(&table, aligned(&table), std::slice::from_ref(&request)).await?.remove(0);
+                expect!(sample.kept == kept, "{} kept {} of {vocab} equal tokens", brief(&request), sample.kept);
+            }
+        }
+        Ok(())
+    }
+
     pub(super) async fn routes(&mut self, dtype: Dtype) -> Outcome {
         let random = &mut Random::new(1);
         let mut rows = every_shape(random, VOCAB);
         rows.extend(unlucky_for_the_bracket(random, VOCAB));
-        // Subnormal as f16.
-        rows.push((0..VOCAB).map(|_| 3e-5 * random.bell()).collect());
+        // Subnormal as f16, or zero.
+        rows.push((0..VOCAB).map(|_| random.pick(&[0.0, 3e-5, 3e-5]) * random.bell()).collect());
         let table = Table::new(dtype, rows);
         let requests = for_each_row(&table, |row| every_route(random, row));
         let [usual, other] = both_layouts(&table);
@@ -188,6 +209,15 @@ impl Suite {
             engines.chain(shuffled).collect()
         });
         self.judged(&table, aligned(&table), &requests).await.map(drop)
+    }
+
+    pub(super) async fn rare_routes(&mut self) -> Outcome {
+        for RareRow { route, row, request } in rare_rows(RARE_VOCAB) {
+            let table = Table::new(Dtype::F32, vec![row]);
+            let judged = self.judged(&table, aligned(&table), &[request]).await;
+            judged.map_err(|failure| Failure(format!("{route}: {failure}")))?;
+        }
+        Ok(())
     }
 
     pub(super) async fn other_filters(&mut self) -> Outcome {

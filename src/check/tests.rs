@@ -3,10 +3,11 @@ use std::sync::LazyLock;
 use pollster::block_on;
 
 use super::super::Gpu;
-use super::harness::{both_layouts, for_each_row};
+use super::harness::{both_layouts, for_each_row, judge};
 use super::inputs::*;
 use super::*;
-use crate::kernels::Variant;
+use crate::kernels::sloppy::Lean;
+use crate::kernels::{Kernel, Variant};
 use crate::table::Table;
 use crate::{Request, Scored};
 
@@ -39,17 +40,72 @@ fn with_suite(test: impl FnOnce(&mut Suite)) {
     test(super::super::gpu::lock(&SUITE).get_or_insert_with(new_suite));
 }
 
-/// `LOGIT_SAMPLER_CASES` narrows it, as `check --case` does.
-#[test]
-fn every_case_passes() {
+/// `LOGIT_SAMPLER_CASES` narrows them, as `check --case` does.
+fn failures_of_every_case(suite: &mut Suite) -> Vec<(&'static str, Failure)> {
     let wanted = std::env::var("LOGIT_SAMPLER_CASES").unwrap_or_default();
     let cases = Vec::from_iter(cases().filter(|case| wanted.split(',').any(|part| case.contains(part))));
     assert!(!cases.is_empty());
-    with_suite(|suite| {
-        let failures: Vec<_> =
-            cases.iter().filter_map(|case| block_on(suite.run(case)).err().map(|failure| (case, failure))).collect();
-        assert!(failures.is_empty(), "{failures:#?}");
-    });
+    cases.into_iter().filter_map(|case| block_on(suite.run(case)).err().map(|failure| (case, failure))).collect()
+}
+
+#[test]
+fn every_case_passes() {
+    with_suite(|suite| assert_eq!(failures_of_every_case(suite), []));
+}
+
+#[test]
+fn every_case_passes_on_the_worst_arithmetic() {
+    use Lean::*;
+
+    let mut suite = new_suite();
+    suite.sampler.runner.kernels.junk = false;
+    // The powers, the logarithms and the quotients. Any two meet in every pair of directions.
+    for leans in [[Up, Up, Up], [Up, Down, Down], [Down, Up, Down], [Down, Down, Up], [Either; 3]] {
+        suite.sampler.runner.kernels.sloppiness = Some(Lean::stamp_bits(leans));
+        assert_eq!(failures_of_every_case(&mut suite), [], "{leans:?}");
+        judge_extreme_requests(&mut suite, seeds(6));
+    }
+}
+
+#[test]
+fn the_worst_arithmetic_shows_a_kernel_that_counts_on_better() {
+    let negative_zero = ("vec4(-0x1p-14f))) & vec4(~SIGN_BIT)", "vec4(-0x1p-14f)))");
+    let loose_logarithm = ("times_mass(action.value, mass);", "action.value + log2(mass) + 2e-6;");
+    for (case, fault) in [("routes-f16", negative_zero), ("round-thresholds", loose_logarithm)] {
+        let mut suite = broken_suite(&[fault]);
+        suite.sampler.runner.kernels.sloppiness = Some(Lean::stamp_bits([Lean::Up; 3]));
+        assert!(block_on(suite.run(case)).is_err(), "{case}");
+    }
+}
+
+#[test]
+fn the_time_to_compile_does_not_count_against_a_step() {
+    let table = Table::new(Dtype::F32, vec![vec![1.0, 2.0]]);
+    let mut suite = new_suite();
+    suite.patience = Duration::ZERO;
+    block_on(suite.judged(&table, table.layout(), &[Request::greedy(0)])).unwrap();
+    assert_eq!(suite.sampler.kernels().time_to_compile(&mut suite.settled_kernels), Duration::ZERO);
+}
+
+/// The next two are for `.ci/run races`, which reads what the validation layer prints.
+#[test]
+#[ignore = "needs the race detector"]
+fn races_in_every_kernel() {
+    let mut suite = new_suite();
+    suite.sampler.runner.kernels.junk = false;
+    assert_eq!(failures_of_every_case(&mut suite), []);
+    let has_run = suite.sampler.kernels().kinds();
+    assert_eq!(Vec::from_iter(Kernel::ALL.iter().filter(|kernel| !has_run.contains(kernel))), [&Kernel::Scan; 0]);
+}
+
+#[test]
+#[ignore = "needs the race detector"]
+fn races_without_a_barrier() {
+    let table = Table::new(Dtype::F32, vec![vec![1.0, 2.0]]);
+    let mut suite =
+        broken_suite(&[("sh_lane_sums[lane] = own;\n    workgroupBarrier();", "sh_lane_sums[lane] = own;")]);
+    suite.sampler.runner.kernels.junk = false;
+    block_on(suite.sample(&table, table.layout(), &[Request::new(0).seed(1)])).unwrap();
 }
 
 #[test]
@@ -97,7 +153,7 @@ fn each_rare_route_is_taken_by_the_row_that_was_built_for_it() {
         &[("summary.sums.weight += weight_units(d);", "")],
         &[("(ends.deepest >= RAW_NEG_INF)", "false")],
     ];
-    for (RareRow { route, row, request }, faults) in rare_rows(40_000).into_iter().zip(faults) {
+    for (RareRow { route, row, request }, faults) in rare_rows(super::rows::RARE_VOCAB).into_iter().zip(faults) {
         let table = Table::new(Dtype::F32, vec![row]);
         let judged =
             |faults| block_on(broken_suite(faults).judged(&table, table.layout(), std::slice::from_ref(&request)));
@@ -152,11 +208,38 @@ fn a_draft_model_may_have_another_type() {
 }
 
 /// `LOGIT_SAMPLER_SEEDS=1000` searches further.
+fn seeds(usual: u64) -> std::ops::Range<u64> {
+    0..std::env::var("LOGIT_SAMPLER_SEEDS").map_or(usual, |seeds| seeds.parse().unwrap())
+}
+
+fn judge_extreme_requests(suite: &mut Suite, seeds: std::ops::Range<u64>) {
+    let mut failures = Vec::new();
+    for seed in seeds {
+        let random = &mut Random::new(2000 + seed);
+        let vocab = if seed % 4 == 0 { 4097 + random.below(3000) } else { 3 + random.skewed(700) };
+        let mut rows = [every_shape(random, vocab), odd_rows(random, vocab, [0, 1, 2])].concat();
+        for scale in [1e-30, 1e-5, 30.0, 1e4, 1e19, 1e38] {
+            rows.push((0..vocab).map(|_| scale * random.bell().clamp(-3.0, 3.0)).collect());
+        }
+        let table = Table::new(if seed % 5 == 4 { Dtype::Bf16 } else { Dtype::F32 }, rows);
+        let requests = for_each_row(&table, |row| (0..6).map(|_| extreme_request(random, row, vocab)).collect());
+        let samples = block_on(suite.sample(&table, both_layouts(&table)[0], &requests)).unwrap();
+        for (request, sample) in requests.chunks(1).zip(samples.chunks(1)) {
+            failures.extend(judge(&table, request, sample).err().map(|failure| format!("seed {seed}: {failure}")));
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn random_requests_from_the_whole_range_of_every_parameter() {
+    with_suite(|suite| judge_extreme_requests(suite, seeds(40)));
+}
+
 #[test]
 fn random_requests_on_random_rows() {
-    let seeds = std::env::var("LOGIT_SAMPLER_SEEDS").map_or(24, |seeds| seeds.parse().unwrap());
     with_suite(|suite| {
-        for seed in 0..seeds {
+        for seed in seeds(24) {
             let random = &mut Random::new(1000 + seed);
             let vocab = if seed % 2 == 0 { 1 + random.skewed(5000) } else { 5000 + random.below(30_000) };
             let table = Table::new(DTYPES[seed as usize % 3], every_shape(random, vocab));

@@ -6,7 +6,8 @@ use anyhow::Result;
 use logit_sampler::table::Table;
 use logit_sampler::{Batch, Gpu, Layout, Output, Request, Sample, Sampler, inspect, wgpu};
 
-const PATIENCE: Duration = Duration::from_secs(300);
+/// A driver may compile a batch's kernels only as it runs them, which on a slow machine takes minutes for each.
+const PATIENCE: Duration = Duration::from_secs(3600);
 
 /// Logits to read in one submit. A driver may reset a GPU that stays busy for seconds.
 const LOGITS_PER_SUBMIT: usize = 1 << 26;

@@ -7,6 +7,9 @@ use crate::kernels::{Binding, Family, Variant};
 use crate::plan::reservation;
 use crate::{Error, Reservation};
 
+/// For one kernel.
+const COMPILING_PATIENCE: std::time::Duration = std::time::Duration::from_secs(600);
+
 /// The kernels that have been compiled for a device. Clones share them, across threads too.
 ///
 /// A [`Sampler`](super::Sampler) makes its own unless it is given these. Each kernel is compiled
@@ -23,6 +26,9 @@ pub struct Kernels {
     /// Lets a test fill workgroup and scratch memory with junk first.
     #[cfg(test)]
     pub(crate) junk: bool,
+    /// Lets a test spoil the arithmetic, with these bits in every stamp.
+    #[cfg(test)]
+    pub(crate) sloppiness: Option<u32>,
 }
 
 #[derive(Debug, Default)]
@@ -45,6 +51,8 @@ impl Kernels {
             sabotage: Vec::new(),
             #[cfg(test)]
             junk: false,
+            #[cfg(test)]
+            sloppiness: None,
         }
     }
 
@@ -132,12 +140,25 @@ impl Kernels {
         .map_err(|error| refused("a kernel", error))?;
         #[cfg(not(target_family = "wasm"))]
         {
-            let patience = std::time::Duration::from_secs(600);
+            let patience = COMPILING_PATIENCE;
             let has_run = || arrival.try_recv() == Err(std::sync::mpsc::TryRecvError::Disconnected);
             super::waiting::until(&self.device, patience, has_run).then_some(()).ok_or(Error::Timeout(patience))?;
         }
         drop(arrival);
         Ok(())
+    }
+
+    /// How much longer to wait for work whose kernels are new since `seen` were compiled. A driver may
+    /// compile one only as it first runs it, which on a slow machine takes minutes.
+    #[allow(dead_code, reason = "only the conformance suite and the benchmark have to guess at a timeout")]
+    pub(crate) fn time_to_compile(&self, seen: &mut u64) -> std::time::Duration {
+        let count = self.count();
+        COMPILING_PATIENCE * (count - std::mem::replace(seen, count)) as u32
+    }
+
+    #[cfg(test)]
+    pub(crate) fn kinds(&self) -> HashSet<crate::kernels::Kernel> {
+        lock(&self.shared).compiled.keys().map(|variant| variant.kernel).collect()
     }
 
     pub(super) fn count(&self) -> u64 {
@@ -199,6 +220,11 @@ impl Kernels {
         let source = self.sabotage.iter().fold(source, |source, (right, wrong)| source.replace(right, wrong));
         #[cfg(test)]
         let source = if self.junk { crate::kernels::junk::with_junk(&source) } else { source };
+        #[cfg(test)]
+        let source = self
+            .sloppiness
+            .iter()
+            .fold(source, |source, _| crate::kernels::sloppy::with_sloppy_arithmetic(&name, &source));
         let (label, group) = (Some(name.as_str()), self.layout(variant.kernel.family()));
         let module = self.device.create_shader_module(wgpu::ShaderModuleDescriptor {
             label,

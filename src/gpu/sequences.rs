@@ -26,12 +26,18 @@ impl Sequences {
     ///
     /// If either number is zero or past its limit, or if memory runs out.
     pub fn new(device: &wgpu::Device, queue: &wgpu::Queue, count: u32, capacity: u32) -> Result<Self, Error> {
-        let slots = Slots::new(count, capacity, device_limits(device))?;
-        Ok(Self {
-            runner: Runner::new(Kernels::new(device, queue)),
-            buffer: create(device, Role::Sequences, slots.bytes())?,
-            slots,
-        })
+        Self::with_kernels(&Kernels::new(device, queue), count, capacity)
+    }
+
+    /// As [`new`](Self::new), on the device of these kernels, which it shares with a sampler or another pool.
+    ///
+    /// # Errors
+    ///
+    /// As [`new`](Self::new).
+    pub fn with_kernels(kernels: &Kernels, count: u32, capacity: u32) -> Result<Self, Error> {
+        let slots = Slots::new(count, capacity, device_limits(&kernels.device))?;
+        let buffer = create(&kernels.device, Role::Sequences, slots.bytes())?;
+        Ok(Self { runner: Runner::new(kernels.clone()), slots, buffer })
     }
 
     /// Compiles and runs the pool's kernel, and creates the buffers for this many changes and reads

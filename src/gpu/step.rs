@@ -38,6 +38,9 @@ impl Runner {
 
     pub fn stamp(&mut self) -> u32 {
         self.stamp = next_stamp(self.stamp);
+        #[cfg(test)]
+        return self.stamp | self.kernels.sloppiness.unwrap_or(0);
+        #[cfg(not(test))]
         self.stamp
     }
 

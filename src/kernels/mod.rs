@@ -13,6 +13,8 @@ pub use variants::{Kernel, Loader, Switches, Variant};
 #[cfg(test)]
 pub mod junk;
 #[cfg(test)]
+pub mod sloppy;
+#[cfg(test)]
 mod tests;
 #[cfg(test)]
 mod translations;

@@ -109,7 +109,8 @@ records! {
     }
 
     struct Penalties {
-        repetition: f32,
+        /// It may be too small for a normal f32.
+        repetition: Scale,
         frequency: f32,
         presence: f32,
         window: u32,
@@ -146,9 +147,10 @@ records! {
         breakers: u32,
     }
 
+    /// Its temperatures run from `low` to `low + span`.
     struct DynamicTemperature {
-        low: f32,
-        high: f32,
+        low: Scale,
+        span: Scale,
         exponent: f32,
     }
 
@@ -307,8 +309,11 @@ records! {
 }
 
 impl Scale {
-    /// `value` must be a positive, normal f64.
+    /// `value` must be a positive, normal f64, or zero, whose exponent is below any other's.
     pub fn of(value: f64) -> Self {
+        if value == 0.0 {
+            return Self { exponent: -4096, mantissa: 0.0 };
+        }
         let exponent = (value.to_bits() >> 52) as i32 - 1023;
         Self { exponent, mantissa: f64::from_bits((value.to_bits() << 12 >> 12) | 1f64.to_bits()) as f32 }
     }

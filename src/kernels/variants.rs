@@ -30,9 +30,12 @@ impl Switches {
     pub const CUTS: Self = Self(1 << 7);
     /// Edits that match the end of the history.
     pub const MATCHES: Self = Self(1 << 8);
+    /// A dynamic temperature.
+    pub const DYNAMIC: Self = Self(1 << 9);
 
     /// In the order of their bits.
-    const NAMES: [&str; 9] = ["EDITS", "WEIGHS", "MOMENTS", "RAW", "LISTS", "ROUNDS", "BRACKETS", "CUTS", "MATCHES"];
+    const NAMES: [&str; 10] =
+        ["EDITS", "WEIGHS", "MOMENTS", "RAW", "LISTS", "ROUNDS", "BRACKETS", "CUTS", "MATCHES", "DYNAMIC"];
     const ALL: Self = Self((1 << Self::NAMES.len()) - 1);
 
     #[cfg(any(test, feature = "bench"))]
@@ -69,6 +72,9 @@ impl Switches {
 
     /// Beside its edits, `select` has a form for shortlists alone, and a ladder of forms for rounds.
     fn completed_for_select(self) -> Self {
+        if self.has(Self::DYNAMIC) && !self.has(Self::ROUNDS | Self::MOMENTS) {
+            return (self | Self::ROUNDS | Self::MOMENTS).completed_for_select();
+        }
         if !self.has(Self::ROUNDS) && !self.has(Self::BRACKETS) {
             // A plain draw weighs the row, but needs no `select`.
             return Self::LISTS.when(self.has(Self::LISTS)) | Self::EDITS.when(self.has(Self::EDITS));
@@ -131,7 +137,7 @@ kernels! {
     Scan: "filters/scan", Filters, Rows, [EDITS, WEIGHS, MOMENTS, RAW];
     Spread: "filters/spread", Filters, Rows, [EDITS];
     Sigma: "filters/sigma", Filters, Nothing, [];
-    Select: "filters/select", Filters, Few, [EDITS, WEIGHS, MOMENTS, LISTS, ROUNDS, BRACKETS];
+    Select: "filters/select", Filters, Few, [EDITS, WEIGHS, MOMENTS, LISTS, ROUNDS, BRACKETS, DYNAMIC];
     Gather: "filters/gather", Filters, Rows, [EDITS];
     Finish: "filters/finish", Filters, Few, [EDITS, CUTS];
     Accept: "speculation/accept", Accept, TwoModels, [EDITS];

@@ -7,6 +7,7 @@ use crate::api::{Error, Finish, Logprobs, Sample, Score, Status};
 use crate::kernels::constants::*;
 
 pub const MOST_RANK_PARTS: u32 = 16;
+const STAMP_BITS: u32 = 0xff_ffff;
 
 /// What one request asked for, and where it starts in the results.
 #[derive(Clone, Copy, Debug, Default)]
@@ -152,7 +153,7 @@ impl ResultsLayout {
 pub fn decode_status(word: u32, stamp: u32) -> Result<Option<(Status, Option<Finish>)>, Error> {
     const STATUSES: [Status; 5] = [Status::Ok, Status::Nan, Status::Empty, Status::Finished, Status::Stale];
     const FINISHES: [Finish; 5] = [Finish::Stop, Finish::Length, Finish::Full, Finish::Nan, Finish::Empty];
-    if word >> 8 != stamp {
+    if word >> 8 != stamp & STAMP_BITS {
         return Err(Error::NeverRan);
     }
     if word & 15 == STATUS_UNUSED {
@@ -162,7 +163,7 @@ pub fn decode_status(word: u32, stamp: u32) -> Result<Option<(Status, Option<Fin
     Ok(Some((status, FINISHES.into_iter().find(|&finish| finish as u32 == (word >> 4) & 15))))
 }
 
-/// Stamps take 24 bits, and are never zero.
+/// Stamps are never zero.
 pub fn next_stamp(stamp: u32) -> u32 {
-    stamp % 0xff_ffff + 1
+    stamp % STAMP_BITS + 1
 }

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use super::repeats::{dry_penalties, repeating_ngrams};
 use crate::{Mask, Request};
 
-/// An edit that overflows stays at the largest finite value.
-fn finite(value: f32) -> f32 {
-    value.clamp(f32::MIN, f32::MAX)
+/// An edit that overflows stays at the largest finite value, and a subnormal counts as zero.
+fn normal(value: f32) -> f32 {
+    if value.is_subnormal() { 0.0 } else { value.clamp(f32::MIN, f32::MAX) }
 }
 
 /// A row under its edits. Ids outside the vocabulary are left alone.
@@ -20,12 +20,12 @@ impl Row {
 
     fn change(&mut self, token: u32, edit: impl Fn(f32) -> f32) {
         if let Some(logit) = self.0.get_mut(token as usize).filter(|logit| logit.is_finite()) {
-            *logit = finite(edit(*logit));
+            *logit = normal(edit(normal(*logit)));
         }
     }
 
     fn bias(&mut self, token: u32, bias: f32) {
-        if bias == f32::NEG_INFINITY { self.ban(token) } else { self.change(token, |logit| logit + bias) }
+        if bias == f32::NEG_INFINITY { self.ban(token) } else { self.change(token, |logit| logit + normal(bias)) }
     }
 
     fn penalize(&mut self, request: &Request, history: &[u32]) {
@@ -36,10 +36,12 @@ impl Row {
         }
         let repetition = request.repetition_penalty;
         for (token, count) in counts {
-            self.change(token, |logit| if logit > 0.0 { logit / repetition } else { logit * repetition });
+            if repetition != 1.0 {
+                self.change(token, |logit| if logit > 0.0 { logit / repetition } else { logit * repetition });
+            }
             if count > 0 {
-                self.change(token, |logit| logit - finite(request.frequency_penalty * count as f32));
-                self.change(token, |logit| logit - request.presence_penalty);
+                self.change(token, |logit| logit - normal(normal(request.frequency_penalty) * count as f32));
+                self.change(token, |logit| logit - normal(request.presence_penalty));
             }
         }
     }
@@ -68,7 +70,7 @@ pub fn edited(logits: &[f32], request: &Request, drafts: &[u32]) -> Vec<f32> {
     }
     row.penalize(request, &history);
     for (token, penalty) in dry_penalties(request, &history) {
-        row.change(token, |logit| logit - penalty);
+        row.change(token, |logit| logit - if penalty.is_subnormal() { 0.0 } else { penalty });
     }
     repeating_ngrams(&history, request.no_repeat_ngram_size as usize).for_each(|token| row.ban(token));
     row.0

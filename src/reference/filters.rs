@@ -13,6 +13,9 @@ const REACH: f64 = 1.0 - 1e-6;
 /// Typical-p takes deviations this close, in nats, as equal.
 const TYPICAL_TIE: f64 = 1e-5;
 
+/// From here on mirostat keeps every token.
+const BOUNDLESS_MU: f32 = (1 << 20) as f32;
+
 /// Highest logit first, then lowest id. There must be no NaN.
 pub fn rank_order(logits: &[f32], a: u32, b: u32) -> Ordering {
     logits[b as usize].partial_cmp(&logits[a as usize]).expect("no NaN").then(a.cmp(&b))
@@ -45,21 +48,21 @@ impl<'a> Ranked<'a> {
         if request.dynatemp_range == 0.0 {
             return Cow::Borrowed(request);
         }
+        Cow::Owned(request.at_entropy_share(self.entropy_share(request, position)))
+    }
+
+    /// Of the tokens that reach the temperature: their entropy over that of as many equal ones.
+    pub fn entropy_share(&self, request: &Request, position: u32) -> f64 {
         let earlier =
             request.stages(self.logits.len() as u32, position).take_while(|&stage| stage != Stage::Temperature);
         let ids = &self.ids[self.after(earlier, request)];
-        let share = entropy(&log_softmax(self.logits, ids, 1.0)) / (ids.len().max(2) as f64).ln();
-        let (low, high) = request.temperature_bounds();
-        let temperature =
-            f64::from(low) + f64::from(high - low) * share.min(1.0).powf(request.dynatemp_exponent.into());
-        let narrowed = if temperature > 0.0 { (temperature as f32).max(f32::from_bits(1)) } else { 0.0 };
-        Cow::Owned(request.clone().temperature(narrowed).dynatemp_range(0.0))
+        entropy(&log_softmax(self.logits, ids, 1.0)) / (ids.len().max(2) as f64).ln()
     }
 
     /// The ranks that pass every stage of a [`fixed`](Self::fixed) request, and mirostat.
     pub fn kept(&self, request: &Request, position: u32) -> Range<usize> {
         let kept = self.after(request.stages(self.logits.len() as u32, position), request);
-        let Some(mu) = request.first_mu() else { return kept };
+        let Some(mu) = request.first_mu().filter(|&mu| mu < BOUNDLESS_MU) else { return kept };
         let threshold = REACH.ln() - f64::from(mu) * std::f64::consts::LN_2;
         let logprobs = log_softmax(self.logits, &self.ids[kept.clone()], request.temperature);
         kept.start..kept.start + logprobs.partition_point(|&logprob| logprob >= threshold).max(1)
@@ -102,6 +105,14 @@ impl<'a> Ranked<'a> {
 }
 
 impl Request {
+    /// With the temperature that its dynamic one comes to.
+    pub(super) fn at_entropy_share(&self, share: f64) -> Self {
+        let (low, high) = self.temperature_bounds();
+        let temperature = f64::from(low) + f64::from(high - low) * share.min(1.0).powf(self.dynatemp_exponent.into());
+        let narrowed = if temperature > 0.0 { (temperature as f32).max(f32::from_bits(1)) } else { 0.0 };
+        self.clone().temperature(narrowed).dynatemp_range(0.0)
+    }
+
     /// The temperature that a filter sees.
     pub(super) fn temperature_at(&self, stage: Stage) -> f32 {
         let mut earlier = self.order.iter().flatten().take_while(|&&listed| listed != stage);

@@ -1,12 +1,12 @@
 //! Whether a sample is one that the contract's tolerances allow.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 
 use super::edits::edited;
 use super::filters::Ranked;
 use super::report::scored;
-use super::{Distribution, finish_after, log_softmax, validate};
-use crate::{Logprobs, Request, Sample, Score, Stage, Status};
+use super::{Distribution, finish_after, validate};
+use crate::{Request, Sample, Stage, Status};
 
 /// On `u`, `top_p` and `typical_p`, and relatively on the thresholds.
 const TOLERANCE: f32 = 1e-5;
@@ -31,7 +31,7 @@ macro_rules! require {
 /// Checks a sample of a request without drafts.
 ///
 /// Near a boundary the contract allows several answers, so this is the way to compare the GPU
-/// with the reference; comparing with [`sample`](super::sample) fails about once in 10⁵ draws.
+/// with the reference. On a flat row, about one draw in 1,000 is a neighbour of [`sample`](super::sample)'s.
 ///
 /// # Errors
 ///
@@ -54,7 +54,7 @@ pub fn judge(logits: &[f32], request: &Request, sample: &Sample) -> Result<(), M
             *sample == Sample { scores: sample.scores.clone(), ..expected.clone() },
             "expected only scores, got {sample:?}"
         );
-        return judge_report(&expected, sample);
+        return judge_report(request, &[expected], sample);
     }
     let Some(token) = sample.token.filter(|_| sample.status == Status::Ok) else {
         return Err(Mismatch(format!("expected a token, got {:?}", sample.status)));
@@ -62,17 +62,18 @@ pub fn judge(logits: &[f32], request: &Request, sample: &Sample) -> Result<(), M
     let finish = finish_after(request, &[token]);
     require!(sample.finish == finish, "expected finish {finish:?}, got {:?}", sample.finish);
 
-    let temperature = ranked.fixed(request, 0).temperature;
     let judge_within = |tolerance: f32| {
-        let (starts, ends) = allowed_bands(&ranked, request, logits.len() as u32, tolerance);
+        let heated = allowed_temperatures(&ranked, request, tolerance);
+        let (starts, ends) = allowed_bands(&ranked, &heated, logits.len() as u32, tolerance);
         let no_band =
             format!("kept {} tokens, but the band starts at rank {starts:?} and ends at {ends:?}", sample.kept);
         let mut verdict = Err(Mismatch(no_band));
         for start in starts.filter(|start| ends.contains(&(start + sample.kept as usize))) {
             verdict = verdict.or_else(|_| {
-                let kept = ranked.ids[start..start + sample.kept as usize].to_vec();
-                let from = Distribution::over(Status::Ok, edited.clone(), kept, temperature);
-                judge_draw(logits, request, &from, token, sample)
+                let kept = &ranked.ids[start..start + sample.kept as usize];
+                let over =
+                    |fixed: &Request| Distribution::over(Status::Ok, edited.clone(), kept.to_vec(), fixed.temperature);
+                judge_draw(logits, request, &Vec::from_iter(heated.iter().map(over)), token, sample)
             });
         }
         verdict
@@ -83,17 +84,33 @@ pub fn judge(logits: &[f32], request: &Request, sample: &Sample) -> Result<(), M
     judge_within(TOLERANCE).or_else(|mismatch| is_allowed_inside().then_some(()).ok_or(mismatch))
 }
 
+/// The request as it is or, if its temperature is dynamic, with that fixed at its exact value and at
+/// each end of its tolerance.
+fn allowed_temperatures(ranked: &Ranked<'_>, request: &Request, tolerance: f32) -> Vec<Request> {
+    if request.dynatemp_range == 0.0 {
+        return vec![request.clone()];
+    }
+    let share = ranked.entropy_share(request, 0);
+    let exact = request.at_entropy_share(share);
+    // A tiny share is e to the minus a gap of logits, which an f32 holds to only so many places.
+    let error = f64::from(tolerance) * (share.max(f64::MIN_POSITIVE).ln() / -25.0).max(1.0);
+    let [lowest, highest] = [-error, error].map(|by| request.at_entropy_share(share * (1.0 + by)).temperature);
+    let lowest = lowest.min(exact.temperature * (1.0 - tolerance));
+    let highest = highest.max(exact.temperature * (1.0 + tolerance)).min(f32::MAX);
+    [exact.temperature, lowest, highest].map(|temperature| exact.clone().temperature(temperature)).into()
+}
+
 /// Where the kept ranks may start, and where they may end.
 type Bands = (RangeInclusive<usize>, RangeInclusive<usize>);
 
-/// As each parameter moves by `tolerance` either way.
-fn allowed_bands(ranked: &Ranked<'_>, request: &Request, vocab: u32, tolerance: f32) -> Bands {
-    let (is_dynamic, lowest_temperature) = (request.dynatemp_range > 0.0, request.temperature_bounds().0);
-    let request = &*ranked.fixed(request, 0);
-    let mut variations = vec![request.clone()];
+/// At any of the `heated` requests' temperatures, as each other parameter moves by `tolerance` either way.
+fn allowed_bands(ranked: &Ranked<'_>, heated: &[Request], vocab: u32, tolerance: f32) -> Bands {
+    let request = &heated[0];
+    let mut variations = heated.to_vec();
     if let Some(mu) = request.first_mu() {
         let by = tolerance.max(mu.abs() * f32::EPSILON) * std::f32::consts::LOG2_E;
-        variations = [mu - by, mu + by].map(|mu| request.clone().mirostat_mu(mu)).into();
+        let with_each_mu = |varied: &Request| [mu - by, mu + by].map(|mu| varied.clone().mirostat_mu(mu));
+        variations = variations.iter().flat_map(with_each_mu).collect();
     }
     for stage in request.stages(vocab, 0) {
         let moved = |varied: &Request, by: f32| {
@@ -105,18 +122,13 @@ fn allowed_bands(ranked: &Ranked<'_>, request: &Request, vocab: u32, tolerance: 
             }
             varied
         };
-        if stage != Stage::TopK && (stage != Stage::Temperature || is_dynamic) {
+        if stage != Stage::TopK && stage != Stage::Temperature {
             variations =
                 variations.iter().flat_map(|varied| [moved(varied, -tolerance), moved(varied, tolerance)]).collect();
         }
     }
 
-    let mut bands: Vec<_> = variations.iter().map(|varied| ranked.kept(varied, 0)).collect();
-    // An entropy within its tolerance of zero may make the request greedy.
-    let top_share = |band: &Range<usize>| log_softmax(ranked.logits, &ranked.ids[band.clone()], 1.0)[0];
-    if is_dynamic && lowest_temperature == 0.0 && top_share(&bands[0]) > -1e-6 {
-        bands.push(bands[0].start..bands[0].start + 1);
-    }
+    let bands: Vec<_> = variations.iter().map(|varied| ranked.kept(varied, 0)).collect();
     let span = |mut edges: Vec<usize>| {
         edges.sort_unstable();
         let (mut low, mut high) = (edges[0], edges[edges.len() - 1]);
@@ -148,51 +160,66 @@ fn allowed_bands(ranked: &Ranked<'_>, request: &Request, vocab: u32, tolerance: 
     (starts, ends)
 }
 
+/// The least and the greatest of some values.
+fn range_of(values: impl Iterator<Item = f64>) -> (f64, f64) {
+    values.fold((f64::INFINITY, f64::NEG_INFINITY), |(least, most), value| (least.min(value), most.max(value)))
+}
+
+/// `allowed` has the kept tokens' distribution at each temperature that the request may come to.
 fn judge_draw(
     logits: &[f32],
     request: &Request,
-    from: &Distribution,
+    allowed: &[Distribution],
     token: u32,
     sample: &Sample,
 ) -> Result<(), Mismatch> {
-    require!(from.kept.contains(&token), "token {token} is not among the {} kept", from.kept.len());
-    let before: f64 = from.probabilities[..token as usize].iter().sum();
-    let (prob, u, tolerance) = (from.probabilities[token as usize], request.draw_uniform(), f64::from(TOLERANCE));
-    let covers = prob > 0.0 && before - tolerance <= u && u < before + prob + tolerance;
-    require!(covers, "token {token} covers {before} to {}, not u = {u}", before + prob);
+    require!(allowed[0].kept.contains(&token), "token {token} is not among the {} kept", allowed[0].kept.len());
+    let sums_before = |id: u32| range_of(allowed.iter().map(|from| from.probabilities[..id as usize].iter().sum()));
+    let ((start, _), (_, end)) = (sums_before(token), sums_before(token + 1));
+    let (least, most) = range_of(allowed.iter().map(|from| from.probabilities[token as usize]));
+    let (u, tolerance) = (request.draw_uniform(), f64::from(TOLERANCE));
     require!(
-        (f64::from(sample.prob) - prob).abs() <= prob * 1e-3 + 1e-9,
-        "token {token} has probability {prob}, not {}",
+        most > 0.0 && start - tolerance <= u && u < end + tolerance,
+        "token {token} covers {start} to {end}, not u = {u}"
+    );
+    let is_right = (least * 0.999 - 1e-9..=most * 1.001 + 1e-9).contains(&sample.prob.into());
+    require!(
+        is_right,
+        "token {token} has probability {}, not {}",
+        allowed[0].probabilities[token as usize],
         sample.prob
     );
-
-    judge_report(&from.describe(logits, request, token), sample)
+    judge_report(request, &Vec::from_iter(allowed.iter().map(|from| from.describe(logits, request, token))), sample)
 }
 
-/// Past a few hundred an f32 cannot hold 1e-4, and past 1e37 the kernels stop counting.
-fn close(a: f32, b: f32, tolerance: f32) -> bool {
-    (a - b).abs() <= tolerance.max(a.abs() * 4.0 * f32::EPSILON) || a.max(b) < -1e37
-}
-
-fn judge_report(expected: &Sample, got: &Sample) -> Result<(), Mismatch> {
-    fn all_agree<T>(a: &[T], b: &[T], agree: impl Fn(&T, &T) -> bool) -> bool {
-        a.len() == b.len() && a.iter().zip(b).all(|(a, b)| agree(a, b))
+/// What a sample reports beside its token: the ids and ranks, then the floats, each with its tolerance.
+fn reported(request: &Request, sample: &Sample) -> (Vec<u32>, Vec<(f32, f64)>) {
+    let (mut exact, mut logprobs) = (vec![sample.logprobs.is_some().into(), sample.scores.len() as u32], Vec::new());
+    if let Some(own) = &sample.logprobs {
+        exact.extend([own.rank].into_iter().chain(own.top.iter().map(|top| top.0)));
+        logprobs.extend([own.logprob].into_iter().chain(own.top.iter().map(|top| top.1)));
     }
-    let logprobs = |a: &Logprobs, b: &Logprobs| {
-        a.rank == b.rank
-            && close(a.logprob, b.logprob, 1e-4)
-            && all_agree(&a.top, &b.top, |a, b| a.0 == b.0 && close(a.1, b.1, 1e-4))
+    exact.extend(sample.scores.iter().flat_map(|score| [score.token, score.rank]));
+    logprobs.extend(sample.scores.iter().map(|score| score.logprob));
+    // Eta multiplies whatever error the surprise has.
+    let mu_tolerance = 1e-3 * f64::from(request.mirostat_eta.max(1.0));
+    let floats =
+        logprobs.into_iter().map(|logprob| (logprob, 1e-4)).chain(sample.mirostat_mu.map(|mu| (mu, mu_tolerance)));
+    (exact, floats.collect())
+}
+
+fn judge_report(request: &Request, allowed: &[Sample], got: &Sample) -> Result<(), Mismatch> {
+    let (expected, (exact, floats)) =
+        (Vec::from_iter(allowed.iter().map(|sample| reported(request, sample))), reported(request, got));
+    let is_close = |(index, &(value, tolerance)): (usize, &(f32, f64))| {
+        let (least, most) = range_of(expected.iter().map(|(_, floats)| floats[index].0.into()));
+        // Past a few hundred an f32 cannot hold the tolerance.
+        let tolerance = tolerance.max(f64::from(value.abs().min(f32::MAX) * (4.0 * f32::EPSILON)));
+        (least - tolerance..=most + tolerance).contains(&value.into())
     };
-    let scores = |a: &Score, b: &Score| (a.token, a.rank) == (b.token, b.rank) && close(a.logprob, b.logprob, 1e-4);
-    let (a, b) = (expected, got);
-    require!(
-        all_agree(a.logprobs.as_slice(), b.logprobs.as_slice(), logprobs),
-        "expected {:?}, got {:?}",
-        a.logprobs,
-        b.logprobs
-    );
-    require!(all_agree(&a.scores, &b.scores, scores), "expected {:?}, got {:?}", a.scores, b.scores);
-    let mus_agree = all_agree(a.mirostat_mu.as_slice(), b.mirostat_mu.as_slice(), |&a, &b| close(a, b, 1e-3));
-    require!(mus_agree, "expected mu {:?}, got {:?}", a.mirostat_mu, b.mirostat_mu);
+    let agrees =
+        exact == expected[0].0 && floats.len() == expected[0].1.len() && floats.iter().enumerate().all(is_close);
+    let shown = |sample: &Sample| format!("{:?}, {:?} and mu {:?}", sample.logprobs, sample.scores, sample.mirostat_mu);
+    require!(agrees, "expected {}, got {}", shown(&allowed[0]), shown(got));
     Ok(())
 }

@@ -103,7 +103,8 @@ fn log_softmax(logits: &[f32], ranked: &[u32], temperature: f32) -> Vec<f64> {
         let (logit, top) = (logits[id as usize], logits[ranked[0] as usize]);
         if logit == top { 0.0 } else { (f64::from(logit) - f64::from(top)) / f64::from(temperature) }
     };
-    let log_total = ranked.iter().map(|id| scaled(id).exp()).sum::<f64>().ln();
+    // The first weighs 1, beside which a peaked row's others would be lost.
+    let log_total = ranked.iter().skip(1).map(|id| scaled(id).exp()).sum::<f64>().ln_1p();
     ranked.iter().map(|id| scaled(id) - log_total).collect()
 }
 

@@ -13,7 +13,8 @@ struct Ranking {
 
 impl Ranking {
     fn new(logits: Vec<f32>, ranked: &[u32], temperature: f32) -> Self {
-        let logprobs = log_softmax(&logits, ranked, temperature).into_iter().map(|logprob| logprob as f32);
+        let logprobs =
+            log_softmax(&logits, ranked, temperature).into_iter().map(|logprob| (logprob as f32).max(f32::MIN));
         Self { entries: ranked.iter().copied().zip(logprobs).collect(), logits }
     }
 
@@ -58,7 +59,8 @@ impl Distribution {
         });
         let prob = self.probabilities[token as usize];
         let next_mu = |(tau, mu): (f32, f32)| {
-            (f64::from(mu) - f64::from(request.mirostat_eta) * (-prob.log2() - f64::from(tau))) as f32
+            (f64::from(mu) - f64::from(request.mirostat_eta) * (-prob.log2() - f64::from(tau))).clamp(-1e18, 1e18)
+                as f32
         };
         let mirostat_mu = request.mirostat_tau.zip(request.first_mu()).map(next_mu);
         Sample {

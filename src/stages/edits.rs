@@ -4,7 +4,7 @@
 use super::{Upload, trie};
 use crate::api::{Lists, Request};
 use crate::kernels::constants::NOWHERE;
-use crate::kernels::records::{HistoryPlace, List, Penalties, Stops};
+use crate::kernels::records::{HistoryPlace, List, Penalties, Scale, Stops};
 
 pub fn biases(lists: Lists<'_>, words: &mut Upload<'_>) -> List {
     let at = words.words() as u32;
@@ -16,7 +16,7 @@ pub fn biases(lists: Lists<'_>, words: &mut Upload<'_>) -> List {
 
 pub fn penalties(request: &Request) -> Penalties {
     Penalties {
-        repetition: request.repetition_penalty.max(f32::MIN_POSITIVE),
+        repetition: Scale::of(request.repetition_penalty.into()),
         frequency: request.frequency_penalty,
         presence: request.presence_penalty,
         window: request.penalty_reach(),

@@ -37,6 +37,8 @@ pub enum Needs {
     Nothing,
     Mass,
     Entropy,
+    /// The entropy however small it is, from the sums of a pass that has weighed the whole band.
+    Field,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -90,7 +92,7 @@ fn filter(stage: Stage, request: &Request, scale: Scale, vocab: u32) -> Filter {
         Stage::TypicalP => cut(share, Needs::Entropy),
         Stage::Xtc => new(log2(request.xtc_threshold), Method::Cut, Needs::Mass),
         // Only a dynamic one is an action.
-        Stage::Temperature => threshold(Needs::Entropy),
+        Stage::Temperature => new(0.0, Method::Threshold, Needs::Field),
         Stage::MinP => threshold(Needs::Nothing),
         Stage::EtaCutoff => threshold(Needs::Entropy).with(ACTION_KEEPS_TIES, request.keep_ties),
         _ => threshold(Needs::Mass).with(ACTION_KEEPS_TIES, request.keep_ties),
@@ -129,8 +131,9 @@ pub fn filters(request: &Request, vocab: u32, position: u32) -> Vec<Filter> {
 
 pub fn dynamic_temperature(request: &Request) -> DynamicTemperature {
     let (low, high) = request.temperature_bounds();
-    // Past this the power of any share is 0 or 1 already, and the kernel's product could overflow.
-    DynamicTemperature { low, high, exponent: request.dynatemp_exponent.min(1e30) }
+    // Past these the power of any share is 0 or 1 already, and the kernel's product could leave an f32's range.
+    let exponent = if request.dynatemp_exponent == 0.0 { 0.0 } else { request.dynatemp_exponent.clamp(1e-30, 1e30) };
+    DynamicTemperature { low: Scale::of(low.into()), span: Scale::of((high - low).into()), exponent }
 }
 
 pub fn mirostat(request: &Request) -> Mirostat {

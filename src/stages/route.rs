@@ -78,6 +78,7 @@ impl Route {
         let scan = Pass { action: None, scale: None, mends_at: None };
         let mut router = Router { actions, route: Self::default(), round: 0, pass: Some(scan) };
         let filters = filters(request, vocab, position);
+        router.turn_on(Switches::DYNAMIC.when(filters.iter().any(|filter| filter.needs == Needs::Field)));
         for (index, mut filter) in filters.iter().copied().enumerate() {
             let (later, is_listed) = (&filters[index + 1..], filter.method == Method::Shortlist);
             if is_listed && later.iter().any(|later| later.method == Method::Spread) {
@@ -115,13 +116,19 @@ impl Router<'_> {
         self.end_round(None);
     }
 
+    /// Whether the chunks' sums are those of the band. A cut's leave out the tokens that were undecided.
+    fn sums_are_whole(&self) -> bool {
+        self.pass.is_some_and(|pass| pass.action.is_none_or(|index| self.actions[index].kind == ACTION_MEASURE))
+    }
+
     /// Makes the latest pass leave what `filter` needs, or adds one that does.
     fn provide(&mut self, filter: &Filter) {
         let scale = filter.action.scale;
-        if self.pass.is_none_or(|pass| pass.scale.is_some_and(|fixed| fixed != scale)) {
+        let is_stale = self.pass.is_none_or(|pass| pass.scale.is_some_and(|fixed| fixed != scale));
+        if is_stale || (filter.needs == Needs::Field && !self.sums_are_whole()) {
             self.measure();
         }
-        let with_moments = filter.needs == Needs::Entropy;
+        let with_moments = filter.needs != Needs::Mass;
         let pass = self.pass.as_mut().expect("just measured");
         pass.scale = Some(scale);
         match pass.action {
@@ -177,8 +184,7 @@ impl Router<'_> {
 
     fn cut(&mut self, filter: &Filter) {
         let (typical, xtc) = (filter.is(Stage::TypicalP), filter.is(Stage::Xtc));
-        let sums_are_whole =
-            self.pass.is_some_and(|pass| pass.action.is_none_or(|index| self.actions[index].kind == ACTION_MEASURE));
+        let sums_are_whole = self.sums_are_whole();
         self.route.selects.add(self.round);
         self.turn_on(Switches::CUTS);
         if filter.action.flags & ACTION_SEARCHES_ROW == 0 {

@@ -1,10 +1,14 @@
 //! Seeded inputs and statistics for the conformance suite. Nothing here knows wgpu.
 
+#[cfg(test)]
+mod extremes;
 mod random;
 mod requests;
 mod rows;
 mod statistics;
 
+#[cfg(test)]
+pub use extremes::extreme_request;
 pub use random::Random;
 pub use requests::{
     every_route, in_any_order, late_filters, random_request, with_edits, with_late_filters, with_repeats,

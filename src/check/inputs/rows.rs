@@ -81,7 +81,7 @@ pub fn unlucky_for_the_bracket(random: &mut Random, vocab: u32) -> [Vec<f32>; 2]
 
 /// A row and a request that take a rare route through the kernels.
 #[derive(Debug)]
-#[allow(missing_docs, dead_code, reason = "only the tests and the benchmark use it")]
+#[allow(missing_docs)]
 pub struct RareRow {
     pub route: &'static str,
     pub row: Vec<f32>,
@@ -89,7 +89,6 @@ pub struct RareRow {
 }
 
 /// One for each such route.
-#[allow(dead_code, reason = "only the tests and the benchmark call it")]
 pub fn rare_rows(vocab: u32) -> [RareRow; 8] {
     let random = &mut Random::new(20);
     let [hidden_tail, made_up_tail] = unlucky_for_the_bracket(random, vocab);
