@@ -97,13 +97,13 @@ stage_shaders() {
     for module in "$translated"/vulkan/*.spv; do
         spirv-val --target-env vulkan1.1 "$module"
     done
-    npm ci --silent --prefix .ci/tint
-    node .ci/tint/check.js "$translated/webgpu"
+    npm ci --silent --prefix tools/tint
+    node tools/tint/check.js "$translated/webgpu"
 }
 
 stage_hlsl() (
     [[ -d $translated ]] || translate_shaders
-    cd hlsl
+    cd tools/hlsl
     dxc=$tools/dxc/libdxcompiler_x86_64.so.3.7
     if [[ ! -f $dxc ]]; then
         "$tools/python/bin/pip" download --quiet --no-deps --requirement dxc-requirement.txt --dest "$tools/dxc"
@@ -187,7 +187,7 @@ stage_web() (
 )
 
 stage_peers() (
-    cd peers
+    cd tools/peers
     cargo fmt --check
     CMAKE=$PWD/skip-cmake.sh cargo clippy --locked --target-dir target/lint --all-targets -- -D warnings
     PATH=$tools/python/bin:$PATH

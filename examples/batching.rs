@@ -38,7 +38,7 @@ impl Server {
         let filters = [Stage::TopK, Stage::TopP, Stage::MinP].map(Feature::Filter);
         let features = filters.into_iter().chain([Feature::Edits]);
         sampler.reserve_for(&Reservation::new(Dtype::F32, VOCAB, SLOTS).features(features).history(CAPACITY))?;
-        let mut sequences = Sequences::new(&gpu.device, &gpu.queue, SLOTS, CAPACITY)?;
+        let mut sequences = Sequences::with_kernels(sampler.kernels(), SLOTS, CAPACITY)?;
         sequences.reserve(2 * SLOTS, 0)?;
 
         let logit = |index: u32| -2.0 * seeded_uniform(0, index.into(), Purpose::Draw, 0).max(1e-9).ln() as f32;
@@ -60,8 +60,7 @@ impl Server {
             }
             if let Some(Task { id, request, .. }) = place {
                 // A real model would read its last token at `slot`, and write row `slot`.
-                requests.push(request.clone().row((*id as u32 + request.step as u32) % LAYOUT.rows));
-                request.step += 1;
+                requests.push(request.clone().row(*id as u32 % LAYOUT.rows));
                 owners.push((*id, slot));
             }
         }
@@ -101,7 +100,7 @@ impl Server {
 
 fn tasks(count: usize) -> Vec<Task> {
     let task = |id: usize| {
-        let plain = Request::new(0).seed(id as u64).max_tokens(4 + 7 * id as u32 % 23);
+        let plain = Request::new(0).seed(id as u64).auto_step(true).max_tokens(4 + 7 * id as u32 % 23);
         let request = match id % 5 {
             0 => plain.temperature(0.0).repetition_penalty(1.3),
             1 => plain.temperature(0.7).top_k(50).top_p(0.9),

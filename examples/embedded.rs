@@ -74,7 +74,7 @@ fn main() -> Result<(), logit_sampler::Error> {
     let mut requests = [
         Request::greedy(0),
         Request::greedy(1).stop_tokens([5]),
-        Request::new(2).temperature(2.0).top_k(20).presence_penalty(10.0).seed(7),
+        Request::new(2).temperature(2.0).top_k(20).presence_penalty(10.0).seed(7).auto_step(true),
     ];
     let mut reads = Vec::new();
     for request in &mut requests {
@@ -89,7 +89,6 @@ fn main() -> Result<(), logit_sampler::Error> {
         let layout = Layout::new(Dtype::F32, ROWS, VOCAB);
         let batch = Batch::new(&model.logits, layout, &requests).sequences(&sequences).tokens(&model.tokens, 0);
         sampler.prepare(&batch)?.record(&mut pass);
-        requests.iter_mut().for_each(|request| request.step += 1);
     }
     drop(pass);
 

@@ -24,7 +24,6 @@ pub fn footprint(request: &Request) -> usize {
     let patterns: usize = patterns.map(|ids| 8 + 4 * ids.len()).sum();
     let lists = request.prompt.len() + request.output.len() + request.stop_tokens.len() + 2 * request.logit_bias.len();
     let powers = if request.dry_reach() > 0 { MAX_REPEAT_LENGTH } else { 0 };
-    // One request's logprobs make room for them in every other's results.
     let results = (request.draft_count() + 1) * (2 * MAX_TOP_LOGPROBS + 32) + 20 * request.score_count();
     size_of::<Request>() + 4 * (masks + patterns + lists + (powers + results) as usize)
 }
@@ -40,6 +39,7 @@ pub fn prefixes(request: &Request, vocab: u32) -> Vec<(&'static str, Request)> {
     };
     (so_far.temperature_last, so_far.keep_ties) = (request.temperature_last, request.keep_ties);
     (so_far.seed, so_far.step, so_far.drafting) = (request.seed, request.step, request.drafting);
+    (so_far.stream, so_far.auto_step) = (request.stream, request.auto_step);
     let mut prefixes = vec![("logits", so_far.clone())];
     macro_rules! add {
         ($name:expr, $is_on:expr, $($field:ident),*) => {
@@ -62,10 +62,7 @@ pub fn prefixes(request: &Request, vocab: u32) -> Vec<(&'static str, Request)> {
     add!("no_repeat_ngram_size", request.no_repeat_ngram_size > 0, no_repeat_ngram_size);
 
     // XTC is shown even if its coin says no.
-    for stage in
-        (Request { xtc_probability: request.xtc_probability.ceil(), xtc_uniforms: vec![0.0], ..request.clone() })
-            .stages(vocab, 0)
-    {
+    for stage in request.stages_given(vocab, true) {
         stage.set(&mut so_far, stage.setting(request).value);
         match stage {
             Stage::Temperature => add!(stage.name(), true, dynatemp_range, dynatemp_exponent),

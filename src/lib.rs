@@ -93,7 +93,7 @@ pub mod table;
 
 pub use api::{
     Breakers, Draft, Dtype, Engine, Error, Feature, Finish, Layout, Lent, Logprobs, Mask, Output, Purpose, Request,
-    Reservation, Sample, Score, Scored, Sequence, SequenceUpdate, Stage, Status, limits, seeded_uniform,
+    Reservation, Sample, Score, Scored, Sequence, SequenceUpdate, Stage, Status, limits, seeded_uniform, stream_seed,
 };
 
 /// The GPU types for one major version of wgpu, from the one source.

@@ -55,7 +55,7 @@ fn each_bad_value_is_refused_by_its_field() {
         (good().logit_bias([(1, inf)]), "logit_bias"),
         (good().logit_bias([(1, nan)]), "logit_bias"),
         (good().logit_bias([(1, 1.0), (2, 1.0), (1, 1.0)]), "logit_bias"),
-        (good().logit_bias([(7, 1.0)]), "a logit_bias token"),
+        (good().logit_bias([(7, 1.0)]), "logit_bias"),
         (good().sequence_bias([(vec![], 1.0)]), "sequence_bias"),
         (good().sequence_bias([(vec![0, 7], 1.0)]), "sequence_bias"),
         (good().sequence_bias([(vec![0], nan)]), "sequence_bias"),
@@ -76,23 +76,25 @@ fn each_bad_value_is_refused_by_its_field() {
         (good().mirostat_tau(5.0).mirostat_mu(nan), "mirostat_mu"),
         (good().mirostat_tau(5.0).draft(Draft::new([0])), "mirostat_tau"),
         (good().mirostat_tau(5.0).drafting(0), "mirostat_tau"),
-        (good().score(Scored::new([7])), "a token to score"),
-        (good().score(Scored::new([0; 4097])), "the number of tokens to score"),
+        (good().score(Scored::new([7])), "score"),
+        (good().score(Scored::new([0; 4097])), "score"),
         (good().score(Scored::new([0])).draft(Draft::new([0])), "score"),
-        (good().output([0, 7]), "an output token"),
-        (good().stop_tokens([7]), "a stop token"),
-        (good().stop_tokens([0; 257]), "the number of stop tokens"),
-        (good().prompt(vec![0; 1 << 20]).output([0]), "the length of prompt and output"),
+        (good().output([0, 7]), "output"),
+        (good().stop_tokens([7]), "stop_tokens"),
+        (good().stop_tokens([0; 257]), "stop_tokens"),
+        (good().prompt(vec![0; 1 << 20]).output([0]), "prompt"),
         (good().top_logprobs(129), "top_logprobs"),
-        (good().draft(Draft::new([7])), "a draft token"),
-        (good().draft(Draft::new([0; 65])), "the number of drafts"),
-        (good().draft(Draft::new([0, 1]).uniforms([0.5])), "the draft's uniforms"),
-        (Request::new(0).uniform(0.5).draft(Draft::new([0])), "the draft's uniforms"),
-        (good().draft(Draft::new([0]).masks([Mask::allowing([0])])), "the number of draft masks"),
+        (good().draft(Draft::new([7])), "draft"),
+        (good().draft(Draft::new([0; 65])), "draft"),
+        (good().draft(Draft::new([0, 1]).uniforms([0.5])), "draft"),
+        (Request::new(0).uniform(0.5).draft(Draft::new([0])), "draft"),
+        (good().draft(Draft::new([0]).masks([Mask::allowing([0])])), "draft"),
     ] {
         let outcome = request.validate(7);
         assert!(matches!(outcome, Err(Error::InvalidRequest { field, .. }) if field == name), "{name}: {outcome:?}");
+        assert!(format!("{request:?}").contains(&format!(" {name}: ")), "{name} is no field");
     }
+    assert!(Request::new(0).validate(7).unwrap_err().to_string().ends_with("call `seed` or `rng` on the request"));
     for request in
         [Request::greedy(0), good().uniform(1.0 - 1e-12), good().temperature(f32::from_bits(1)), good().top_k(u32::MAX)]
     {
@@ -172,4 +174,26 @@ fn the_judge_lets_a_later_top_k_follow_the_edge_of_typical_p() {
     assert_ne!(sample(0.49).token, sample(0.5).token);
     assert_eq!(reference::judge(&logits, &request(0.5), &sample(0.49)), Ok(()));
     assert!(reference::judge(&logits, &request(0.5), &sample(0.1)).is_err());
+}
+
+#[test]
+fn streams_are_independent_and_never_change() {
+    use logit_sampler::{Purpose, seeded_uniform, stream_seed};
+
+    assert_eq!(
+        [0, 1, u32::MAX].map(|stream| stream_seed(2026, stream)),
+        [2026, 18_273_785_850_258_396_930, 17_199_857_686_877_569_366]
+    );
+    // Neighbouring seeds, streams and steps fall evenly into the cells of a 4 by 4 table.
+    let quarter =
+        |seed, stream, step| (4.0 * seeded_uniform(stream_seed(seed, stream), step, Purpose::Draw, 0)) as usize;
+    for (seed, stream, step) in [(0, 1, 0), (1, 0, 0), (1, 1, 0), (0, 1, 1)] {
+        let mut counts = [0.0f64; 16];
+        (0..16_000).for_each(|at| {
+            counts[4 * quarter(5, at % 8, (at / 8).into())
+                + quarter(5 + seed, at % 8 + 8 * stream, u64::from(at / 8) + step)] += 1.0
+        });
+        let chi_square: f64 = counts.iter().map(|count| (count - 1000.0).powi(2) / 1000.0).sum();
+        assert!(chi_square < 45.0, "{chi_square}");
+    }
 }

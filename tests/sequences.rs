@@ -3,7 +3,7 @@
 mod common;
 
 use common::*;
-use logit_sampler::{Draft, Error, Finish, Output, Request, Sample, Sequence, Status};
+use logit_sampler::{Draft, Error, Finish, Output, Request, Sample, Sequence, Status, reference};
 
 /// A pool, and an encoder that stays open until something is read.
 struct Pool {
@@ -261,4 +261,51 @@ fn a_pool_of_128_long_sequences_fits_the_default_limits() {
     assert_eq!(pool.read(sequences[127]).0, [1, 5]);
     let nothing = pool.sequences.read(&mut pool.encoder, &[], 1).unwrap();
     assert_eq!(pool.wait(nothing), []);
+}
+
+/// On row 0 at a high temperature, where each uniform gives a token of its own often enough.
+fn seeded() -> Request {
+    Request::new(0).temperature(5.0).seed(3)
+}
+
+fn drawn_at(steps: impl IntoIterator<Item = u64>, stream: u32) -> Vec<u32> {
+    let draw = |step| reference::sample(&staircase()[..6], &seeded().step(step).stream(stream)).unwrap().token.unwrap();
+    steps.into_iter().map(draw).collect()
+}
+
+#[test]
+fn a_sequence_counts_its_own_steps() {
+    let mut pool = Pool::new(3, 64);
+    let counting = |sequence| seeded().auto_step(true).sequence(sequence);
+    let parent = pool.create(&[0], &[]);
+    (0..8).for_each(|_| drop(pool.step(&[counting(parent)]).unwrap()));
+    // Neither a refused batch, a draft nor an output is a step. A forced token is one.
+    pool.step(&[counting(parent), Request::greedy(9)]).unwrap_err();
+    pool.step(&[counting(parent).drafting(0)]).unwrap();
+    let (requests, output) = ([counting(parent)], storage(&pool.bench.device, &[0u32; 6]));
+    let batch = Batch::new(&pool.bench.logits, LAYOUT, &requests).sequences(&pool.sequences);
+    pool.bench.sampler.encode(&mut pool.encoder, &batch.output(Output::Softmax, &output, 0)).unwrap();
+    pool.sequences.append(&mut pool.encoder, parent, &[5]).unwrap();
+
+    let so_far = [drawn_at(0..8, 0), vec![5]].concat();
+    let (fork, resumed) = (pool.sequences.fork(&mut pool.encoder, parent).unwrap(), pool.create(&[0], &so_far));
+    (0..8).for_each(|_| drop(pool.step(&[counting(parent), counting(fork).stream(1), counting(resumed)]).unwrap()));
+    for (sequence, stream) in [(parent, 0), (fork, 1), (resumed, 0)] {
+        assert_eq!(pool.read(sequence).0, [vec![0], so_far.clone(), drawn_at(9..17, stream)].concat());
+    }
+    assert_ne!(drawn_at(9..17, 0), drawn_at(9..17, 1));
+
+    pool.sequences.release(fork).unwrap();
+    let fresh = pool.create(&[], &[]);
+    (0..8).for_each(|_| drop(pool.step(&[counting(fresh).step(100)]).unwrap()));
+    assert_eq!(pool.read(fresh).0, drawn_at(100..108, 0));
+}
+
+#[test]
+fn without_a_sequence_the_output_counts_the_steps() {
+    let (mut pool, mut request) = (Pool::new(1, 1), seeded().auto_step(true));
+    for _ in 0..8 {
+        request.output.push(pool.sample(request.clone()).1);
+    }
+    assert_eq!(request.output, drawn_at(0..8, 0));
 }

@@ -3,6 +3,9 @@
 use logit_sampler::settings::{Config, Settings};
 use logit_sampler::{Breakers, Engine, Error, Mask, Request, Stage};
 
+#[path = "common/damage.rs"]
+mod damage;
+
 const VOCAB: u32 = 100;
 
 fn read_with(config: &str, overrides: &str) -> Result<Request, Error> {
@@ -167,4 +170,33 @@ fn what_is_passed_over_or_surprising_is_warned_of() {
     assert!(
         warnings(r#"{"model": {"vocab": {}}, "text": {"format": {"type": "text"}}}"#).starts_with("it has no setting")
     );
+}
+
+#[test]
+fn any_bytes_give_a_request_or_an_error_that_says_something() {
+    let sound = [
+        r#"{"top_k":5,"top_p":0.9,"order":"top_k,top_p,temperature","seed":1,"stream":2,"auto_step":true,"allowed":[1,2]}"#,
+        r#"{"logit_bias":{"1":-2},"sequence_bias":[[[1,2],3]],"dry_breakers":[[4]],"score":[3],"prompt":[9],"step":7}"#,
+        r#"{"draft_tokens":[1],"draft_row":0,"draft_uniforms":[0.5],"draft_allowed":[[1],[2]],"stop_sequences":[[1]]}"#,
+        r#"{"do_sample":true,"eos_token_id":[2],"min_length":4,"max_length":9,"suppress_tokens":[3],"forced_bos_token_id":1}"#,
+        r#"{"samplers":["dry","top_k"],"mirostat":0,"n_probs":3,"dry_multiplier":1,"dry_sequence_breakers":["a"],"n_predict":5}"#,
+    ];
+    for sound in sound {
+        let mut accepted = 0;
+        for bytes in damage::variations(sound.as_bytes(), 4000) {
+            let (text, mut own) = (String::from_utf8_lossy(&bytes), Request::new(0));
+            let applied = Settings::from_json(&text).and_then(|settings| settings.apply(&mut own, VOCAB)).map(|()| own);
+            let configured =
+                Config::from_json(&text, None).and_then(|config| config.spelled(&["a", "ab"]).request(&[], VOCAB));
+            for request in [applied, configured] {
+                match request
+                    .and_then(|request| logit_sampler::reference::sample(&[0.0; VOCAB as usize], &request.seed(0)))
+                {
+                    Ok(_) => accepted += 1,
+                    Err(error) => assert!(error.to_string().split(' ').count() > 4, "{text}: {error}"),
+                }
+            }
+        }
+        assert!(accepted > 20, "{sound}: {accepted}");
+    }
 }

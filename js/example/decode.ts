@@ -49,7 +49,7 @@ export async function* decode(modelUrl: string, prompt: number[], request: Reque
       );
       cached = session.inputNames.some((name) => name in cache) ? history.length : 0;
 
-      const [sample] = await sampler.sample(...fromOnnx(logits), [{ ...request, prompt, output, step: output.length }]);
+      const [sample] = await sampler.sample(...fromOnnx(logits), [{ ...request, prompt, output, autoStep: true }]);
       logits.dispose();
       if (sample?.token == null) throw new Error(`the row is ${sample?.status}`);
       output.push(sample.token);

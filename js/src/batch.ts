@@ -1,11 +1,12 @@
-// Puts a batch as core/src/batch.rs reads it. What a request means is for the core to say.
+// Puts a batch as the core reads it. What a request means is for the core to say.
 
 import { Breakers } from "./breakers.js";
 import { isWords, snakeCase, Words } from "./core.js";
 import { invalid, SamplerError, whole } from "./errors.js";
+import type { Request } from "./request.js";
 import type { Resources, Runner } from "./runner.js";
 import { Sequence, type Sequences } from "./sequences.js";
-import type { BatchOptions, IdsInBuffer, Layout, Mask, Place, Request } from "./types.js";
+import type { BatchOptions, IdsInBuffer, Layout, Mask, Place } from "./types.js";
 
 export interface Packed {
   batch: object;
@@ -19,8 +20,8 @@ const DTYPES = ["f32", "f16", "bf16"];
 const OUTPUTS = ["scaledLogits", "softmax", "maskedLogits", "probabilities"];
 const large = (field: string, value: unknown): number => whole(field, value, Number.MAX_SAFE_INTEGER);
 
-function oneOf(field: string, value: string, names: string[]): number {
-  if (names.includes(value)) return names.indexOf(value);
+function oneOf(field: string, value: string, names: string[]): string {
+  if (names.includes(value)) return value;
   throw invalid(field, value, `one of ${names.join(", ")}`);
 }
 
@@ -32,14 +33,19 @@ function sizeOf(name: string, buffer: Storage | undefined): number {
   throw new SamplerError("MissingUsage", `the ${name} buffer lacks the STORAGE usage`, { field: name });
 }
 
-function rowsIn(name: string, buffer: Storage, layout: Layout): number[] {
-  const { vocab, dtype = "f32", rows = 1, offset = 0, rowStride = vocab } = layout;
-  const shape = [oneOf("dtype", dtype, DTYPES), whole("rows", rows), whole("vocab", vocab)];
-  return [sizeOf(name, buffer), ...shape, large("offset", offset), large("rowStride", rowStride)];
+function rowsIn(name: string, buffer: Storage, given: Layout): object {
+  const { vocab, dtype = "f32", rows = 1, offset = 0, rowStride = vocab } = given;
+  const shape = { dtype: oneOf("dtype", dtype, DTYPES), rows: whole("rows", rows), vocab: whole("vocab", vocab) };
+  const layout = { ...shape, offset: large("offset", offset), rowStride: large("rowStride", rowStride) };
+  return { bufferSize: sizeOf(name, buffer), layout };
 }
 
-function place(name: string, own: Place | undefined): number[] | undefined {
-  return own && [sizeOf(name, own.buffer), large(`${name}.offset`, own.offset ?? 0)];
+function place(name: string, own: Place | undefined): object | undefined {
+  return own && { bufferSize: sizeOf(name, own.buffer), offset: large(`${name}.offset`, own.offset ?? 0) };
+}
+
+function outputKind({ of }: NonNullable<BatchOptions["output"]>): object | string {
+  return typeof of === "object" ? { sortedTopK: whole("sortedTopK", of.sortedTopK) } : oneOf("output.of", of, OUTPUTS);
 }
 
 function mask(field: string, own: Mask, words: Words): object {
@@ -114,7 +120,8 @@ export function pack(
   const packer = new Packer(runner);
   const extras = Array.from(requests, (request: Request | undefined, index) => {
     try {
-      if (typeof request !== "object" || (request as unknown) === null) throw invalid("it", request, "an object");
+      if (typeof request !== "object" || (request as unknown) === null)
+        throw new SamplerError("InvalidRequest", `it is ${String(request as unknown)}, but must be an object`);
       return packer.add(request);
     } catch (error) {
       if (!(error instanceof SamplerError)) throw error;
@@ -126,37 +133,31 @@ export function pack(
   });
 
   const { tokens, tokenLayout, output, masks, draftRows, draftTokens, scoredTokens, fallbackToken = 0 } = options;
-  if (tokens && output) throw invalid("tokens", "given", "absent beside an output");
-  const destination = (tokens ?? output)?.buffer;
-  const batch = {
-    extras,
+  // `Inputs`, in the crate's src/plan/inputs.rs.
+  const inputs = {
     logits: rowsIn("logits", logits, layout),
-    entropy: Math.floor(Math.random() * 2 ** 53),
-    pool: packer.pool?.id,
-    destination: output ? place("output", output) : place("tokens", tokens),
-    output:
-      output &&
-      (typeof output.of === "object"
-        ? [OUTPUTS.length, whole("sortedTopK", output.of.sortedTopK)]
-        : [oneOf("output.of", output.of, OUTPUTS), 0]),
-    tokenLayout: tokenLayout && [whole("slots", tokenLayout.slots), whole("mostDrafts", tokenLayout.mostDrafts)],
-    fallbackToken: whole("fallbackToken", fallbackToken),
     masks: masks && [place("masks", masks), whole("wordsPerMask", masks.wordsPerMask)],
     draftRows: draftRows && rowsIn("draftRows", draftRows.buffer, draftRows.layout),
     draftRowsAreProbabilities: draftRows?.areProbabilities === true,
     draftTokens: place("draftTokens", draftTokens),
     scoredTokens: place("scoredTokens", scoredTokens),
-    destinationHoldsLogits: destination === logits,
-    destinationHoldsScored: destination !== undefined && destination === scoredTokens?.buffer,
+    tokens: place("tokens", tokens),
+    fixedTokenLayout: tokenLayout && [whole("slots", tokenLayout.slots), whole("mostDrafts", tokenLayout.mostDrafts)],
+    fallbackToken: whole("fallbackToken", fallbackToken),
+    output: output && [outputKind(output), place("output", output)],
+    tokensShareBuffer: !!tokens && [logits, scoredTokens?.buffer].includes(tokens.buffer),
+    outputHoldsLogits: output?.buffer === logits,
   };
+  const batch = { extras, inputs, entropy: Math.floor(Math.random() * 2 ** 53), pool: packer.pool?.id };
   const resources = {
-    Logits: logits as GPUBuffer,
-    Output: destination,
-    Masks: masks?.buffer,
-    DraftRows: draftRows?.buffer,
-    DraftTokens: draftTokens?.buffer,
-    ScoredTokens: scoredTokens?.buffer,
-    Sequences: packer.pool?.buffer,
+    logits: logits as GPUBuffer,
+    masks: masks?.buffer,
+    draftRows: draftRows?.buffer,
+    draftTokens: draftTokens?.buffer,
+    scoredTokens: scoredTokens?.buffer,
+    tokens: tokens?.buffer,
+    output: output?.buffer,
+    sequences: packer.pool?.buffer,
   };
   return { batch, words: packer.words, settings: packer.settings, resources };
 }

@@ -13,7 +13,7 @@ export interface Plan {
   dispatches: [kernel: number, group: number, x: number, y: number][];
   scratchBytes: number;
   resultsBytes: number;
-  outputBytes: number;
+  tokensBytes: number;
   started: Handle | null;
 }
 
@@ -52,14 +52,14 @@ export class Runner {
     const { device, memory } = this;
     const uploads = this.#uploads.get(encoder) ?? [];
     this.#uploads.set(encoder, uploads);
-    const Upload = memory.lease("upload", words.byteLength);
-    uploads.push(Upload);
+    const upload = memory.lease("upload", words.byteLength);
+    uploads.push(upload);
     // Before any other call to the core, which would end the view.
-    device.queue.writeBuffer(Upload, 0, words);
+    device.queue.writeBuffer(upload, 0, words);
     const own: Resources = {
-      Upload,
-      Scratch: memory.shared("scratch", plan.scratchBytes),
-      Results: memory.shared("results", plan.resultsBytes),
+      upload,
+      scratch: memory.shared("scratch", plan.scratchBytes),
+      results: memory.shared("results", plan.resultsBytes),
     };
 
     const groups: GPUBindGroup[] = [];

@@ -2,9 +2,10 @@ import { pack } from "./batch.js";
 import { Breakers } from "./breakers.js";
 import { Core, type Reply } from "./core.js";
 import { SamplerError } from "./errors.js";
+import type { Request } from "./request.js";
 import { type Plan, type Resources, Runner } from "./runner.js";
 import { Sequences } from "./sequences.js";
-import type { BatchOptions, Ids, Layout, Readback, Request, Sample } from "./types.js";
+import type { BatchOptions, Ids, Layout, Readback, Sample } from "./types.js";
 
 /** A batch that has been recorded. */
 export interface Step {
@@ -206,7 +207,8 @@ export class Sampler {
   }
 
   #record(encoder: GPUCommandEncoder, { reply, resources, offset }: Planned): Step {
-    const buffer = (resources.Output ??= this.#runner.memory.shared("tokens", reply.value.outputBytes));
+    const named = resources.tokens ?? resources.output;
+    const buffer = named ?? (resources.tokens = this.#runner.memory.shared("tokens", reply.value.tokensBytes));
     this.#runner.record(encoder, reply, resources);
     return { tokens: { buffer, offset }, dispatches: reply.value.dispatches.length };
   }

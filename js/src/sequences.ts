@@ -55,7 +55,7 @@ export class Sequences {
     return new Sequence(this, this.#change(encoder, { create }, words).started);
   }
 
-  /** Starts a sequence as a copy of `parent`. Forks that share a seed draw alike. */
+  /** Starts a sequence as a copy of `parent`. Give each fork a `stream`, or those that share a seed draw alike. */
   fork(encoder: GPUCommandEncoder, parent: Sequence): Sequence {
     return new Sequence(this, this.#change(encoder, { fork: this.#handle(parent) }).started);
   }
@@ -107,7 +107,7 @@ export class Sequences {
   #change(encoder: GPUCommandEncoder, change: object, words?: Words): Plan {
     this.runner.mustBeAlive();
     const planned = this.runner.core.call<Plan>({ change: [this.id, change] }, words);
-    this.runner.record(encoder, planned, { Sequences: this.buffer });
+    this.runner.record(encoder, planned, { sequences: this.buffer });
     return planned.value;
   }
 }

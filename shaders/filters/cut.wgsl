@@ -200,7 +200,7 @@ fn settle_contenders(lane: u32, count: u32, order: Order, rest: Wide, kept: ptr<
     if lane < count {
         var before = WIDE_ZERO;
         var ahead = 0u;
-        for (var i = 0u; i < count; i++) {
+        for (var i = params.zero; i < count; i++) {
             let other = sh_contenders[i];
             let leads = (other.place < mine.place) | ((other.place == mine.place) & (other.id < mine.id));
             before = wide_add(before, wide_if(leads, other.amount, WIDE_ZERO));

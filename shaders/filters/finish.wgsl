@@ -131,7 +131,6 @@ fn end_pass(lane: u32, job_ix: u32, from_progress: Progress, next: u32) -> Verdi
         progress.band = band_after(progress.band, action, order, cutoff());
     }
 
-
     // A draw with no filter before it is the action of the first pass itself.
     let following_ix = action_ix + u32(action.kind != ACTION_DRAW);
     let following = actions[following_ix];

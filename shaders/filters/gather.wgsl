@@ -189,7 +189,7 @@ fn chunks_to_read(job: Job, errand: Errand, share: Share) -> u32 {
     for (var ix = share.first; ix < share.end; ix += WEAVE) {
         let peak = scratch[job.area.peaks + ix];
         let is_beheaded = precedes(best_rank_of(peak, ix), errand.first);
-        if select(may_reach(peak, ix, last), is_beheaded, mends) {
+        if is_beheaded | (!mends & may_reach(peak, ix, last)) {
             to_read |= 1u << ((ix - share.first) / WEAVE);
             continue;
         }

@@ -77,7 +77,7 @@ fn champions_of_quads(lane: u32, row: Row, band: Band) -> Champions {
 // How many of `count` candidates precede this one.
 fn place_among(count: u32, mine: Rank) -> u32 {
     var place = 0u;
-    for (var first = 0u; first < count; first += 8u) {
+    for (var first = params.zero; first < count; first += 8u) {
         for (var nth = 0u; nth < 8u; nth++) { // unrolled
             let other = sh_candidates[first + nth];
             // An equal key is enough for a lower id. No key of a token is as low as KEY_NONE.

@@ -53,8 +53,12 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     for (var position = 0u; position <= lead.draft.count; position++) {
         let job = jobs[id.x + position];
         let at = result_at(job);
-        var status = results[at + RESULT_STATUS] & 15u;
+        var status = results[at + RESULT_STATUS] & STATUS_MASK;
         if stale || finish != FINISH_NONE {
+            // A finished request keeps its scores, unless the status that is now lost was a failure.
+            if status != STATUS_OK && job.scores.count != 0u {
+                results[job.scores.results_at + SCORE_LOGPROB] = NO_LOGPROB;
+            }
             status = select(STATUS_UNUSED, select(STATUS_FINISHED, STATUS_STALE, stale), position == 0u);
             store_result(job, without_token(status));
         } else if status == STATUS_OK && !has(job.flags, FLAG_ONLY_SCORES) {

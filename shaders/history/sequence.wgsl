@@ -42,9 +42,9 @@ fn read(lane: u32, op: Operation, header: Header, live: bool) {
         results[op.tokens.at + READ_HEADER + 2u * i + 1u] = sequence_logprobs[entry_at(op.sequence, op.position + i)];
     }
     if lane == 0u {
-        results[op.tokens.at] = (params.stamp << 8u) | (header.finish << 4u) | select(STATUS_STALE, STATUS_OK, live);
-        results[op.tokens.at + 1u] = header.length;
-        results[op.tokens.at + 2u] = count;
+        results[op.tokens.at + READ_STATUS] = stamped(select(STATUS_STALE, STATUS_OK, live), header.finish);
+        results[op.tokens.at + READ_LENGTH] = header.length;
+        results[op.tokens.at + READ_COUNT] = count;
     }
 }
 
@@ -57,6 +57,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
     header.length = select(0u, header.length, live);
     storageBarrier();
 
+    let appends = op.kind == OPERATION_APPEND_PROMPT || (op.kind == OPERATION_APPEND && header.finish == FINISH_NONE);
     var changes = false;
     if op.kind == OPERATION_CREATE {
         store_tokens(lane, op, 0u);
@@ -72,7 +73,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
         changes = true;
     } else if op.kind == OPERATION_READ {
         read(lane, op, header, live);
-    } else if live && (op.kind == OPERATION_APPEND_PROMPT || (op.kind == OPERATION_APPEND && header.finish == FINISH_NONE)) {
+    } else if live && appends {
         if op.tokens.count <= params.sequence_capacity - header.length {
             store_tokens(lane, op, header.length);
             header.length += op.tokens.count;

@@ -23,6 +23,11 @@ fn has(bits: u32, wanted: u32) -> bool {
     return (bits & wanted) != 0u;
 }
 
+// A status word. The stamp tells this step's results from zeros and from an earlier step's.
+fn stamped(status: u32, finish: u32) -> u32 {
+    return (params.stamp << STAMP_SHIFT) | (finish << FINISH_SHIFT) | status;
+}
+
 // For a loop over the bits that are set.
 fn without_lowest_bit(bits: u32) -> u32 {
     return bits & (bits - 1u);

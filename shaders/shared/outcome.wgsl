@@ -5,11 +5,6 @@ fn result_at(job: Job) -> u32 {
     return job.result * RESULT_WORDS;
 }
 
-// The stamp tells this encode's records from zeros and from an earlier encode's.
-fn stamped(status: u32, finish: u32) -> u32 {
-    return (params.stamp << 8u) | (finish << 4u) | status;
-}
-
 struct Outcome {
     status: u32,
     token: u32,

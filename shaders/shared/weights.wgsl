@@ -116,7 +116,8 @@ fn weight_units(d: vec4f) -> u32 {
 }
 
 // A quad's sum of weight * distance, from which the entropy comes. No product reaches one, so
-// `saturate` changes nothing and costs a GPU nothing. It keeps the product from being fused.
+// `saturate` changes nothing and costs a GPU nothing. It keeps the product from being fused, and
+// the pin keeps it from being regrouped with the one that made `d`.
 fn moment_units(d: vec4f) -> u32 {
-    return units_above_one(saturate(exp2(-d) * d) + 1.0);
+    return units_above_one(saturate(exp2(-d) * pinned4(d)) + 1.0);
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message shows what its fields are")]
 pub enum Error {
-    /// A request holds a value that the contract does not allow.
+    /// A request holds a value that the contract does not allow. `field` is one of [`Request`](crate::Request)'s.
     #[error("request {request}: {field} is {value}, but must be {expected}")]
     #[non_exhaustive]
     InvalidRequest { request: usize, field: &'static str, value: String, expected: String },

@@ -34,4 +34,4 @@ pub use sample::{Finish, Logprobs, Sample, Score, Status};
 pub use scored::Scored;
 pub use sequence::{Sequence, SequenceUpdate};
 pub(crate) use token_ids::TokenIds;
-pub use uniform::{Purpose, seeded_uniform};
+pub use uniform::{Purpose, seeded_uniform, stream_seed};

@@ -160,10 +160,13 @@ impl Request {
 
     /// The stages that are on, in their order, for the position after this many drafts.
     pub(crate) fn stages(&self, vocab: u32, position: u32) -> impl Iterator<Item = Stage> + Clone {
+        self.stages_given(vocab, self.uniforms().xtc_applies(position))
+    }
+
+    pub(crate) fn stages_given(&self, vocab: u32, xtc_applies: bool) -> impl Iterator<Item = Stage> + Clone {
         let listed = self.order.as_deref().unwrap_or(Stage::ALL);
         let (late, early) = listed.split_at(usize::from(self.temperature_last && self.order.is_none()));
-        let is_on =
-            move |stage: &Stage| stage.is_on(self, vocab) && (*stage != Stage::Xtc || self.xtc_applies(position));
+        let is_on = move |stage: &Stage| stage.is_on(self, vocab) && (*stage != Stage::Xtc || xtc_applies);
         early.iter().chain(late).copied().filter(is_on)
     }
 }

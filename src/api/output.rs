@@ -1,9 +1,10 @@
-/// An intermediate step, as f32 values on the GPU, request after request.
+/// An intermediate result, as f32 values on the GPU, request after request.
 ///
 /// All of them come after a request's mask, biases, penalties and bans. A failed row gives probabilities
 /// of zero, and masked and sorted logits of negative infinity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "javascript", derive(serde::Deserialize), serde(rename_all = "camelCase"))]
 pub enum Output {
     /// Each logit over `temperature`, without its dynamic range. Zero leaves them as they are.
     ScaledLogits,

@@ -9,8 +9,8 @@ use super::{Breakers, Draft, Mask, Scored, Sequence, Stage};
 /// ```
 /// use logit_sampler::Request;
 ///
-/// let mut request = Request::new(0).temperature(0.7).top_k(50).top_p(0.9).seed(42);
-/// request.step += 1; // for the next token
+/// let mut request = Request::new(0).temperature(0.7).top_k(50).top_p(0.9).seed(42).auto_step(true);
+/// request.output.push(464); // the token that it drew, so the next draw is a fresh one
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -99,11 +99,18 @@ pub struct Request {
     pub xtc_uniforms: Vec<f64>,
     /// Gives every uniform that the request does not list, by [`seeded_uniform`](crate::seeded_uniform).
     pub seed: Option<u64>,
-    /// The caller's counter. One seed gives independent uniforms at each step.
+    /// One seed gives independent uniforms in each stream. Give one to each row that shares the seed
+    /// in a step, such as an audio model's codebooks or the completions of one prompt.
+    pub stream: u32,
+    /// One seed gives independent uniforms at each step, and the same ones until the step changes.
     pub step: u64,
+    /// Adds the steps taken so far to `step`, so that you need not count them. A `sequence` counts
+    /// one for each batch that draws on it and for each token that you give it as output. Without a
+    /// sequence the count is the length of `output`.
+    pub auto_step: bool,
     /// Marks this as a draft model's draw for that position, so that it may share its seed and
     /// step with the request that verifies it. It sees the earlier drafts on its sequence, and
-    /// does not extend that.
+    /// its token joins them. Only a read of a fork shows them.
     pub drafting: Option<u32>,
 
     /// The prompt. It may hold ids outside the vocabulary, which no rule changes.
@@ -180,7 +187,9 @@ impl Request {
             uniform: None,
             xtc_uniforms: Vec::new(),
             seed: None,
+            stream: 0,
             step: 0,
+            auto_step: false,
             drafting: None,
             prompt: Vec::new(),
             output: Vec::new(),
@@ -207,13 +216,34 @@ impl Request {
         self.seed(rng.next_u64())
     }
 
+    /// The request for logits that it has edited already, as an [`Output`](super::Output) holds them.
+    ///
+    /// It has no biases, penalties or bans, which would apply twice, and asks for no scores or raw
+    /// logprobs, which would not be the model's. `examples/own_processor.rs` shows where those come from.
+    #[must_use]
+    pub fn after_edits(self) -> Self {
+        Self {
+            logit_bias: Vec::new(),
+            sequence_bias: Vec::new(),
+            bad_words_ids: Vec::new(),
+            repetition_penalty: 1.0,
+            frequency_penalty: 0.0,
+            presence_penalty: 0.0,
+            dry_multiplier: 0.0,
+            no_repeat_ngram_size: 0,
+            top_logprobs: self.top_logprobs.filter(|_| self.final_logprobs),
+            score: None,
+            ..self
+        }
+    }
+
     setters!(
         row: u32, repetition_penalty: f32, frequency_penalty: f32, presence_penalty: f32,
         temperature: f32, temperature_last: bool, top_n_sigma: f32, top_k: u32, keep_ties: bool,
         top_p: f32, min_p: f32, typical_p: f32, epsilon_cutoff: f32, eta_cutoff: f32,
         xtc_probability: f32, xtc_threshold: f32, step: u64, min_tokens: u32, final_logprobs: bool,
         dry_multiplier: f32, dry_base: f32, dry_allowed_length: u32, no_repeat_ngram_size: u32,
-        dynatemp_range: f32, dynatemp_exponent: f32, mirostat_eta: f32,
+        dynatemp_range: f32, dynatemp_exponent: f32, mirostat_eta: f32, stream: u32, auto_step: bool,
     );
     setters!(optional
         slot: u32, mask: Mask, penalty_window: u32, uniform: f64, seed: u64, drafting: u32,

@@ -22,6 +22,11 @@ impl Request {
         self.score.is_some() && !can_draw && !needs_token
     }
 
+    /// Whether its token is a draft.
+    pub(crate) fn is_drafter(&self) -> bool {
+        self.drafting.is_some() && self.draft.is_none()
+    }
+
     pub(crate) fn score_count(&self) -> u32 {
         self.score.as_ref().map_or(0, |scored| scored.0.count())
     }

@@ -48,9 +48,11 @@ pub struct Sample {
     pub kept: u32,
     /// Set once the request's stop rules, or its sequence, allow no further token.
     pub finish: Option<Finish>,
-    /// Present if there is a token and the request asked.
+    /// Present if the request asked and there is a token. Beside an [`Output`](super::Output) that
+    /// comes without tokens, the likeliest token stands in for the drawn one.
     pub logprobs: Option<Logprobs>,
-    /// One for each of the request's [`Scored`](super::Scored) tokens, if the status is [`Status::Ok`].
+    /// One for each of the request's [`Scored`](super::Scored) tokens, unless its row failed or its
+    /// sequence is stale. A finished request has them too, so `max_tokens` of 0 only scores.
     pub scores: Vec<Score>,
     /// Mirostat's mu after this draw. Pass it to the next request, unless a sequence carries it.
     pub mirostat_mu: Option<f32>,

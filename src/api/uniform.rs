@@ -1,6 +1,6 @@
 use crate::Request;
 
-/// What a uniform decides. Each purpose has a stream of its own.
+/// What a uniform decides. Each purpose has uniforms of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Purpose {
@@ -17,11 +17,18 @@ pub enum Purpose {
 /// The uniform in [0, 1) that a seeded request uses. It is the same in every release.
 ///
 /// Seed, step, and purpose with position pass in turn through SplitMix64. The top 24 bits are the
-/// result, so it is exact as an f32.
+/// result, so it is exact as an f32. For a request with a stream, the seed is [`stream_seed`].
 pub fn seeded_uniform(seed: u64, step: u64, purpose: Purpose, position: u32) -> f64 {
-    let stream = ((purpose as u64) << 32) | u64::from(position);
-    let bits = split_mix(split_mix(split_mix(seed) ^ step) ^ stream);
+    let decision = ((purpose as u64) << 32) | u64::from(position);
+    let bits = split_mix(split_mix(split_mix(seed) ^ step) ^ decision);
     (bits >> 40) as f64 / f64::from(1 << 24)
+}
+
+/// The seed of one of a seed's independent streams. It is the same in every release.
+///
+/// Stream 0 is the seed itself. For any other, seed and stream pass in turn through SplitMix64.
+pub fn stream_seed(seed: u64, stream: u32) -> u64 {
+    if stream == 0 { seed } else { split_mix(split_mix(seed) ^ u64::from(stream)) }
 }
 
 pub(crate) fn split_mix(state: u64) -> u64 {
@@ -31,42 +38,64 @@ pub(crate) fn split_mix(state: u64) -> u64 {
     z ^ (z >> 31)
 }
 
-// Validation has made sure that each uniform that matters is listed or seeded.
+/// A request's uniforms at one step. Validation has made sure that each that matters is listed or seeded.
+#[derive(Clone, Copy)]
+pub(crate) struct Uniforms<'a> {
+    request: &'a Request,
+    step: u64,
+}
+
 impl Request {
-    fn listed_or_seeded(&self, listed: Option<&f64>, purpose: Purpose, position: u32) -> f64 {
-        let seeded = || self.seed.map(|seed| seeded_uniform(seed, self.step, purpose, position));
-        listed.copied().or_else(seeded).unwrap_or(0.0)
+    /// For a request that holds its own history.
+    pub(crate) fn uniforms(&self) -> Uniforms<'_> {
+        self.uniforms_after(self.output.len() as u64)
     }
 
-    pub(crate) fn draw_uniform(&self) -> f64 {
-        match self.drafting {
-            Some(position) => self.listed_or_seeded(self.uniform.as_ref(), Purpose::Draft, position),
-            None => self.listed_or_seeded(self.uniform.as_ref(), Purpose::Draw, self.draft_count()),
-        }
+    pub(crate) fn uniforms_after(&self, steps_taken: u64) -> Uniforms<'_> {
+        Uniforms { request: self, step: self.step.wrapping_add(if self.auto_step { steps_taken } else { 0 }) }
+    }
+}
+
+impl Uniforms<'_> {
+    fn seeded(self, purpose: Purpose, position: u32) -> Option<f64> {
+        Some(seeded_uniform(stream_seed(self.request.seed?, self.request.stream), self.step, purpose, position))
     }
 
-    pub(crate) fn accept_uniform(&self, position: u32) -> f64 {
-        let listed = self.draft.as_ref().and_then(|draft| draft.uniforms.get(position as usize));
-        self.listed_or_seeded(listed, Purpose::Accept, position)
+    fn listed_or_seeded(self, listed: Option<&f64>, purpose: Purpose, position: u32) -> Option<f64> {
+        listed.copied().or_else(|| self.seeded(purpose, position))
+    }
+
+    pub fn draw(self) -> f64 {
+        let (purpose, position) = match self.request.drafting {
+            Some(position) => (Purpose::Draft, position),
+            None => (Purpose::Draw, self.request.draft_count()),
+        };
+        self.listed_or_seeded(self.request.uniform.as_ref(), purpose, position).unwrap_or(0.0)
+    }
+
+    pub fn accept(self, position: u32) -> f64 {
+        let listed = self.request.draft.as_ref().and_then(|draft| draft.uniforms.get(position as usize));
+        self.listed_or_seeded(listed, Purpose::Accept, position).unwrap_or(0.0)
     }
 
     /// The drafter's uniform, if the verifier must draw this position's draft again. That is where
     /// the draft model's distribution rests on what a drafter need not have known: the earlier
     /// drafts, or the masks of a [`Draft`](super::Draft).
-    pub(crate) fn redraft_uniform(&self, position: u32) -> Option<f64> {
-        let draft = self.draft.as_ref().filter(|draft| draft.uniforms.is_empty() && self.uniform.is_none())?;
-        let reads_drafts = self.edit_reach() > 0 || (self.min_tokens > 0 && !self.stop_tokens.is_empty());
-        let may_differ = !self.is_greedy() && (!draft.masks.is_empty() || (position > 0 && reads_drafts));
-        self.seed.filter(|_| may_differ).map(|seed| seeded_uniform(seed, self.step, Purpose::Draft, position))
+    pub fn redraft(self, position: u32) -> Option<f64> {
+        let request = self.request;
+        let draft = request.draft.as_ref().filter(|draft| draft.uniforms.is_empty() && request.uniform.is_none())?;
+        let reads_drafts = request.edit_reach() > 0 || (request.min_tokens > 0 && !request.stop_tokens.is_empty());
+        let may_differ = !request.is_greedy() && (!draft.masks.is_empty() || (position > 0 && reads_drafts));
+        self.seeded(Purpose::Draft, position).filter(|_| may_differ)
     }
 
     /// Drafting and verifying toss the same coin, so that both see one draft distribution.
-    pub(crate) fn xtc_applies(&self, position: u32) -> bool {
-        let listed = self.xtc_uniforms.get(position as usize);
+    pub fn xtc_applies(self, position: u32) -> bool {
+        let Request { xtc_probability, xtc_uniforms, drafting, .. } = self.request;
+        let toss =
+            || self.listed_or_seeded(xtc_uniforms.get(position as usize), Purpose::Xtc, drafting.unwrap_or(position));
         // Only a greedy request may come without a coin.
-        let has_coin = listed.is_some() || self.seed.is_some() || self.xtc_probability == 1.0;
-        has_coin
-            && self.listed_or_seeded(listed, Purpose::Xtc, self.drafting.unwrap_or(position))
-                < self.xtc_probability.into()
+        *xtc_probability == 1.0
+            || (*xtc_probability > 0.0 && toss().is_some_and(|coin| coin < (*xtc_probability).into()))
     }
 }

@@ -27,29 +27,38 @@ impl Rules {
         Error::InvalidRequest { request: self.0, field, value: value.to_string(), expected: expected.to_string() }
     }
 
-    /// `count` rows from `first` on must lie among `rows`.
-    pub fn rows(self, field: &'static str, first: u32, count: u32, rows: u32) -> Result<(), Error> {
-        let last = u64::from(first) + u64::from(count) - 1;
-        self.require(last < rows.into(), field, last, format_args!("below {rows}, the number of rows"))
-    }
-
     #[inline]
     fn count(self, field: &'static str, count: usize, limit: u32) -> Result<(), Error> {
         self.require(count <= limit as usize, field, count, format_args!("from 0 to {limit}"))
     }
 
     #[inline]
+    fn length(self, field: &'static str, length: usize, limit: u32) -> Result<(), Error> {
+        self.require(length <= limit as usize, field, format_args!("{length} long"), format_args!("at most {limit}"))
+    }
+
+    #[inline]
     fn tokens(self, field: &'static str, tokens: impl Iterator<Item = u32>, vocab: u32) -> Result<(), Error> {
         let highest = tokens.max().unwrap_or(0);
-        self.require(highest < vocab, field, highest, format_args!("below the vocabulary, {vocab}"))
+        self.require(
+            highest < vocab,
+            field,
+            format_args!("given token {highest}"),
+            format_args!("below the vocabulary, {vocab}"),
+        )
     }
 
     #[inline]
     fn uniforms(self, field: &'static str, listed: &[f64], count: u32, unseeded: bool) -> Result<(), Error> {
-        self.require(!(listed.is_empty() && unseeded && count > 0), field, "missing", "given when there is no seed")?;
+        const SEEDED: &str = "given when there is no seed: call `seed` or `rng` on the request";
+        // A draft has other lists too.
+        let which = if field == "draft" { " in its uniforms" } else { "" };
+        self.require(!(listed.is_empty() && unseeded && count > 0), field, format_args!("missing{which}"), SEEDED)?;
         let complete = listed.is_empty() || listed.len() == count as usize;
-        self.require(complete, field, format_args!("{} long", listed.len()), format_args!("{count} long"))?;
-        listed.iter().try_for_each(|u| self.require((0.0..1.0).contains(u), field, u, "at least 0 and below 1"))
+        self.require(complete, field, format_args!("{} long{which}", listed.len()), format_args!("{count} long"))?;
+        listed.iter().try_for_each(|u| {
+            self.require((0.0..1.0).contains(u), field, format_args!("{u}{which}"), "at least 0 and below 1")
+        })
     }
 
     /// `draws` is false when only the distribution is wanted, which needs no draw's uniform.
@@ -67,7 +76,7 @@ impl Rules {
 
         let drafts = request.draft_count();
         let unseeded = request.seed.is_none() && !request.is_greedy() && !request.only_scores();
-        self.count("the number of drafts", drafts as usize, MAX_DRAFTS)?;
+        self.length("draft", drafts as usize, MAX_DRAFTS)?;
         self.uniforms("uniform", request.uniform.as_slice(), 1, unseeded && draws)?;
         let tosses = request.xtc_probability > 0.0 && request.xtc_probability < 1.0;
         let xtc_first = request
@@ -79,13 +88,13 @@ impl Rules {
         let needs_coin = tosses && (unseeded || (xtc_first && request.seed.is_none() && request.is_greedy()));
         self.uniforms("xtc_uniforms", &request.xtc_uniforms, drafts + 1, needs_coin)?;
         if let Some(draft) = &request.draft {
-            self.require(draws, "draft", "given", "absent when only a distribution is asked for")?;
-            self.uniforms("the draft's uniforms", &draft.uniforms, drafts, unseeded)?;
+            self.require(draws, "draft", "given", "absent beside an output")?;
+            self.uniforms("draft", &draft.uniforms, drafts, unseeded)?;
             let masks = draft.masks.len();
             let complete = masks == 0 || masks == drafts as usize + 1;
-            self.require(complete, "the number of draft masks", masks, drafts + 1)?;
+            self.require(complete, "draft", format_args!("given {masks} masks"), format_args!("given {}", drafts + 1))?;
             if let TokenIds::Host(tokens) = &draft.tokens {
-                self.tokens("a draft token", tokens.iter().copied(), vocab)?;
+                self.tokens("draft", tokens.iter().copied(), vocab)?;
             }
         }
         Ok(())
@@ -155,13 +164,7 @@ impl Rules {
                 format_args!("given an entry of {} ids", ids.len()),
                 format_args!("of entries with 1 to {MAX_PATTERN_LENGTH}"),
             )?;
-            let highest = checked(ids).iter().max().copied().unwrap_or(0);
-            self.require(
-                highest < vocab,
-                field,
-                format_args!("given token {highest}"),
-                format_args!("below the vocabulary, {vocab}"),
-            )
+            self.tokens(field, checked(ids).iter().copied(), vocab)
         })
     }
 
@@ -195,10 +198,10 @@ impl Rules {
 
     fn scores(self, request: &Request, vocab: u32) -> Result<(), Error> {
         let Some(Scored(tokens)) = &request.score else { return Ok(()) };
-        self.count("the number of tokens to score", tokens.count() as usize, MAX_SCORED)?;
+        self.length("score", tokens.count() as usize, MAX_SCORED)?;
         self.require(request.draft_count() == 0, "score", "given", "absent beside drafts")?;
         match tokens {
-            TokenIds::Host(tokens) => self.tokens("a token to score", tokens.iter().copied(), vocab),
+            TokenIds::Host(tokens) => self.tokens("score", tokens.iter().copied(), vocab),
             TokenIds::Buffer { .. } => Ok(()),
         }
     }
@@ -217,14 +220,20 @@ impl Rules {
 
     fn edits(self, request: &Request, lists: Lists<'_>, vocab: u32) -> Result<(), Error> {
         let history = lists.prompt.len() + lists.output.len();
-        self.count("the length of prompt and output", history, MAX_HISTORY)?;
+        let field = if lists.prompt.len() >= lists.output.len() { "prompt" } else { "output" };
+        self.require(
+            history <= MAX_HISTORY as usize,
+            field,
+            format_args!("part of a history of {history} tokens"),
+            format_args!("part of at most {MAX_HISTORY}"),
+        )?;
         let one_history = history == 0 || request.sequence.is_none();
-        self.require(one_history, "the length of prompt and output", history, "0 beside a sequence")?;
-        self.count("the number of stop tokens", request.stop_tokens.len(), MAX_STOP_TOKENS)?;
-        self.tokens("an output token", lists.output.iter().copied(), vocab)?;
-        self.tokens("a stop token", request.stop_tokens.iter().copied(), vocab)?;
+        self.require(one_history, field, "given", "absent beside a sequence")?;
+        self.length("stop_tokens", request.stop_tokens.len(), MAX_STOP_TOKENS)?;
+        self.tokens("output", lists.output.iter().copied(), vocab)?;
+        self.tokens("stop_tokens", request.stop_tokens.iter().copied(), vocab)?;
 
-        self.tokens("a logit_bias token", lists.logit_bias.iter().map(|&(token, _)| token), vocab)?;
+        self.tokens("logit_bias", lists.logit_bias.iter().map(|&(token, _)| token), vocab)?;
         for (token, bias) in lists.logit_bias {
             self.require(
                 *bias < f32::INFINITY,

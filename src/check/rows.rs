@@ -50,7 +50,7 @@ impl Suite {
             (on(1, 0.99).top_n_sigma(1.0), 1, 2, 3.0 / 7.0),
             // Every surprise is half a bit from the entropy.
             (on(2, 0.99).typical_p(0.1), 2, 3, 0.25),
-            (on(3, 0.5), 2, 4, 0.25),
+            (on(3, 0.501), 2, 4, 0.25),
             (on(3, 0.99).top_p(0.5), 1, 2, 0.5),
             // A greedy request takes the first of what the filters before its temperature leave.
             (Request::greedy(1).temperature_last(true).xtc_probability(1.0).xtc_threshold(0.15), 2, 1, 1.0),

@@ -40,6 +40,8 @@ const FLAGS: &[(&str, Shape, &str)] = &[
     ("uniform", One("U"), "The draw's uniform, in [0, 1)"),
     ("seed", One("N"), "Makes the draw repeatable [default: -1, which is random]"),
     ("step", One("N"), "Each step of a seed is an independent draw [default: 0]"),
+    ("auto_step", Switch, "Add the length of --output to the step"),
+    ("stream", One("N"), "Each stream of a seed is independent too [default: 0]"),
     ("allowed", Many("IDS"), "Allow only these tokens"),
     ("logit_bias", Many("ID:VALUE"), "Add to a token's logit; -inf bans it"),
     ("sequence_bias", Entries("IDS:VALUE"), "Add to the last of these tokens if the history ends with the others"),

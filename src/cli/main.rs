@@ -6,6 +6,7 @@ mod check;
 mod demo;
 mod draws;
 mod explain;
+mod explanation;
 mod flags;
 mod input;
 mod lines;

@@ -1,47 +1,35 @@
 use super::{Sequences, wgpu};
-use crate::plan::{DeviceLimits, Inputs, Resource, Rows, TokenLayout, Words};
+use crate::plan::{DeviceLimits, Inputs, Resource, Rows, Words};
 use crate::{Error, Layout, Lent, Output, Request};
 
-/// A buffer, and a byte offset in it.
-type Place<'a> = (&'a wgpu::Buffer, u64);
-
 /// Requests, and the buffers that they refer to. Each buffer needs the `STORAGE` usage, and only
-/// the one for tokens or an output is written. Byte offsets must be multiples of 4.
+/// those for tokens and an output are written. Byte offsets must be multiples of 4.
 #[derive(Clone, Copy, Debug)]
 pub struct Batch<'a> {
-    requests: &'a [Request],
-    lent: &'a [Lent<'a>],
-    token_layout: Option<(u32, u32)>,
-    logits: (&'a wgpu::Buffer, Layout),
-    destination: Option<Place<'a>>,
-    output: Option<Output>,
-    fallback_token: u32,
-    masks: Option<(Place<'a>, u32)>,
-    sequences: Option<&'a Sequences>,
-    draft_rows: Option<(&'a wgpu::Buffer, Layout)>,
-    draft_rows_are_probabilities: bool,
-    draft_tokens: Option<Place<'a>>,
-    scored_tokens: Option<Place<'a>>,
+    inputs: Inputs<'a>,
+    /// By [`Resource`].
+    buffers: [Option<&'a wgpu::Buffer>; Resource::COUNT],
+    pool: Option<&'a Sequences>,
+}
+
+fn rows(buffer: &wgpu::Buffer, layout: Layout) -> Rows {
+    Rows { layout, buffer_size: buffer.size() }
+}
+
+fn words(buffer: &wgpu::Buffer, offset: u64) -> Words {
+    Words { offset, buffer_size: buffer.size() }
 }
 
 impl<'a> Batch<'a> {
     /// Requests on the rows that `layout` finds in `logits`.
     pub fn new(logits: &'a wgpu::Buffer, layout: Layout, requests: &'a [Request]) -> Self {
-        Self {
-            requests,
-            lent: &[],
-            token_layout: None,
-            logits: (logits, layout),
-            destination: None,
-            output: None,
-            fallback_token: 0,
-            masks: None,
-            sequences: None,
-            draft_rows: None,
-            draft_rows_are_probabilities: false,
-            draft_tokens: None,
-            scored_tokens: None,
-        }
+        let inputs = Inputs::new(requests, rows(logits, layout));
+        Self { inputs, buffers: [None; Resource::COUNT], pool: None }.with(Resource::Logits, logits)
+    }
+
+    fn with(mut self, resource: Resource, buffer: &'a wgpu::Buffer) -> Self {
+        self.buffers[resource as usize] = Some(buffer);
+        self
     }
 
     /// Writes the tokens here and not to the sampler's own buffer: one `u32` for each request, in
@@ -51,148 +39,139 @@ impl<'a> Batch<'a> {
     /// more arrays follow: how many tokens each request emitted, and the tokens themselves, in
     /// rows one longer than the longest draft, padded with the fallback token.
     #[must_use]
-    pub fn tokens(self, buffer: &'a wgpu::Buffer, offset: u64) -> Self {
-        Self { destination: Some((buffer, offset)), output: None, ..self }
+    pub fn tokens(mut self, buffer: &'a wgpu::Buffer, offset: u64) -> Self {
+        self.inputs.tokens = Some(words(buffer, offset));
+        self.with(Resource::Tokens, buffer)
     }
 
     /// Fixes the layout of the tokens, whatever a step holds: the three arrays that
     /// [`tokens`](Self::tokens) describes, each with this many slots, and runs of `most_drafts + 1`.
     /// A slot that no request of the batch has is left as it was.
     #[must_use]
-    pub fn token_layout(self, slots: u32, most_drafts: u32) -> Self {
-        Self { token_layout: Some((slots, most_drafts)), ..self }
+    pub fn token_layout(mut self, slots: u32, most_drafts: u32) -> Self {
+        self.inputs.fixed_token_layout = Some((slots, most_drafts));
+        self
     }
 
     /// Lists for the requests, one entry for each.
     #[must_use]
-    pub fn lent(self, lent: &'a [Lent<'a>]) -> Self {
-        Self { lent, ..self }
+    pub fn lent(mut self, lent: &'a [Lent<'a>]) -> Self {
+        self.inputs.lent = lent;
+        self
     }
 
-    /// Writes an intermediate step in place of tokens, to a buffer other than the logits'.
-    /// Nothing is drawn and no sequence grows; a readback gives each status and kept count.
+    /// Writes an intermediate result to a buffer other than the logits'. No request may have drafts.
+    ///
+    /// Unless the batch also names a buffer for [`tokens`](Self::tokens), nothing is drawn and no
+    /// sequence grows. A readback then gives each status and kept count, and any logprobs and scores.
+    /// Tokens, logprobs or scores beside an output take a second read of the logits.
     #[must_use]
-    pub fn output(self, output: Output, buffer: &'a wgpu::Buffer, offset: u64) -> Self {
-        Self { destination: Some((buffer, offset)), output: Some(output), ..self }
+    pub fn output(mut self, output: Output, buffer: &'a wgpu::Buffer, offset: u64) -> Self {
+        self.inputs.output = Some((output, words(buffer, offset)));
+        self.with(Resource::Output, buffer)
     }
 
     /// What a request without a token writes, so that the next embedding look-up is safe. The
     /// default is 0.
     #[must_use]
-    pub fn fallback_token(self, fallback_token: u32) -> Self {
-        Self { fallback_token, ..self }
+    pub fn fallback_token(mut self, fallback_token: u32) -> Self {
+        self.inputs.fallback_token = fallback_token;
+        self
     }
 
     /// The masks that [`Mask::Row`](crate::Mask::Row) names, one after another.
     #[must_use]
-    pub fn masks(self, buffer: &'a wgpu::Buffer, offset: u64, words_per_mask: u32) -> Self {
-        Self { masks: Some(((buffer, offset), words_per_mask)), ..self }
+    pub fn masks(mut self, buffer: &'a wgpu::Buffer, offset: u64, words_per_mask: u32) -> Self {
+        self.inputs.masks = Some((words(buffer, offset), words_per_mask));
+        self.with(Resource::Masks, buffer)
     }
 
     /// The pool that holds the requests' sequences.
     #[must_use]
-    pub fn sequences(self, sequences: &'a Sequences) -> Self {
-        Self { sequences: Some(sequences), ..self }
+    pub fn sequences(mut self, sequences: &'a Sequences) -> Self {
+        (self.pool, self.inputs.sequences) = (Some(sequences), Some(&sequences.slots));
+        self.with(Resource::Sequences, &sequences.buffer)
     }
 
     /// The draft model's logits. Each row passes through the same stages as the target's.
     #[must_use]
-    pub fn draft_logits(self, buffer: &'a wgpu::Buffer, layout: Layout) -> Self {
-        Self { draft_rows: Some((buffer, layout)), draft_rows_are_probabilities: false, ..self }
+    pub fn draft_logits(mut self, buffer: &'a wgpu::Buffer, layout: Layout) -> Self {
+        (self.inputs.draft_rows, self.inputs.draft_rows_are_probabilities) = (Some(rows(buffer, layout)), false);
+        self.with(Resource::DraftRows, buffer)
     }
 
     /// In place of draft logits, the distributions that the drafts were drawn from.
     #[must_use]
-    pub fn draft_probabilities(self, buffer: &'a wgpu::Buffer, layout: Layout) -> Self {
-        Self { draft_rows: Some((buffer, layout)), draft_rows_are_probabilities: true, ..self }
+    pub fn draft_probabilities(mut self, buffer: &'a wgpu::Buffer, layout: Layout) -> Self {
+        (self.inputs.draft_rows, self.inputs.draft_rows_are_probabilities) = (Some(rows(buffer, layout)), true);
+        self.with(Resource::DraftRows, buffer)
     }
 
     /// The `u32`s that [`Draft::in_buffer`](crate::Draft::in_buffer) indexes.
     #[must_use]
-    pub fn draft_tokens(self, buffer: &'a wgpu::Buffer, offset: u64) -> Self {
-        Self { draft_tokens: Some((buffer, offset)), ..self }
+    pub fn draft_tokens(mut self, buffer: &'a wgpu::Buffer, offset: u64) -> Self {
+        self.inputs.draft_tokens = Some(words(buffer, offset));
+        self.with(Resource::DraftTokens, buffer)
     }
 
     /// The `u32`s that [`Scored::in_buffer`](crate::Scored::in_buffer) indexes.
     #[must_use]
-    pub fn scored_tokens(self, buffer: &'a wgpu::Buffer, offset: u64) -> Self {
-        Self { scored_tokens: Some((buffer, offset)), ..self }
+    pub fn scored_tokens(mut self, buffer: &'a wgpu::Buffer, offset: u64) -> Self {
+        self.inputs.scored_tokens = Some(words(buffer, offset));
+        self.with(Resource::ScoredTokens, buffer)
     }
 
-    /// How many bytes the batch writes: its tokens or, after [`output`](Self::output), that output.
+    /// How many bytes the batch writes: its [`output`](Self::output) or, with none, its tokens.
     /// For an output, [`Output::values_per_request`] gives the size before there is a buffer.
     pub fn written_bytes(&self) -> u64 {
-        TokenLayout::new(self.requests, self.output, self.token_layout)
-            .words(self.output, self.logits.1.vocab)
-            .saturating_mul(4)
+        self.inputs.written_words().saturating_mul(4)
     }
 
     /// The indices of the requests that an [`Error::StaleSequence`] is about.
     pub fn stale_requests(&self) -> Vec<usize> {
-        let is_stale = |request: &Request| {
-            request.sequence.zip(self.sequences).is_some_and(|(own, pool)| pool.slots.validate(own).is_err())
-        };
-        (0..self.requests.len()).filter(|&index| is_stale(&self.requests[index])).collect()
+        let Inputs { requests, sequences, .. } = self.inputs;
+        let is_stale =
+            |request: &Request| request.sequence.zip(sequences).is_some_and(|(own, pool)| pool.validate(own).is_err());
+        (0..requests.len()).filter(|&index| is_stale(&requests[index])).collect()
     }
 
     pub(super) fn pool(&self) -> Option<&'a Sequences> {
-        self.sequences
+        self.pool
     }
 
     /// The caller's buffer for `resource`, if there is one.
     pub(super) fn buffer(&self, resource: Resource) -> Option<&'a wgpu::Buffer> {
-        match resource {
-            Resource::Logits => Some(self.logits.0),
-            Resource::DraftRows => Some(self.draft_rows?.0),
-            Resource::Masks => Some(self.masks?.0.0),
-            Resource::DraftTokens => Some(self.draft_tokens?.0),
-            Resource::ScoredTokens => Some(self.scored_tokens?.0),
-            Resource::Output => Some(self.destination?.0),
-            Resource::Sequences => Some(&self.sequences?.buffer),
-            Resource::Upload | Resource::Scratch | Resource::Results => None,
-        }
+        self.buffers[resource as usize]
     }
 
-    pub(super) fn destination_offset(&self) -> u64 {
-        self.destination.map_or(0, |(_, offset)| offset)
+    /// Where its tokens go or, with none, its output.
+    pub(super) fn destination(&self) -> Option<(&'a wgpu::Buffer, u64)> {
+        let tokens = self.buffer(Resource::Tokens).zip(self.inputs.tokens);
+        let output = self.buffer(Resource::Output).zip(self.inputs.output.map(|(_, place)| place));
+        tokens.or(output).map(|(buffer, place)| (buffer, place.offset))
     }
 
     pub(super) fn inputs(&self, limits: DeviceLimits) -> Result<Inputs<'a>, Error> {
+        use Resource::*;
         for (resource, buffer) in [
-            (Resource::Logits, "logits"),
-            (Resource::DraftRows, "draft rows"),
-            (Resource::Masks, "masks"),
-            (Resource::DraftTokens, "draft tokens"),
-            (Resource::ScoredTokens, "scored tokens"),
-            (Resource::Output, if self.output.is_some() { "output" } else { "tokens" }),
+            (Logits, "logits"),
+            (DraftRows, "draft rows"),
+            (Masks, "masks"),
+            (DraftTokens, "draft tokens"),
+            (ScoredTokens, "scored tokens"),
+            (Tokens, "tokens"),
+            (Output, "output"),
         ] {
             if self.buffer(resource).is_some_and(|found| !found.usage().contains(wgpu::BufferUsages::STORAGE)) {
                 return Err(Error::MissingUsage { buffer });
             }
         }
-        let rows = |(buffer, layout): (&wgpu::Buffer, Layout)| Rows {
-            layout,
-            buffer_size: buffer.size(),
-            alignment: limits.alignment,
-        };
-        let words =
-            |(buffer, offset): Place<'_>| Words { offset, buffer_size: buffer.size(), alignment: limits.alignment };
+        let are_one = |a: Resource, b: Resource| self.buffer(a).is_some() && self.buffer(a) == self.buffer(b);
         Ok(Inputs {
-            lent: self.lent,
-            fixed_token_layout: self.token_layout,
-            masks: self.masks.map(|(place, width)| (words(place), width)),
-            draft_rows: self.draft_rows.map(rows),
-            draft_rows_are_probabilities: self.draft_rows_are_probabilities,
-            draft_tokens: self.draft_tokens.map(words),
-            scored_tokens: self.scored_tokens.map(words),
-            sequences: self.sequences.map(|sequences| &sequences.slots),
-            output: self.output,
-            destination: self.destination.map(words),
-            destination_holds_logits: self.buffer(Resource::Output) == Some(self.logits.0),
-            destination_holds_scored: self.scored_tokens.is_some()
-                && self.buffer(Resource::Output) == self.buffer(Resource::ScoredTokens),
-            fallback_token: self.fallback_token,
-            ..Inputs::new(self.requests, rows(self.logits), limits)
+            limits,
+            tokens_share_buffer: are_one(Tokens, Logits) || are_one(Tokens, ScoredTokens),
+            output_holds_logits: are_one(Output, Logits),
+            ..self.inputs
         })
     }
 }

@@ -7,7 +7,7 @@ use super::pool::Lease;
 use super::{lock, wgpu};
 use crate::Error;
 
-pub(crate) type Decoder<T> = Box<dyn Fn(&[u32]) -> Result<T, Error> + Send + Sync>;
+pub(crate) type Decode<T> = Box<dyn Fn(&[u32]) -> Result<T, Error> + Send + Sync>;
 
 #[derive(Default)]
 struct Mailbox {
@@ -57,7 +57,7 @@ impl Drop for Courier {
 pub struct Readback<T> {
     device: wgpu::Device,
     mailbox: Owner,
-    decoder: Decoder<T>,
+    decoder: Decode<T>,
 }
 
 impl<T> Readback<T> {
@@ -67,7 +67,7 @@ impl<T> Readback<T> {
         results: Lease,
         staging: Lease,
         bytes: u64,
-        decoder: Decoder<T>,
+        decoder: Decode<T>,
     ) -> Self {
         let mailbox = Arc::default();
         let mut courier = Courier { mailbox: Arc::clone(&mailbox), words: Err(Error::NeverSubmitted) };

@@ -47,12 +47,13 @@ impl Sampler {
     ///
     /// As [`encode`](Self::encode).
     pub fn prepare(&mut self, batch: &Batch<'_>) -> Result<Step, Error> {
-        let (plan, layout) = plan(&batch.inputs(self.limits)?, self.runner.stamp())?;
+        let inputs = batch.inputs(self.limits)?;
+        let (plan, decoder) = plan(&inputs, self.runner.stamp())?;
         let mut memory = lock(&self.runner.memory);
         let scratch = memory.shared(Role::Scratch, plan.scratch_bytes)?;
-        let tokens = match batch.buffer(Resource::Output) {
-            Some(buffer) => buffer.clone(),
-            None => memory.shared(Role::Tokens, plan.output_bytes)?,
+        let tokens = match batch.destination() {
+            Some((buffer, offset)) => (buffer.clone(), offset),
+            None => (memory.shared(Role::Tokens, plan.tokens_bytes)?, 0),
         };
         drop(memory);
         #[cfg(test)]
@@ -62,11 +63,11 @@ impl Sampler {
         }
         let work = self.runner.load(&plan, |resource| match resource {
             Resource::Scratch => Some(&scratch),
-            Resource::Output => Some(&tokens),
+            Resource::Tokens => Some(&tokens.0),
             other => batch.buffer(other),
         })?;
-        let scratch_bytes = plan.scratch_bytes;
-        Ok(Step { work, layout: Arc::new(layout), tokens: (tokens, batch.destination_offset()), scratch_bytes })
+        inputs.count_steps();
+        Ok(Step { work, decoder: Arc::new(decoder), tokens, scratch_bytes: plan.scratch_bytes })
     }
 
     /// Compiles and runs each kernel that the reservation's batches can need, and creates their

@@ -85,7 +85,8 @@ impl Sequences {
         self.start(encoder, started)
     }
 
-    /// Starts a sequence as a copy of `parent`, with its mirostat mu. Forks that share a seed draw alike.
+    /// Starts a sequence as a copy of `parent`, with its mirostat mu and its count of steps. Give each
+    /// fork a `stream` of its own, or those that share a seed draw alike.
     ///
     /// # Errors
     ///

@@ -2,9 +2,9 @@ use std::sync::{Arc, Mutex};
 
 use super::memory::{Memory, Role};
 use super::pool::Lease;
-use super::readback::Decoder;
+use super::readback::Decode;
 use super::{Kernels, Readback, Stats, catching, lock, must_be_alive, refused, wgpu};
-use crate::plan::results::{ResultsLayout, next_stamp};
+use crate::plan::results::{Decoder, next_stamp};
 use crate::plan::{Dispatch, Group, Plan, Resource};
 use crate::stages::Upload;
 use crate::{Error, Sample};
@@ -125,7 +125,7 @@ impl Work {
         lock(&self.memory).lease(Role::Staging, self.results_bytes)
     }
 
-    pub fn read_back<T>(&self, encoder: &mut wgpu::CommandEncoder, staging: Lease, decoder: Decoder<T>) -> Readback<T> {
+    pub fn read_back<T>(&self, encoder: &mut wgpu::CommandEncoder, staging: Lease, decoder: Decode<T>) -> Readback<T> {
         Readback::start(&self.device, encoder, self.results.clone(), staging, self.results_bytes, decoder)
     }
 }
@@ -135,7 +135,7 @@ impl Work {
 #[derive(Debug)]
 pub struct Step {
     pub(super) work: Work,
-    pub(super) layout: Arc<ResultsLayout>,
+    pub(super) decoder: Arc<Decoder>,
     pub(super) tokens: (wgpu::Buffer, u64),
     pub(super) scratch_bytes: u64,
 }
@@ -160,11 +160,11 @@ impl Step {
     ///
     /// If there is no memory for the copy, or the device is lost.
     pub fn read_back(&self, encoder: &mut wgpu::CommandEncoder) -> Result<Readback<Vec<Sample>>, Error> {
-        let layout = self.layout.clone();
-        Ok(self.work.read_back(encoder, self.work.staging()?, Box::new(move |words| layout.decode(words))))
+        let decoder = self.decoder.clone();
+        Ok(self.work.read_back(encoder, self.work.staging()?, Box::new(move |words| decoder.decode(words))))
     }
 
-    /// The buffer and byte offset that the tokens or the output go to.
+    /// The buffer and byte offset that the tokens go to or, with none, the output.
     ///
     /// Unless the batch named a buffer this is the sampler's own, with the usages `STORAGE` and
     /// `COPY_SRC`. Each step overwrites it, and it is replaced only when a batch outgrows it.

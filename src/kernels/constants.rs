@@ -91,6 +91,11 @@ shared_constants! {
     /// A cut in a row so short that `finish` searches all of it, with no bracket and no `gather`.
     ACTION_SEARCHES_ROW = 1 << 6;
 
+    /// A status word is a stamp, a finish and a status, from its high bits to its low.
+    STAMP_SHIFT = 8;
+    FINISH_SHIFT = 4;
+    STATUS_MASK = (1 << FINISH_SHIFT) - 1;
+
     STATUS_OK = Status::Ok as u32;
     STATUS_NAN = Status::Nan as u32;
     STATUS_EMPTY = Status::Empty as u32;
@@ -120,7 +125,19 @@ shared_constants! {
     SCORE_LOGPROB = 1;
     SCORE_RANK = 2;
 
+    NODE_TOKEN = 0;
+    NODE_FIRST_CHILD = 1;
+    /// How many children a node of a trie has, with `NODE_ENDS` if a sequence ends at it.
+    NODE_CHILDREN = 2;
+    NODE_WORDS = 3;
+    NODE_ENDS = 1 << 31;
+
     SEQUENCE_HEADER = 6;
+
+    READ_STATUS = 0;
+    READ_LENGTH = 1;
+    READ_COUNT = 2;
+    /// (token, logprob) pairs follow.
     READ_HEADER = 3;
     NO_LOGPROB = u32::MAX;
 

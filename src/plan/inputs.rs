@@ -12,11 +12,10 @@ use crate::limits::{MAX_REQUESTS, MAX_SORTED};
 use crate::{Error, Layout, Lent, Mask, Output, Request};
 
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "javascript", derive(serde::Deserialize), serde(rename_all = "camelCase"))]
 pub struct Rows {
     pub layout: Layout,
     pub buffer_size: u64,
-    /// From [`DeviceLimits`].
-    pub alignment: u64,
 }
 
 impl Rows {
@@ -25,14 +24,14 @@ impl Rows {
     }
 
     /// What must be bound to read the rows from `first` to `last`.
-    pub fn range(&self, resource: Resource, (first, last): (u32, u32)) -> Range {
+    pub fn range(&self, resource: Resource, (first, last): (u32, u32), alignment: u64) -> Range {
         let element = self.layout.dtype.size();
         let unit = if self.loader().aligned { 4 * element } else { 4 };
         Range::covering(
             resource,
             self.layout.row_start(first) * element,
             self.layout.row_end_byte(last, unit),
-            self.alignment,
+            alignment,
         )
     }
 
@@ -44,21 +43,20 @@ impl Rows {
 
 /// 32-bit words of one of the caller's buffers, from a byte offset on.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "javascript", derive(serde::Deserialize), serde(rename_all = "camelCase"))]
 pub struct Words {
     pub offset: u64,
     pub buffer_size: u64,
-    /// From [`DeviceLimits`].
-    pub alignment: u64,
 }
 
 impl Words {
     /// The first word, counted from the start of its binding.
-    pub fn first_word(self) -> u32 {
-        (self.offset % self.alignment / 4) as u32
+    pub fn first_word(self, alignment: u64) -> u32 {
+        (self.offset % alignment / 4) as u32
     }
 
-    pub fn range(self, resource: Resource, count: u64) -> Range {
-        Range::covering(resource, self.offset, self.offset + 4 * count, self.alignment)
+    pub fn range(self, resource: Resource, count: u64, alignment: u64) -> Range {
+        Range::covering(resource, self.offset, self.offset + 4 * count, alignment)
     }
 
     pub fn must_hold(self, buffer: &'static str, count: u64) -> Result<(), Error> {
@@ -83,6 +81,12 @@ pub struct DeviceLimits {
     pub busy_invocations: u32,
 }
 
+impl Default for DeviceLimits {
+    fn default() -> Self {
+        Self::DEFAULT
+    }
+}
+
 impl DeviceLimits {
     /// WebGPU's, on a large GPU.
     pub const DEFAULT: Self =
@@ -100,13 +104,22 @@ impl DeviceLimits {
     }
 }
 
+/// The one description of a batch: `Batch` fills it in, and JavaScript sends it as JSON.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "javascript", derive(serde::Deserialize), serde(rename_all = "camelCase"))]
 pub struct Inputs<'a> {
+    #[cfg_attr(feature = "javascript", serde(skip))]
     pub requests: &'a [Request],
     /// Empty, or one for each request.
+    #[cfg_attr(feature = "javascript", serde(skip))]
     pub lent: &'a [Lent<'a>],
-    /// The slots and the most drafts, if the batch gives them.
-    pub fixed_token_layout: Option<(u32, u32)>,
+    #[cfg_attr(feature = "javascript", serde(skip))]
+    pub sequences: Option<&'a Slots>,
+    #[cfg_attr(feature = "javascript", serde(skip))]
+    pub limits: DeviceLimits,
+    /// It gives logprobs and scores, but stores no token and changes no sequence.
+    #[cfg_attr(feature = "javascript", serde(skip))]
+    pub only_reports: bool,
     pub logits: Rows,
     /// With the words in each mask.
     pub masks: Option<(Words, u32)>,
@@ -114,17 +127,16 @@ pub struct Inputs<'a> {
     pub draft_rows_are_probabilities: bool,
     pub draft_tokens: Option<Words>,
     pub scored_tokens: Option<Words>,
-    pub sequences: Option<&'a Slots>,
-    /// What to write in place of tokens.
-    pub output: Option<Output>,
-    /// Where to write it, unless that is the sampler's own buffer.
-    pub destination: Option<Words>,
-    /// WebGPU forbids a dispatch to read and write one buffer, even at different offsets.
-    pub destination_holds_logits: bool,
-    /// The tokens must then be written only after the scores have read theirs.
-    pub destination_holds_scored: bool,
+    /// Unless they go to the sampler's own buffer or, beside an output, nowhere.
+    pub tokens: Option<Words>,
+    /// The slots and the most drafts, if the batch gives them.
+    pub fixed_token_layout: Option<(u32, u32)>,
     pub fallback_token: u32,
-    pub limits: DeviceLimits,
+    pub output: Option<(Output, Words)>,
+    /// The tokens share a buffer with the logits or the scored tokens, so they must be written last.
+    /// WebGPU forbids a dispatch to read and write one buffer, even at different offsets.
+    pub tokens_share_buffer: bool,
+    pub output_holds_logits: bool,
 }
 
 /// The words that the requests reach in the caller's buffers.
@@ -137,29 +149,67 @@ pub struct Reaches {
 
 impl<'a> Inputs<'a> {
     /// A batch that names no buffer but its logits.
-    pub fn new(requests: &'a [Request], logits: Rows, limits: DeviceLimits) -> Self {
+    pub fn new(requests: &'a [Request], logits: Rows) -> Self {
         Self {
             requests,
             lent: &[],
-            fixed_token_layout: None,
+            sequences: None,
+            limits: DeviceLimits::DEFAULT,
+            only_reports: false,
             logits,
             masks: None,
             draft_rows: None,
             draft_rows_are_probabilities: false,
             draft_tokens: None,
             scored_tokens: None,
-            sequences: None,
-            output: None,
-            destination: None,
-            destination_holds_logits: false,
-            destination_holds_scored: false,
+            tokens: None,
+            fixed_token_layout: None,
             fallback_token: 0,
-            limits,
+            output: None,
+            tokens_share_buffer: false,
+            output_holds_logits: false,
         }
     }
 
+    /// An output may need other filters than a draw does, so a batch that asks for both runs as two.
+    /// A part with an output gives nothing else, and the first part's records lead the results.
+    pub fn parts(&self) -> Vec<Self> {
+        let drawing = Self { output: None, ..*self };
+        let reports = |request: &Request| request.top_logprobs.is_some() || request.score.is_some();
+        match (self.output, self.tokens) {
+            (Some(_), Some(_)) => vec![drawing, *self],
+            (Some(_), None) if self.requests.iter().any(reports) => vec![*self, Self { only_reports: true, ..drawing }],
+            _ => vec![*self],
+        }
+    }
+
+    pub fn gives_tokens(&self) -> bool {
+        self.output.is_none() && !self.only_reports
+    }
+
+    pub fn output_kind(&self) -> Option<Output> {
+        self.output.map(|(kind, _)| kind)
+    }
+
+    /// How many the kernels list. With no token to report on, the likeliest stands in.
+    pub fn top_logprobs(&self, request: &Request) -> Option<u32> {
+        request.top_logprobs.filter(|_| self.output.is_none()).map(|count| count.max(self.only_reports.into()))
+    }
+
     pub fn token_layout(&self) -> TokenLayout {
-        TokenLayout::new(self.requests, self.output, self.fixed_token_layout)
+        TokenLayout::new(self.requests, self.output_kind(), self.fixed_token_layout)
+    }
+
+    /// The words of its output or, with none, of its tokens.
+    pub fn written_words(&self) -> u64 {
+        self.token_layout().words(self.output_kind(), self.logits.layout.vocab)
+    }
+
+    /// Counts a step on each sequence that the batch draws on. Call it once the batch is sure to be recorded.
+    pub fn count_steps(&self) {
+        let Some(slots) = self.sequences.filter(|_| self.output.is_none() || self.tokens.is_some()) else { return };
+        let extending = self.requests.iter().filter(|request| !request.is_drafter());
+        extending.filter_map(|request| request.sequence).for_each(|sequence| slots.count_steps(sequence, 1));
     }
 
     pub fn lists(&self, index: usize) -> Lists<'a> {
@@ -187,13 +237,13 @@ impl<'a> Inputs<'a> {
                 ));
             }
         }
-        if let Some(Output::SortedTopK(k)) = self.output {
+        if let Some(Output::SortedTopK(k)) = self.output_kind() {
             at_most("the sorted top k", k.into(), MAX_SORTED.into())?;
             if k == 0 {
                 return Err(Error::argument("the sorted top k", 0, "at least 1"));
             }
         }
-        if self.output.is_some() && self.destination_holds_logits {
+        if self.output_holds_logits {
             return Err(Error::argument(
                 "the output buffer",
                 "the logits' own",
@@ -213,8 +263,9 @@ impl<'a> Inputs<'a> {
         let mut extended = HashSet::new();
         for (index, request) in self.requests.iter().enumerate() {
             let rules = Rules(index);
-            rules.request_with(request, self.lists(index), vocab, self.output.is_none())?;
-            rules.rows("row", request.row, request.draft_count() + 1, rows)?;
+            rules.request_with(request, self.lists(index), vocab, self.gives_tokens())?;
+            let last = u64::from(request.row) + u64::from(request.draft_count());
+            rules.require(last < rows.into(), "row", last, format_args!("below {rows}, the number of rows"))?;
             self.validate_sources(rules, request, &mut reaches)?;
             if let Some(sequence) = request.sequence {
                 rules.require(
@@ -224,7 +275,7 @@ impl<'a> Inputs<'a> {
                     "absent unless the batch names its pool",
                 )?;
                 self.sequences.map_or(Ok(()), |slots| slots.validate(sequence))?;
-                let once = self.output.is_some() || extended.insert(sequence);
+                let once = !self.gives_tokens() || extended.insert(sequence);
                 rules.require(once, "sequence", "an earlier request's too", "extended only once in a batch")?;
             }
         }
@@ -237,13 +288,17 @@ impl<'a> Inputs<'a> {
                 words.must_hold(name, count)?;
                 at_most(
                     "bytes of masks, draft tokens or scored tokens",
-                    4 * (count + u64::from(words.first_word())),
+                    4 * (count + u64::from(words.first_word(self.limits.alignment))),
                     self.limits.binding_bytes,
                 )?;
             }
         }
-        if self.output.is_none() {
+        if let Some((_, place)) = self.output {
+            place.must_hold("output", self.written_words())?;
+        } else if self.gives_tokens() {
             self.token_layout().validate(self.requests)?;
+            self.tokens.map_or(Ok(()), |place| place.must_hold("tokens", self.written_words()))?;
+            at_most("bytes of tokens", 4 * self.written_words() + self.limits.alignment, self.limits.binding_bytes)?;
         }
         Ok(reaches)
     }
@@ -273,6 +328,12 @@ impl<'a> Inputs<'a> {
         rules.require(has_buffer, "draft", "in a buffer", "on the host unless the batch has draft tokens")?;
         reaches.draft_tokens = reaches.draft_tokens.max(draft.tokens.buffer_words());
         let draft_rows = self.draft_rows.map_or(0, |rows| rows.layout.rows);
-        draft.row.map_or(Ok(()), |row| rules.rows("the draft's row", row, drafts, draft_rows))
+        let Some(last) = draft.row.map(|row| u64::from(row) + u64::from(drafts) - 1) else { return Ok(()) };
+        rules.require(
+            last < draft_rows.into(),
+            "draft",
+            format_args!("on row {last}"),
+            format_args!("below {draft_rows}, the number of rows"),
+        )
     }
 }

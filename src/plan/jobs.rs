@@ -5,13 +5,15 @@ use std::ops::Range;
 
 use super::area::Regions;
 use super::{Inputs, Words};
-use crate::api::{Lists, Mask, Output, Request, Scored, Stage, TokenIds};
+use crate::api::error::at_most;
+use crate::api::{Error, Lists, Mask, Output, Request, Scored, Stage, TokenIds};
 use crate::kernels::Switches;
 use crate::kernels::constants::*;
 use crate::kernels::records::{Action, Drafting, HistoryPlace, Job, List, Scale, Scores};
-use crate::stages::{self, Route, Upload, below_one, edits, repeats};
+use crate::stages::{self, Luck, Route, Upload, below_one, edits, repeats};
 
 pub const MOST_MATCHING_PARTS: u32 = 32;
+const USUAL_ACTIONS: usize = 4;
 
 /// A job, before it has a place in a slice.
 #[derive(Clone, Debug)]
@@ -84,21 +86,31 @@ pub struct Jobs<'a> {
 }
 
 impl<'a> Jobs<'a> {
-    /// With room for as many ordinary requests.
-    pub fn with_capacity(requests: usize) -> Self {
-        const ACTIONS_EACH: usize = 4;
-        let bytes_each = size_of::<Job>() + ACTIONS_EACH * size_of::<Action>();
-        Self {
-            planned: Vec::with_capacity(requests),
-            actions: Vec::with_capacity(requests * ACTIONS_EACH),
-            words: Upload::with_capacity(requests * bytes_each / 4 + 256),
-            shared: repeats::Shared::default(),
+    /// `words` is the upload so far.
+    pub fn new(inputs: &Inputs<'a>, words: Upload<'a>) -> Result<Self, Error> {
+        let planned = Vec::with_capacity(inputs.requests.len());
+        let actions = Vec::with_capacity(inputs.requests.len() * USUAL_ACTIONS);
+        let mut jobs = Self { planned, actions, words, shared: repeats::Shared::default() };
+        for (index, request) in inputs.requests.iter().enumerate() {
+            jobs.push(inputs, request, inputs.lists(index));
+            let bytes = 4 * jobs.words.words() as u64;
+            at_most("bytes of histories, biases and masks from the host", bytes, inputs.limits.binding_bytes)?;
         }
+        Ok(jobs)
     }
 
-    pub fn push(&mut self, inputs: &Inputs<'_>, request: &'a Request, lists: Lists<'a>) {
-        let shared = self.shared_fields(inputs, request, lists);
-        let filtering = as_needed_for(inputs.output, request);
+    /// With room for as many ordinary requests.
+    pub fn upload_for(requests: usize) -> Upload<'a> {
+        Upload::with_capacity(requests * (size_of::<Job>() + USUAL_ACTIONS * size_of::<Action>()) / 4 + 256)
+    }
+
+    fn push(&mut self, inputs: &Inputs<'_>, request: &'a Request, lists: Lists<'a>) {
+        let on_pool = request.sequence.zip(inputs.sequences).map(|(sequence, slots)| slots.steps_taken(sequence));
+        let uniforms = request.uniforms_after(on_pool.unwrap_or(lists.output.len() as u64));
+        let draw_uniform = uniforms.draw();
+        let mut shared = self.shared_fields(inputs, request, lists);
+        shared.draft.redraw_u = below_one(draw_uniform);
+        let filtering = as_needed_for(inputs, request);
         let shared_mask = match (lists.lent_mask, &request.mask) {
             _ if request.draft.as_ref().is_some_and(|draft| !draft.masks.is_empty()) => None,
             (Some(lent), _) => Some(self.place_words(inputs, lent)),
@@ -106,13 +118,14 @@ impl<'a> Jobs<'a> {
         };
         for position in 0..=request.draft_count() {
             let first_action = self.actions.len();
-            let route = Route::push(&filtering, inputs.logits.layout.vocab, position, &mut self.actions);
+            let luck = Luck { xtc_applies: uniforms.xtc_applies(position), draw_uniform };
+            let route = Route::push(&filtering, inputs.logits.layout.vocab, luck, &mut self.actions);
             let mut job = Job { scan_scale: route.scan_scale.unwrap_or_default(), ..shared };
             job.flags |= flag(FLAG_WEIGHS, route.scan_scale.is_some())
                 | flag(FLAG_MOMENTS, route.switches.has(Switches::MOMENTS));
             job.draft.position = position;
             if position < job.draft.count {
-                job.draft.accept_u = below_one(request.accept_uniform(position));
+                job.draft.accept_u = below_one(uniforms.accept(position));
                 if let Some(TokenIds::Host(tokens)) = request.draft.as_ref().map(|draft| &draft.tokens) {
                     job.draft.host_token = tokens[position as usize];
                 }
@@ -122,7 +135,7 @@ impl<'a> Jobs<'a> {
                 job.mask = mask;
                 job.flags |= FLAG_EDITED | flag(FLAG_BUFFER_MASK, is_buffer);
             }
-            let redraft_u = request.redraft_uniform(position).map(below_one);
+            let redraft_u = uniforms.redraft(position).map(below_one);
             let mut planned = Planned { job, route, actions: first_action..self.actions.len(), redraft_u };
             let bans_stops = job.stops.min_tokens > 0 && job.stops.tokens.count > 0;
             planned.job.flags |= flag(FLAG_EDITED, planned.patches() > 0 || bans_stops)
@@ -134,6 +147,7 @@ impl<'a> Jobs<'a> {
     /// What all the positions of a request have in common.
     fn shared_fields(&mut self, inputs: &Inputs<'_>, request: &Request, lists: Lists<'a>) -> Job {
         let words = &mut self.words;
+        let first_word = |buffer: Option<Words>| buffer.map(|buffer| buffer.first_word(inputs.limits.alignment));
         let mut job = Job {
             result: NOWHERE,
             temperature: Scale::of(if request.temperature == 0.0 { 1.0 } else { request.temperature.into() }),
@@ -149,12 +163,12 @@ impl<'a> Jobs<'a> {
             draft: Drafting { count: request.draft_count(), model_job: NOWHERE, ..Drafting::default() },
             ..Job::default()
         };
-        if let Some(count) = request.top_logprobs.filter(|_| inputs.output.is_none()) {
+        if let Some(count) = inputs.top_logprobs(request) {
             job.top_logprobs = count;
             job.flags |= FLAG_LOGPROBS | flag(FLAG_RAW_LOGPROBS | FLAG_RAW_SUMMARIES, !request.final_logprobs);
         }
         if let Some(Scored(tokens)) = request.score.as_ref().filter(|_| inputs.output.is_none()) {
-            let (at, stride, is_buffer) = place_tokens(tokens, inputs.scored_tokens, words);
+            let (at, stride, is_buffer) = place_tokens(tokens, first_word(inputs.scored_tokens), words);
             job.scores = Scores { at, stride, count: tokens.count(), results_at: 0 };
             job.flags |= FLAG_RAW_SUMMARIES
                 | flag(FLAG_BUFFER_SCORES, is_buffer)
@@ -165,14 +179,14 @@ impl<'a> Jobs<'a> {
             job.flags |= FLAG_SEQUENCE | flag(FLAG_RECALLS, request.mirostat_tau.is_some() || inputs.output.is_some());
             let (at, generation) = (slots.word_of(sequence), sequence.generation);
             job.history = HistoryPlace { at, generation, length: slots.capacity(), ..job.history };
-            if let Some(position) = request.drafting.filter(|_| request.draft.is_none()) {
+            if let Some(position) = request.drafting.filter(|_| request.is_drafter()) {
                 job.flags |= FLAG_DRAFTING;
                 job.history.drafts = position;
             }
         }
         if let Some(draft) = &request.draft {
-            let (at, stride, is_buffer) = place_tokens(&draft.tokens, inputs.draft_tokens, words);
-            job.draft = Drafting { at, stride, redraw_u: below_one(request.draw_uniform()), ..job.draft };
+            let (at, stride, is_buffer) = place_tokens(&draft.tokens, first_word(inputs.draft_tokens), words);
+            job.draft = Drafting { at, stride, ..job.draft };
             job.flags |= flag(FLAG_BUFFER_DRAFTS, is_buffer);
         }
         job
@@ -188,18 +202,18 @@ impl<'a> Jobs<'a> {
             Mask::Words(mask) => self.place_words(inputs, mask),
             Mask::Row(row) => {
                 let (masks, width) = inputs.masks.expect("validated");
-                (List { at: masks.first_word() + row * width, count: width }, true)
+                (List { at: masks.first_word(inputs.limits.alignment) + row * width, count: width }, true)
             }
         }
     }
 }
 
-/// Where the first is, their stride, and whether they are in `buffer` rather than in `words`.
-fn place_tokens(tokens: &TokenIds, buffer: Option<Words>, words: &mut Upload<'_>) -> (u32, u32, bool) {
+/// Where the first is, their stride, and whether they are in a buffer rather than in `words`.
+fn place_tokens(tokens: &TokenIds, first_word: Option<u32>, words: &mut Upload<'_>) -> (u32, u32, bool) {
     match *tokens {
         TokenIds::Host(ref tokens) => (words.push(tokens).at, 1, false),
         TokenIds::Buffer { count: 0, .. } => (0, 0, false),
-        TokenIds::Buffer { first, stride, .. } => (buffer.expect("validated").first_word() + first, stride, true),
+        TokenIds::Buffer { first, stride, .. } => (first_word.expect("validated") + first, stride, true),
     }
 }
 
@@ -208,10 +222,11 @@ fn flag(flag: u32, condition: bool) -> u32 {
 }
 
 /// The request whose filters run. Some outputs are the final distribution of a plainer one.
-fn as_needed_for(output: Option<Output>, request: &Request) -> Cow<'_, Request> {
+fn as_needed_for<'a>(inputs: &Inputs<'_>, request: &'a Request) -> Cow<'a, Request> {
+    let reports_final = request.top_logprobs.is_some() && request.final_logprobs;
     let only = |stage: Stage| Request::new(0).order([stage]).temperature(request.temperature);
-    match output {
-        None if request.only_scores() => Cow::Owned(Request::greedy(0)),
+    match inputs.output_kind() {
+        None if request.only_scores() || (inputs.only_reports && !reports_final) => Cow::Owned(Request::greedy(0)),
         Some(Output::ScaledLogits) => Cow::Owned(only(Stage::Temperature).temperature(0.0)),
         Some(Output::Softmax) => Cow::Owned(only(Stage::Temperature)),
         Some(Output::SortedTopK(k)) => Cow::Owned(only(Stage::TopK).temperature(1.0).top_k(k)),

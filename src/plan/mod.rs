@@ -22,10 +22,12 @@ use crate::stages::Upload;
 
 /// The buffers that a plan refers to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "javascript", derive(serde::Serialize), serde(rename_all = "camelCase"))]
 pub enum Resource {
     Upload,
     Scratch,
     Results,
+    Tokens,
     Output,
     Logits,
     DraftRows,
@@ -33,6 +35,10 @@ pub enum Resource {
     DraftTokens,
     ScoredTokens,
     Sequences,
+}
+
+impl Resource {
+    pub const COUNT: usize = Self::Sequences as usize + 1;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,14 +80,14 @@ pub struct Plan<'a> {
     pub dispatches: Vec<Dispatch>,
     pub scratch_bytes: u64,
     pub results_bytes: u64,
-    pub output_bytes: u64,
+    pub tokens_bytes: u64,
     pub limits: DeviceLimits,
 }
 
 impl<'a> Plan<'a> {
     pub fn new(limits: DeviceLimits) -> Self {
         let (upload, groups, dispatches) = Default::default();
-        Self { upload, groups, dispatches, scratch_bytes: 0, results_bytes: 0, output_bytes: 0, limits }
+        Self { upload, groups, dispatches, scratch_bytes: 0, results_bytes: 0, tokens_bytes: 0, limits }
     }
 
     /// Starts the upload with `words`.

@@ -6,27 +6,37 @@ use super::results::MOST_RANK_PARTS;
 use super::{DeviceLimits, Inputs};
 use crate::api::error::at_most;
 use crate::api::layout::validate_vocab;
-use crate::api::limits::{MAX_HISTORY, MAX_PATTERNS, MAX_REQUESTS, MAX_TOP_LOGPROBS};
+use crate::api::limits::{MAX_HISTORY, MAX_PATTERNS, MAX_REQUESTS, MAX_TOP_LOGPROBS, MAX_VOCAB};
 use crate::api::{Error, Feature, Request, Reservation, Stage};
 use crate::kernels::constants::*;
 use crate::kernels::records::{Action, Job, Params, Task};
 use crate::kernels::{Kernel, Loader, Switches, Variant};
+use crate::stages::{Luck, Route};
 
+/// The router is asked what a filter needs, with a request for each way in which it can run.
 fn switches_of(feature: Feature) -> Switches {
-    let (rounds, cuts) = (Switches::ROUNDS, Switches::ROUNDS | Switches::CUTS);
-    match feature {
-        Feature::Filter(Stage::Temperature) | Feature::Speculation => Switches::NONE,
-        Feature::Filter(Stage::TopK) | Feature::Outputs => cuts | Switches::BRACKETS | Switches::LISTS,
-        Feature::Filter(Stage::TopP) => cuts | Switches::BRACKETS,
-        Feature::Filter(Stage::TypicalP) => cuts | Switches::BRACKETS | Switches::LISTS | Switches::MOMENTS,
-        Feature::Filter(Stage::EtaCutoff) => cuts | Switches::MOMENTS,
-        Feature::DynamicTemperature => cuts | Switches::MOMENTS | Switches::DYNAMIC,
-        Feature::Filter(Stage::Xtc) => cuts,
-        Feature::Filter(_) | Feature::Mirostat => rounds,
-        Feature::Edits => Switches::EDITS,
-        Feature::Repeats => Switches::EDITS | Switches::MATCHES,
-        Feature::Logprobs | Feature::Scores => Switches::RAW,
-    }
+    let plain = || Request::new(0);
+    let examples = match feature {
+        Feature::Filter(Stage::Temperature) | Feature::Speculation => return Switches::NONE,
+        Feature::Edits => return Switches::EDITS,
+        Feature::Repeats => return Switches::EDITS | Switches::MATCHES,
+        Feature::Logprobs | Feature::Scores => return Switches::RAW,
+        Feature::Filter(Stage::TopK) | Feature::Outputs => vec![plain().top_k(LANES), plain().top_k(LANES + 1)],
+        Feature::DynamicTemperature => vec![plain().dynatemp_range(0.5)],
+        Feature::Mirostat => vec![plain().mirostat_tau(5.0)],
+        Feature::Filter(stage) => {
+            let mut request = plain();
+            stage.set(&mut request, 0.5);
+            vec![request]
+        }
+    };
+    // A filter that comes first has its totals from `scan`, and one that comes later from a pass.
+    let others = Stage::ALL.iter().copied().filter(|&stage| stage != Stage::MinP);
+    let late = |request: &Request| request.clone().min_p(0.5).order([Stage::MinP].into_iter().chain(others.clone()));
+    let luck = Luck { xtc_applies: true, draw_uniform: 0.0 };
+    let routed = |request: Request| Route::push(&request, MAX_VOCAB, luck, &mut Vec::new()).switches;
+    let requests = examples.into_iter().flat_map(|request| [late(&request), request]);
+    requests.map(routed).fold(Switches::NONE, |all, own| all | own)
 }
 
 fn switches(reservation: &Reservation) -> Switches {
@@ -114,9 +124,11 @@ pub fn sizes(reservation: &Reservation, limits: DeviceLimits) -> Result<Sizes, E
     let logprobs = when(reservation.has(Feature::Logprobs), LOGPROBS_RANK + MOST_RANK_PARTS + 2 * MAX_TOP_LOGPROBS);
     let scores = scored * u64::from(SCORE_RANK + MOST_RANK_PARTS);
     let results = 4 * batch * (positions * u64::from(RESULT_WORDS + logprobs + 1) + scores);
+    let parts = 1 + u64::from(reservation.has(Feature::Outputs));
     Ok(Sizes {
-        upload: (4 * words).min(limits.binding_bytes) + slices + records + tasks,
-        results: results.min(limits.binding_bytes),
+        upload: (parts * 4 * words).min(limits.binding_bytes) + parts * (slices + records) + tasks,
+        results: (results + (parts - 1) * (limits.alignment + 4 * batch * u64::from(RESULT_WORDS + 1)))
+            .min(limits.binding_bytes),
         scratch: (jobs * regions.bytes(vocab)).min(limits.binding_bytes) + 8 * limits.alignment,
         tokens: 4 * batch * (2 + positions),
     })

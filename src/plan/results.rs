@@ -7,7 +7,7 @@ use crate::api::{Error, Finish, Logprobs, Sample, Score, Status};
 use crate::kernels::constants::*;
 
 pub const MOST_RANK_PARTS: u32 = 16;
-const STAMP_BITS: u32 = 0xff_ffff;
+const STAMP_BITS: u32 = u32::MAX >> STAMP_SHIFT;
 
 /// What one request asked for, and where it starts in the results.
 #[derive(Clone, Copy, Debug, Default)]
@@ -18,8 +18,30 @@ struct Entry {
     first_top: usize,
     first_score: usize,
     draws: bool,
+    /// As many as the kernels list, and as many as were asked for.
     top_logprobs: Option<u32>,
+    asked_logprobs: u32,
     with_mu: bool,
+}
+
+/// What a batch's results come to. Each of its [parts](Inputs::parts) has a stretch of the buffer.
+#[derive(Clone, Debug)]
+pub struct Decoder {
+    pub samples: ResultsLayout,
+    /// The part that only reports, if there is one.
+    pub reports: Option<ResultsLayout>,
+}
+
+impl Decoder {
+    pub fn decode(&self, words: &[u32]) -> Result<Vec<Sample>, Error> {
+        let mut samples = self.samples.decode(words)?;
+        let Some(layout) = &self.reports else { return Ok(samples) };
+        let reports = layout.decode(&words[layout.offset as usize / 4..])?;
+        for (sample, report) in samples.iter_mut().zip(reports).filter(|(sample, _)| sample.status == Status::Ok) {
+            (sample.logprobs, sample.scores) = (report.logprobs, report.scores);
+        }
+        Ok(samples)
+    }
 }
 
 /// A record for each position of each request. Then a block of logprobs for each record that
@@ -30,19 +52,26 @@ pub struct ResultsLayout {
     entries: Vec<Entry>,
     /// The workgroups that share the counting of one rank.
     pub rank_parts: u32,
+    /// In bytes, from the start of the buffer.
+    pub offset: u64,
     has_mus: bool,
+    only_reports: bool,
     stamp: u32,
 }
 
 impl ResultsLayout {
-    pub fn new(inputs: &Inputs<'_>, stamp: u32) -> Self {
-        let gives_tokens = inputs.output.is_none();
+    pub fn new(inputs: &Inputs<'_>, offset: u64, stamp: u32) -> Self {
+        let draws = inputs.output.is_none();
         let (mut entries, mut next) = (Vec::with_capacity(inputs.requests.len() + 1), Entry::default());
         for request in inputs.requests {
-            let (top_logprobs, scores) =
-                if gives_tokens { (request.top_logprobs, request.score_count()) } else { (None, 0) };
-            let draws = gives_tokens && !request.only_scores();
-            entries.push(Entry { draws, top_logprobs, with_mu: request.mirostat_tau.is_some(), ..next });
+            let (top_logprobs, scores) = (inputs.top_logprobs(request), if draws { request.score_count() } else { 0 });
+            entries.push(Entry {
+                draws: draws && !request.only_scores(),
+                top_logprobs,
+                asked_logprobs: request.top_logprobs.unwrap_or(0),
+                with_mu: request.mirostat_tau.is_some(),
+                ..next
+            });
             let records = request.draft_count() as usize + 1;
             next.first_record += records;
             next.first_block += top_logprobs.map_or(0, |_| records);
@@ -57,7 +86,7 @@ impl ResultsLayout {
         let ranks = next.first_record.max(next.first_score).max(1).min(u32::MAX as usize) as u32;
         let idle = (limits.busy_invocations / LANES / ranks).min(limits.workgroups);
         let rank_parts = idle.min(inputs.logits.layout.vocab / (64 * LANES)).clamp(1, MOST_RANK_PARTS);
-        Self { entries, rank_parts, has_mus, stamp }
+        Self { entries, rank_parts, offset, has_mus, only_reports: inputs.only_reports, stamp }
     }
 
     pub fn records(&self, request: usize) -> Range<usize> {
@@ -94,7 +123,7 @@ impl ResultsLayout {
         4 * self.scores_at(self.request_count())
     }
 
-    pub fn decode(&self, words: &[u32]) -> Result<Vec<Sample>, Error> {
+    fn decode(&self, words: &[u32]) -> Result<Vec<Sample>, Error> {
         (0..self.request_count())
             .map(|request| {
                 let mut latest: Option<Sample> = None;
@@ -115,30 +144,37 @@ impl ResultsLayout {
         let field = |field: u32| words[record * RESULT_WORDS as usize + field as usize];
         let Some((status, finish)) = decode_status(field(RESULT_STATUS), self.stamp)? else { return Ok(None) };
         let (entry, mut sample) = (self.entries[request], Sample::without_token(status, finish));
-        if status == Status::Ok {
-            (sample.kept, sample.scores) = (field(RESULT_KEPT), self.decode_scores(words, request));
+        sample.kept = if status == Status::Ok { field(RESULT_KEPT) } else { 0 };
+        if matches!(status, Status::Ok | Status::Finished) {
+            sample.scores = self.decode_scores(words, request);
         }
         if status == Status::Ok && entry.draws {
             (sample.token, sample.prob) = (Some(field(RESULT_TOKEN)), f32::from_bits(field(RESULT_PROB)));
-            sample.logprobs =
-                entry.top_logprobs.map(|_| self.decode_logprobs(&words[self.logprobs_at(request, record) as usize..]));
+            sample.logprobs = entry
+                .top_logprobs
+                .map(|_| self.decode_logprobs(&words[self.logprobs_at(request, record) as usize..], entry));
             sample.mirostat_mu = entry.with_mu.then(|| f32::from_bits(words[self.mus_at() as usize + record]));
         }
         Ok(Some(sample))
     }
 
-    fn decode_logprobs(&self, block: &[u32]) -> Logprobs {
+    fn decode_logprobs(&self, block: &[u32], entry: Entry) -> Logprobs {
         let (parts, top) = block[LOGPROBS_RANK as usize..].split_at(self.rank_parts as usize);
         let top = top.chunks_exact(2).take(block[LOGPROBS_LISTED as usize] as usize);
-        Logprobs {
-            logprob: f32::from_bits(block[LOGPROBS_OWN as usize]),
-            rank: 1 + parts.iter().sum::<u32>(),
-            top: top.map(|pair| (pair[0], f32::from_bits(pair[1]))).collect(),
-        }
+        let mut top = Vec::from_iter(top.map(|pair| (pair[0], f32::from_bits(pair[1]))));
+        let (logprob, rank) = match top.first() {
+            Some(&(_, highest)) if self.only_reports => (highest, 1),
+            _ => (f32::from_bits(block[LOGPROBS_OWN as usize]), 1 + parts.iter().sum::<u32>()),
+        };
+        top.truncate(entry.asked_logprobs as usize);
+        Logprobs { logprob, rank, top }
     }
 
     fn decode_scores(&self, words: &[u32], request: usize) -> Vec<Score> {
         let blocks = &words[self.scores_at(request) as usize..self.scores_at(request + 1) as usize];
+        if blocks.get(SCORE_LOGPROB as usize) == Some(&NO_LOGPROB) {
+            return Vec::new();
+        }
         let score = |block: &[u32]| Score {
             token: block[SCORE_TOKEN as usize],
             logprob: f32::from_bits(block[SCORE_LOGPROB as usize]),
@@ -148,19 +184,18 @@ impl ResultsLayout {
     }
 }
 
-/// Reads a status word: the stamp above bit 8, then four bits of finish and four of status.
 /// `None` is a position that was not emitted.
 pub fn decode_status(word: u32, stamp: u32) -> Result<Option<(Status, Option<Finish>)>, Error> {
     const STATUSES: [Status; 5] = [Status::Ok, Status::Nan, Status::Empty, Status::Finished, Status::Stale];
     const FINISHES: [Finish; 5] = [Finish::Stop, Finish::Length, Finish::Full, Finish::Nan, Finish::Empty];
-    if word >> 8 != stamp & STAMP_BITS {
+    if word >> STAMP_SHIFT != stamp & STAMP_BITS {
         return Err(Error::NeverRan);
     }
-    if word & 15 == STATUS_UNUSED {
+    if word & STATUS_MASK == STATUS_UNUSED {
         return Ok(None);
     }
-    let status = STATUSES.into_iter().find(|&status| status as u32 == word & 15).ok_or(Error::NeverRan)?;
-    Ok(Some((status, FINISHES.into_iter().find(|&finish| finish as u32 == (word >> 4) & 15))))
+    let status = STATUSES.into_iter().find(|&status| status as u32 == word & STATUS_MASK).ok_or(Error::NeverRan)?;
+    Ok(Some((status, FINISHES.into_iter().find(|&finish| finish as u32 == (word >> FINISH_SHIFT) & STATUS_MASK))))
 }
 
 /// Stamps are never zero.

@@ -5,7 +5,7 @@ use super::dispatcher::Dispatcher;
 use super::inputs::Reaches;
 use super::jobs::Jobs;
 use super::place::{Placed, Placer};
-use super::results::ResultsLayout;
+use super::results::{Decoder, ResultsLayout};
 use super::slices::{Slice, slices};
 use super::{Inputs, Plan, Range, Resource, Words};
 use crate::api::error::at_most;
@@ -14,47 +14,61 @@ use crate::kernels::constants::*;
 use crate::kernels::records::{Params, State};
 use crate::kernels::{Binding, Kernel};
 
-pub fn plan<'a>(inputs: &Inputs<'a>, stamp: u32) -> Result<(Plan<'a>, ResultsLayout), Error> {
-    let reaches = inputs.validate()?;
-    let (limit, alignment) = (inputs.limits.binding_bytes, inputs.limits.alignment);
-    let results = ResultsLayout::new(inputs, stamp);
-    at_most("bytes of results", results.bytes(), limit)?;
-    if inputs.requests.is_empty() {
-        return Ok((Plan::new(inputs.limits), results));
+pub fn plan<'a>(inputs: &Inputs<'a>, stamp: u32) -> Result<(Plan<'a>, Decoder), Error> {
+    let mut plan = Plan::new(inputs.limits);
+    let mut words = Jobs::upload_for(inputs.requests.len());
+    let mut parts = Vec::new();
+    for part in inputs.parts() {
+        let reaches = part.validate()?;
+        let results = ResultsLayout::new(&part, plan.results_bytes.next_multiple_of(plan.limits.alignment), stamp);
+        at_most("bytes of results", results.offset + results.bytes(), plan.limits.binding_bytes)?;
+        plan.results_bytes = results.offset + results.bytes();
+        let mut jobs = Jobs::new(&part, words)?;
+        words = std::mem::take(&mut jobs.words);
+        parts.push((part, reaches, results, jobs));
     }
 
-    let mut jobs = Jobs::with_capacity(inputs.requests.len());
-    for (index, request) in inputs.requests.iter().enumerate() {
-        jobs.push(inputs, request, inputs.lists(index));
-        at_most("bytes of histories, biases and masks from the host", 4 * jobs.words.words() as u64, limit)?;
-    }
-
-    let output_words = inputs.token_layout().words(inputs.output, inputs.logits.layout.vocab);
-    if let Some(destination) = inputs.destination {
-        destination.must_hold(if inputs.output.is_some() { "output" } else { "tokens" }, output_words)?;
-    }
-    if inputs.output.is_none() {
-        at_most("bytes of tokens", 4 * output_words + alignment, limit)?;
-    }
-
-    let mut plan = Plan { results_bytes: results.bytes(), output_bytes: 4 * output_words, ..Plan::new(inputs.limits) };
-    let words = plan.begin_with(std::mem::take(&mut jobs.words));
-    let destination = inputs.destination.unwrap_or(Words { offset: 0, buffer_size: plan.output_bytes, alignment });
-    let commits = needs_commit(inputs);
-    let writes_tokens = inputs.output.is_none() && !commits;
-    let scheduler = Scheduler {
-        placer: Placer { inputs, jobs: &jobs, results: &results, writes_tokens },
-        params: Params { stamp, output_at: destination.first_word(), ..params(inputs, &results) },
-        ranges: batch_ranges(inputs, reaches, words, &results),
-        tokens: destination.range(Resource::Output, output_words),
-        commits,
-    };
-    for slice in slices(inputs, |request| scheduler.placer.scratch_bytes(request))? {
-        scheduler.schedule(&mut plan, &slice);
+    if !inputs.requests.is_empty() {
+        let words = plan.begin_with(words);
+        for (part, reaches, results, jobs) in &parts {
+            schedule_part(&mut plan, part, jobs, results, batch_ranges(part, *reaches, words, results), stamp)?;
+        }
     }
     // The tokens may go where a later slice still has drafts to read.
     plan.dispatches.sort_by_key(|dispatch| dispatch.variant.kernel == Kernel::Commit);
-    Ok((plan, results))
+
+    let mut layouts = parts.into_iter().map(|(part, _, results, _)| (part.only_reports, results));
+    let (_, samples) = layouts.next().expect("a batch has a part");
+    let reports = layouts.find_map(|(only_reports, results)| only_reports.then_some(results));
+    Ok((plan, Decoder { samples, reports }))
+}
+
+fn schedule_part(
+    plan: &mut Plan<'_>,
+    inputs: &Inputs<'_>,
+    jobs: &Jobs<'_>,
+    results: &ResultsLayout,
+    ranges: [Range; Binding::COUNT],
+    stamp: u32,
+) -> Result<(), Error> {
+    let (alignment, commits) = (inputs.limits.alignment, needs_commit(inputs));
+    let mut scheduler = Scheduler {
+        placer: Placer { inputs, jobs, results, writes_tokens: inputs.gives_tokens() && !commits },
+        params: Params { stamp, ..params(inputs, results) },
+        ranges,
+        tokens: ranges[Binding::Output as usize],
+        commits,
+    };
+    if inputs.gives_tokens() {
+        plan.tokens_bytes = 4 * inputs.written_words();
+        let place = inputs.tokens.unwrap_or(Words { offset: 0, buffer_size: plan.tokens_bytes });
+        scheduler.tokens = place.range(Resource::Tokens, inputs.written_words(), alignment);
+        scheduler.params.output_at = place.first_word(alignment);
+    }
+    for slice in slices(inputs, |request| scheduler.placer.scratch_bytes(request))? {
+        scheduler.schedule(plan, &slice);
+    }
+    Ok(())
 }
 
 fn needs_commit(inputs: &Inputs<'_>) -> bool {
@@ -63,11 +77,8 @@ fn needs_commit(inputs: &Inputs<'_>) -> bool {
             !request.stop_tokens.is_empty() || !request.stop_sequences.is_empty() || request.max_tokens.is_some();
         stops || request.draft.is_some() || request.sequence.is_some() || request.mirostat_tau.is_some()
     };
-    inputs.output.is_none()
-        && (inputs.destination_holds_logits
-            || inputs.destination_holds_scored
-            || inputs.fixed_token_layout.is_some()
-            || inputs.requests.iter().any(has_rules))
+    inputs.gives_tokens()
+        && (inputs.tokens_share_buffer || inputs.fixed_token_layout.is_some() || inputs.requests.iter().any(has_rules))
 }
 
 fn params(inputs: &Inputs<'_>, results: &ResultsLayout) -> Params {
@@ -79,7 +90,7 @@ fn params(inputs: &Inputs<'_>, results: &ResultsLayout) -> Params {
         fallback_token: inputs.fallback_token,
         mus_at: results.mus_at() as u32,
         rank_parts: results.rank_parts,
-        output_kind: match inputs.output {
+        output_kind: match inputs.output_kind() {
             Some(Output::ScaledLogits) => OUTPUT_SCALED,
             Some(Output::MaskedLogits) => OUTPUT_MASKED,
             _ => OUTPUT_PROBABILITIES,
@@ -98,21 +109,21 @@ fn batch_ranges(
     words: Range,
     results: &ResultsLayout,
 ) -> [Range; Binding::COUNT] {
-    let mut ranges = [words; Binding::COUNT];
+    let (mut ranges, alignment) = ([words; Binding::COUNT], inputs.limits.alignment);
     let mut bind = |binding: Binding, range: Range| ranges[binding as usize] = range;
-    bind(Binding::Results, Range::whole(Resource::Results, results.bytes()));
+    bind(Binding::Results, Range { resource: Resource::Results, offset: results.offset, size: results.bytes() });
     bind(Binding::Output, spare(0, inputs));
     let [tokens, logprobs] = inputs.sequences.map_or([1, 2].map(|index| spare(index, inputs)), |slots| slots.ranges());
     bind(Binding::Sequences, tokens);
     bind(Binding::SequenceLogprobs, logprobs);
     if let Some((masks, _)) = inputs.masks.filter(|_| reaches.masks > 0) {
-        bind(Binding::Masks, masks.range(Resource::Masks, reaches.masks));
+        bind(Binding::Masks, masks.range(Resource::Masks, reaches.masks, alignment));
     }
     if let Some(tokens) = inputs.draft_tokens.filter(|_| reaches.draft_tokens > 0) {
-        bind(Binding::Drafts, tokens.range(Resource::DraftTokens, reaches.draft_tokens));
+        bind(Binding::Drafts, tokens.range(Resource::DraftTokens, reaches.draft_tokens, alignment));
     }
     if let Some(tokens) = inputs.scored_tokens.filter(|_| reaches.scored_tokens > 0) {
-        bind(Binding::ScoredTokens, tokens.range(Resource::ScoredTokens, reaches.scored_tokens));
+        bind(Binding::ScoredTokens, tokens.range(Resource::ScoredTokens, reaches.scored_tokens, alignment));
     }
     ranges
 }
@@ -171,7 +182,7 @@ impl Scheduler<'_> {
         }
         target.over_jobs(plan, Kernel::Report, params.rank_parts, |planned| planned.has(FLAG_LOGPROBS));
         target.over_tasks(plan, Kernel::Rank, params.rank_parts, |planned| planned.job.scores.count);
-        match inputs.output {
+        match inputs.output_kind() {
             Some(Output::SortedTopK(_)) => target.over_jobs(plan, Kernel::Sorted, 1, |_| true),
             Some(_) => target.over_jobs(plan, Kernel::Dense, target.row_width(), |_| true),
             None if self.commits => target.with(Binding::Output, self.tokens).invocation_per_job(plan, Kernel::Commit),

@@ -21,6 +21,8 @@ pub struct Slots {
     limits: DeviceLimits,
     /// Odd while the slot is taken.
     generations: Vec<u32>,
+    /// What [`Request::auto_step`](crate::Request#structfield.auto_step) adds. A batch only borrows its pool.
+    steps_taken: Vec<AtomicU64>,
     free: Vec<u32>,
 }
 
@@ -41,7 +43,15 @@ impl Slots {
             limits.binding_bytes,
         )?;
         let pool = POOLS.fetch_add(1, Ordering::Relaxed);
-        Ok(Self { pool, capacity, limits, generations: vec![0; count as usize], free: (0..count).rev().collect() })
+        let steps_taken = (0..count).map(|_| AtomicU64::new(0)).collect();
+        Ok(Self {
+            pool,
+            capacity,
+            limits,
+            generations: vec![0; count as usize],
+            steps_taken,
+            free: (0..count).rev().collect(),
+        })
     }
 
     pub fn capacity(&self) -> u32 {
@@ -82,13 +92,23 @@ impl Slots {
         if live { Ok(()) } else { Err(Error::StaleSequence) }
     }
 
+    pub fn steps_taken(&self, sequence: Sequence) -> u64 {
+        self.steps_taken[sequence.slot as usize].load(Ordering::Relaxed)
+    }
+
+    pub fn count_steps(&self, sequence: Sequence, steps: usize) {
+        self.steps_taken[sequence.slot as usize].fetch_add(steps as u64, Ordering::Relaxed);
+    }
+
     fn start(
         &mut self,
         is_fork: bool,
+        steps_taken: u64,
         plan: impl FnOnce(&Self, Sequence) -> Result<Plan<'static>, Error>,
     ) -> Result<(Sequence, Plan<'static>), Error> {
         let slot = self.free.pop().ok_or(Error::NoFreeSequence { slots: self.generations.len() as u32 })?;
         let sequence = Sequence { pool: self.pool, slot, generation: self.advance(slot), is_fork };
+        self.steps_taken[slot as usize] = steps_taken.into();
         plan(self, sequence).map(|plan| (sequence, plan)).or_else(|error| self.release(sequence).and(Err(error)))
     }
 
@@ -128,11 +148,14 @@ impl Slots {
     }
 
     pub fn create(&mut self, prompt: &[u32], output: &[u32]) -> Result<(Sequence, Plan<'static>), Error> {
-        self.start(false, |slots, sequence| slots.plan_with_tokens(OPERATION_CREATE, sequence, [prompt, output]))
+        self.start(false, output.len() as u64, |slots, sequence| {
+            slots.plan_with_tokens(OPERATION_CREATE, sequence, [prompt, output])
+        })
     }
 
     pub fn plan_append(&self, sequence: Sequence, tokens: &[u32]) -> Result<Plan<'static>, Error> {
         self.plan_with_tokens(OPERATION_APPEND, sequence, [&[], tokens])
+            .inspect(|_| self.count_steps(sequence, tokens.len()))
     }
 
     pub fn plan_append_prompt(&self, sequence: Sequence, tokens: &[u32]) -> Result<Plan<'static>, Error> {
@@ -151,7 +174,7 @@ impl Slots {
     pub fn fork(&mut self, parent: Sequence) -> Result<(Sequence, Plan<'static>), Error> {
         self.validate(parent)?;
         let (source, source_generation) = (self.word_of(parent), parent.generation);
-        self.start(true, |slots, child| {
+        self.start(true, self.steps_taken(parent), |slots, child| {
             Ok(slots.plan(
                 &[Operation { source, source_generation, ..slots.operation(OPERATION_FORK, child)? }],
                 &[],
@@ -206,9 +229,15 @@ impl Slots {
 
 pub fn decode_read(words: &[u32], stamp: u32) -> Result<SequenceUpdate, Error> {
     let (header, entries) = words.split_at(READ_HEADER as usize);
-    let (status, finish) = decode_status(header[0], stamp)?.ok_or(Error::NeverRan)?;
-    let entries = entries.chunks_exact(2).take(header[2] as usize);
+    let (status, finish) = decode_status(header[READ_STATUS as usize], stamp)?.ok_or(Error::NeverRan)?;
+    let entries = entries.chunks_exact(2).take(header[READ_COUNT as usize] as usize);
     let (tokens, logprobs) =
         entries.map(|entry| (entry[0], (entry[1] != NO_LOGPROB).then(|| f32::from_bits(entry[1])))).unzip();
-    Ok(SequenceUpdate { tokens, logprobs, length: header[1], finish: finish.filter(|_| status == Status::Ok), status })
+    Ok(SequenceUpdate {
+        tokens,
+        logprobs,
+        length: header[READ_LENGTH as usize],
+        finish: finish.filter(|_| status == Status::Ok),
+        status,
+    })
 }

@@ -45,18 +45,19 @@ impl Extent {
     }
 
     pub fn logits(&self, inputs: &Inputs<'_>) -> Range {
-        inputs.logits.range(Resource::Logits, self.rows)
+        inputs.logits.range(Resource::Logits, self.rows, inputs.limits.alignment)
     }
 
     pub fn draft_logits(&self, inputs: &Inputs<'_>) -> Option<Range> {
-        Some(inputs.draft_rows?.range(Resource::DraftRows, self.draft_rows?))
+        Some(inputs.draft_rows?.range(Resource::DraftRows, self.draft_rows?, inputs.limits.alignment))
     }
 
     /// The bytes of an [`Output`](crate::Output) that these requests write.
     pub fn output_bytes(&self, inputs: &Inputs<'_>) -> Option<(u64, u64)> {
-        let each = 4 * inputs.output?.values_per_request(inputs.logits.layout.vocab);
-        let at = |request: u32| Some(inputs.destination?.offset + each * u64::from(request));
-        Some((at(self.requests.0)?, at(self.requests.1 + 1)?))
+        let (output, place) = inputs.output?;
+        let each = 4 * output.values_per_request(inputs.logits.layout.vocab);
+        let at = |request: u32| place.offset + each * u64::from(request);
+        Some((at(self.requests.0), at(self.requests.1 + 1)))
     }
 
     fn check(&self, inputs: &Inputs<'_>) -> Result<(), Error> {

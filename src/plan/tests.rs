@@ -2,9 +2,8 @@ use super::*;
 use crate::{Dtype, Engine, Layout, Request, Scored};
 
 fn plan_of(requests: &[Request], vocab: u32) -> Plan<'_> {
-    let logits =
-        Rows { layout: Layout::new(Dtype::F32, requests.len() as u32, vocab), buffer_size: 1 << 40, alignment: 256 };
-    plan(&Inputs::new(requests, logits, DeviceLimits::DEFAULT), 1).unwrap().0
+    let logits = Rows { layout: Layout::new(Dtype::F32, requests.len() as u32, vocab), buffer_size: 1 << 40 };
+    plan(&Inputs::new(requests, logits), 1).unwrap().0
 }
 
 fn plain_workloads() -> [Request; 5] {

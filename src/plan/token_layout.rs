@@ -60,8 +60,8 @@ impl TokenLayout {
             let most = self.run_width.saturating_sub(1);
             rules.require(
                 drafts <= most,
-                "the number of drafts",
-                drafts,
+                "draft",
+                format_args!("{drafts} long"),
                 format_args!("at most {most}, the token layout's"),
             )?;
         }

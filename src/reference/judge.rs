@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::edits::edited;
 use super::filters::Ranked;
-use super::report::scored;
+use super::report::{finished, scored};
 use super::{Distribution, finish_after, validate};
 use crate::{Request, Sample, Stage, Status};
 
@@ -40,22 +40,17 @@ pub fn judge(logits: &[f32], request: &Request, sample: &Sample) -> Result<(), M
     validate(logits, request, true).map_err(|error| Mismatch(error.to_string()))?;
     require!(request.draft_count() == 0, "a request with drafts cannot be judged from one row");
     let edited = edited(logits, request, &[]);
-    let ranked = match (finish_after(request, &[]), Ranked::new(&edited)) {
-        (None, Ok(ranked)) => ranked,
-        (finish, ranked) => {
-            let status = ranked.err().filter(|_| finish.is_none()).unwrap_or(Status::Finished);
-            require!(*sample == Sample::without_token(status, finish), "expected {status:?}, got {sample:?}");
-            return Ok(());
-        }
+    let without_token = |expected: Sample| {
+        let is_alike = *sample == Sample { scores: sample.scores.clone(), ..expected.clone() };
+        require!(is_alike, "expected {:?} and no token, got {sample:?}", expected.status);
+        judge_report(request, &[expected], sample)
     };
-    if request.only_scores() {
-        let expected = scored(logits, request);
-        require!(
-            *sample == Sample { scores: sample.scores.clone(), ..expected.clone() },
-            "expected only scores, got {sample:?}"
-        );
-        return judge_report(request, &[expected], sample);
-    }
+    let ranked = match (finish_after(request, &[]), Ranked::new(&edited)) {
+        (Some(finish), _) => return without_token(finished(logits, request, finish)),
+        (None, Err(status)) => return without_token(Sample::without_token(status, None)),
+        (None, Ok(_)) if request.only_scores() => return without_token(scored(logits, request)),
+        (None, Ok(ranked)) => ranked,
+    };
     let Some(token) = sample.token.filter(|_| sample.status == Status::Ok) else {
         return Err(Mismatch(format!("expected a token, got {:?}", sample.status)));
     };
@@ -177,7 +172,7 @@ fn judge_draw(
     let sums_before = |id: u32| range_of(allowed.iter().map(|from| from.probabilities[..id as usize].iter().sum()));
     let ((start, _), (_, end)) = (sums_before(token), sums_before(token + 1));
     let (least, most) = range_of(allowed.iter().map(|from| from.probabilities[token as usize]));
-    let (u, tolerance) = (request.draw_uniform(), f64::from(TOLERANCE));
+    let (u, tolerance) = (request.uniforms().draw(), f64::from(TOLERANCE));
     require!(
         most > 0.0 && start - tolerance <= u && u < end + tolerance,
         "token {token} covers {start} to {end}, not u = {u}"

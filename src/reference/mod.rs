@@ -1,7 +1,7 @@
 //! The contract on the CPU, as plainly as it can be written: sort the row, and work in f64.
 //!
-//! It shares no logic with the kernels, and is what they are tested against. A function here
-//! takes the request's own row, so it ignores `Request::row`. Masks, histories and drafts must be
+//! The kernels are tested against it. With them it shares only validation, the uniforms, the order
+//! of the stages and DRY's powers. A function here takes the request's own row, so it ignores `Request::row`. Masks, histories and drafts must be
 //! on the host.
 //!
 //! ```

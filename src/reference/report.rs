@@ -1,9 +1,10 @@
 //! What a sample says beside its token: logprobs, scores and mirostat's mu.
 
+use super::edits::edited;
 use super::filters::{Ranked, rank_order};
 use super::{Distribution, log_softmax};
 use crate::api::TokenIds;
-use crate::{Logprobs, Request, Sample, Score, Scored, Status};
+use crate::{Finish, Logprobs, Request, Sample, Score, Scored, Status};
 
 /// Some tokens in rank order, each with its logprob among just those.
 struct Ranking {
@@ -72,4 +73,11 @@ impl Distribution {
             ..scored(raw, request)
         }
     }
+}
+
+/// What a request gives that takes no more tokens: its scores, unless its row has failed.
+pub fn finished(raw: &[f32], request: &Request, finish: Finish) -> Sample {
+    let has_scores = request.score.is_some() && Ranked::new(&edited(raw, request, &[])).is_ok();
+    let scores = if has_scores { scored(raw, request).scores } else { Vec::new() };
+    Sample { scores, ..Sample::without_token(Status::Finished, Some(finish)) }
 }

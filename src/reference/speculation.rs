@@ -1,6 +1,6 @@
 //! A request from start to end: its drafts, if it has any, and then its draw.
 
-use super::report::scored;
+use super::report::{finished, scored};
 use super::{distribution_at, draw, finish_after, validate};
 use crate::api::TokenIds;
 use crate::api::validate::Rules;
@@ -26,7 +26,7 @@ pub enum DraftRows<'a> {
 pub fn verify(target: &[&[f32]], draft_rows: DraftRows<'_>, request: &Request) -> Result<Sample, Error> {
     let drafts = validated_drafts(target, draft_rows, request)?;
     if let Some(finish) = finish_after(request, &[]) {
-        return Ok(Sample::without_token(Status::Finished, Some(finish)));
+        return Ok(finished(target[0], request, finish));
     }
 
     let mut accepted = Vec::new();
@@ -34,7 +34,7 @@ pub fn verify(target: &[&[f32]], draft_rows: DraftRows<'_>, request: &Request) -
         let position = accepted.len();
         let before = &drafts[..position];
         let own = distribution_at(target[position], request, before);
-        let Some(mut token) = draw(&own.probabilities, request.draw_uniform()) else {
+        let Some(mut token) = draw(&own.probabilities, request.uniforms().draw()) else {
             return Ok(Sample { accepted, ..Sample::without_token(own.status, None) });
         };
 
@@ -47,14 +47,14 @@ pub fn verify(target: &[&[f32]], draft_rows: DraftRows<'_>, request: &Request) -
             Some((proposed, draft_probabilities(draft_rows, request, drafts, position, target[0].len())?))
         }) {
             let redraft_u =
-                request.redraft_uniform(position as u32).filter(|_| matches!(draft_rows, DraftRows::Logits(_)));
+                request.uniforms().redraft(position as u32).filter(|_| matches!(draft_rows, DraftRows::Logits(_)));
             let proposed = redraft_u.and_then(|u| draw(&draft, u)).unwrap_or(given);
             let (t, d) = (own.probabilities[proposed as usize], draft[proposed as usize]);
-            if request.accept_uniform(position as u32) * d < t {
+            if request.uniforms().accept(position as u32) * d < t {
                 (token, passed) = (proposed, proposed == given);
             } else {
                 let residual: Vec<f64> = own.probabilities.iter().zip(draft).map(|(t, d)| (t - d).max(0.0)).collect();
-                token = draw(&residual, request.draw_uniform()).unwrap_or(token);
+                token = draw(&residual, request.uniforms().draw()).unwrap_or(token);
             }
         }
 
@@ -101,14 +101,28 @@ fn validated_drafts<'a>(
         "in a buffer",
         "on the host for the reference",
     )?;
-    rules.require(target.len() == drafts.len() + 1, "the number of target rows", target.len(), drafts.len() + 1)?;
+    let has_rows = |whose: &str, count: usize, needed: usize| {
+        rules.require(
+            count == needed,
+            "draft",
+            format_args!("given {count} {whose} rows"),
+            format_args!("given {needed}"),
+        )
+    };
+    has_rows("target", target.len(), drafts.len() + 1)?;
     let mut rows = target.to_vec();
     if let DraftRows::Logits(more) | DraftRows::Probabilities(more) = draft_rows {
-        rules.require(more.len() == drafts.len(), "the number of draft rows", more.len(), drafts.len())?;
+        has_rows("draft", more.len(), drafts.len())?;
         rows.extend(more);
     }
     for row in rows {
-        rules.require(row.len() == target[0].len(), "the length of a row", row.len(), target[0].len())?;
+        let (length, vocab) = (row.len(), target[0].len());
+        rules.require(
+            length == vocab,
+            "draft",
+            format_args!("given a row of {length}"),
+            format_args!("given rows of {vocab}"),
+        )?;
     }
     validate(target[0], request, true)?;
     Ok(drafts)

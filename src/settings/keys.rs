@@ -60,11 +60,11 @@ keys! {
         presence_penalty, dry_multiplier, dry_base => Field::real;
         mirostat_tau, mirostat_mu => |field| field.real().map(Some);
         top_n_sigma => |field| field.real().map(|n| if n == -1.0 { 0.0 } else { n });
-        keep_ties, temperature_last, final_logprobs => Field::flag;
+        keep_ties, temperature_last, final_logprobs, auto_step => Field::flag;
         top_k => |field| field.limit().map(|k| k.unwrap_or(0));
         penalty_window, dry_window, max_tokens => Field::limit;
         row => row;
-        min_tokens => |field| field.count(u32::MAX);
+        min_tokens, stream => |field| field.count(u32::MAX);
         dry_allowed_length, no_repeat_ngram_size => |field| field.count(MAX_REPEAT_LENGTH);
         top_logprobs => |field| field.count(MAX_TOP_LOGPROBS).map(Some);
         drafting => |field| field.count(MAX_DRAFTS - 1).map(Some);

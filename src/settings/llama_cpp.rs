@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::config::Entries;
+use super::entries::Entries;
 use super::value::{Field, Value};
 use crate::{Breakers, Error, Request, Stage};
 

@@ -18,6 +18,7 @@
 
 mod config;
 mod dialects;
+mod entries;
 mod keys;
 mod llama_cpp;
 mod transformers;

@@ -1,6 +1,6 @@
 //! What a `generation_config.json` means beyond its plain keys.
 
-use super::config::{Entries, some_tokens};
+use super::entries::{Entries, some_tokens};
 use super::keys::Key;
 use super::value::Field;
 use crate::{Error, Mask, Request};

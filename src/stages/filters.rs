@@ -99,8 +99,15 @@ fn filter(stage: Stage, request: &Request, scale: Scale, vocab: u32) -> Filter {
     }
 }
 
+/// What chance has decided for one position.
+#[derive(Clone, Copy, Debug)]
+pub struct Luck {
+    pub xtc_applies: bool,
+    pub draw_uniform: f64,
+}
+
 /// The request's filters for one position, and then its draw.
-pub fn filters(request: &Request, vocab: u32, position: u32) -> Vec<Filter> {
+pub fn filters(request: &Request, vocab: u32, luck: Luck) -> Vec<Filter> {
     let (greedy, is_dynamic) = (request.is_greedy(), request.dynatemp_range > 0.0);
     let mut scale = Scale::of(LOG2_E);
     let heated = match () {
@@ -109,7 +116,9 @@ pub fn filters(request: &Request, vocab: u32, position: u32) -> Vec<Filter> {
         _ => Scale::of(LOG2_E / f64::from(request.temperature)),
     };
     let mut filters = Vec::with_capacity(Stage::ALL.len() + 2);
-    for stage in request.stages(vocab, position).take_while(|&stage| !greedy || stage != Stage::Temperature) {
+    for stage in
+        request.stages_given(vocab, luck.xtc_applies).take_while(|&stage| !greedy || stage != Stage::Temperature)
+    {
         if stage != Stage::Temperature || is_dynamic {
             filters.push(filter(stage, request, scale, vocab));
         }
@@ -125,7 +134,7 @@ pub fn filters(request: &Request, vocab: u32, position: u32) -> Vec<Filter> {
         let mirostat = Filter::new(ACTION_MIROSTAT, -mu, heated, Method::Threshold, Needs::Mass);
         filters.push(mirostat.with(ACTION_IS_THRESHOLD, true));
     }
-    filters.push(Filter::new(ACTION_DRAW, below_one(request.draw_uniform()), heated, Method::Draw, Needs::Mass));
+    filters.push(Filter::new(ACTION_DRAW, below_one(luck.draw_uniform), heated, Method::Draw, Needs::Mass));
     filters
 }
 

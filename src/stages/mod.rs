@@ -9,6 +9,6 @@ mod route;
 mod trie;
 mod upload;
 
-pub use filters::{below_one, dynamic_temperature, mirostat};
+pub use filters::{Luck, below_one, dynamic_temperature, mirostat};
 pub use route::Route;
 pub use upload::Upload;

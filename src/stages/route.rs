@@ -1,7 +1,7 @@
 //! Orders a job's actions into rounds of dispatches, and adds a pass wherever an action needs totals
 //! that the one before it has made stale.
 
-use super::filters::{Filter, Method, Needs, filters};
+use super::filters::{Filter, Luck, Method, Needs, filters};
 use crate::api::{Request, Stage};
 use crate::kernels::Switches;
 use crate::kernels::constants::*;
@@ -23,7 +23,7 @@ impl Rounds {
     }
 
     pub fn has(self, round: Round) -> bool {
-        self.0 >> round & 1 != 0
+        self.0 & (1 << round) != 0
     }
 
     /// One more than the last, or zero.
@@ -73,11 +73,11 @@ impl Route {
         self.selects.end().max(self.finishes.end())
     }
 
-    /// Adds the actions of the position after this many drafts.
-    pub fn push(request: &Request, vocab: u32, position: u32, actions: &mut Vec<Action>) -> Self {
+    /// Adds the actions of one position.
+    pub fn push(request: &Request, vocab: u32, luck: Luck, actions: &mut Vec<Action>) -> Self {
         let scan = Pass { action: None, scale: None, mends_at: None };
         let mut router = Router { actions, route: Self::default(), round: 0, pass: Some(scan) };
-        let filters = filters(request, vocab, position);
+        let filters = filters(request, vocab, luck);
         router.turn_on(Switches::DYNAMIC.when(filters.iter().any(|filter| filter.needs == Needs::Field)));
         for (index, mut filter) in filters.iter().copied().enumerate() {
             let (later, is_listed) = (&filters[index + 1..], filter.method == Method::Shortlist);

@@ -1,5 +1,5 @@
-//! A batch as JavaScript sends it: sizes in place of buffers, and beside each request's settings
-//! whatever no request file could say.
+//! A batch as JavaScript sends it: the plan's inputs, and beside each request's settings whatever
+//! no request file could say.
 
 use std::collections::HashMap;
 
@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::api::uniform::split_mix;
 use crate::api::*;
 use crate::plan::sequences::Slots;
-use crate::plan::{DeviceLimits, Inputs, Rows, Words};
+use crate::plan::{DeviceLimits, Inputs};
 use crate::settings::Settings;
 
 /// Where a list starts among the call's words, and how long it is.
@@ -30,22 +30,6 @@ impl From<Handle> for Sequence {
         Self { pool, slot, generation, is_fork }
     }
 }
-
-/// The buffer's size, the type's place among those of `Dtype`, and the rest of a layout.
-#[derive(Clone, Copy, Deserialize)]
-struct BufferRows(u64, usize, u32, u32, u64, u64);
-
-impl BufferRows {
-    fn rows(self, alignment: u64) -> Rows {
-        let Self(buffer_size, dtype, rows, vocab, offset, row_stride) = self;
-        let dtype = [Dtype::F32, Dtype::F16, Dtype::Bf16][dtype];
-        Rows { layout: Layout { dtype, rows, vocab, offset, row_stride }, buffer_size, alignment }
-    }
-}
-
-/// The buffer's size, and an offset in it.
-#[derive(Clone, Copy, Deserialize)]
-struct Place(u64, u64);
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -73,22 +57,10 @@ struct Extras {
 #[serde(rename_all = "camelCase")]
 pub struct Batch {
     extras: Vec<Extras>,
-    logits: BufferRows,
+    inputs: Inputs<'static>,
     /// Seeds the requests that have no seed.
     entropy: u64,
     pub pool: Option<u32>,
-    destination: Option<Place>,
-    /// Its place among the variants of `Output`, and the k of a sorted one.
-    output: Option<(usize, u32)>,
-    token_layout: Option<(u32, u32)>,
-    fallback_token: u32,
-    masks: Option<(Place, u32)>,
-    draft_rows: Option<BufferRows>,
-    draft_rows_are_probabilities: bool,
-    draft_tokens: Option<Place>,
-    scored_tokens: Option<Place>,
-    destination_holds_logits: bool,
-    destination_holds_scored: bool,
 }
 
 impl Extras {
@@ -127,7 +99,7 @@ impl Batch {
         words: &[u32],
         breakers: &HashMap<u32, Breakers>,
     ) -> Result<Vec<Request>, Error> {
-        let vocab = layout::validate_vocab(self.logits.3 as usize)?;
+        let vocab = layout::validate_vocab(self.inputs.logits.layout.vocab as usize)?;
         let request = |index: usize, extras: &Extras, settings: &str| {
             let mut request = Request::new(index as u32);
             Settings::from_json(settings)?.apply(&mut request, vocab)?;
@@ -165,26 +137,6 @@ impl Batch {
         sequences: Option<&'a Slots>,
         limits: DeviceLimits,
     ) -> Inputs<'a> {
-        use Output::*;
-        let alignment = limits.alignment;
-        let words = |Place(buffer_size, offset): Place| Words { offset, buffer_size, alignment };
-        Inputs {
-            lent,
-            fixed_token_layout: self.token_layout,
-            masks: self.masks.map(|(place, width)| (words(place), width)),
-            draft_rows: self.draft_rows.map(|rows| rows.rows(alignment)),
-            draft_rows_are_probabilities: self.draft_rows_are_probabilities,
-            draft_tokens: self.draft_tokens.map(words),
-            scored_tokens: self.scored_tokens.map(words),
-            sequences,
-            output: self
-                .output
-                .map(|(kind, k)| [ScaledLogits, Softmax, MaskedLogits, Probabilities, SortedTopK(k)][kind]),
-            destination: self.destination.map(words),
-            destination_holds_logits: self.destination_holds_logits,
-            destination_holds_scored: self.destination_holds_scored,
-            fallback_token: self.fallback_token,
-            ..Inputs::new(requests, self.logits.rows(alignment), limits)
-        }
+        Inputs { requests, lent, sequences, limits, ..self.inputs }
     }
 }

@@ -7,10 +7,10 @@ use serde::Deserialize;
 use crate::api::{Breakers, Error, Reservation, Sequence};
 use crate::batch::{Batch, Handle, Span};
 use crate::kernels::{Kernel, Switches, Variant};
-use crate::plan::results::{ResultsLayout, next_stamp};
+use crate::plan::results::{Decoder, next_stamp};
 use crate::plan::sequences::{Slots, decode_read};
 use crate::plan::{DeviceLimits, Plan, plan, reservation};
-use crate::replies::{self, Reply, list};
+use crate::replies::{self, Reply, SampleReply};
 
 /// JavaScript chooses the id of whatever is kept.
 #[derive(Deserialize)]
@@ -44,8 +44,9 @@ enum Change {
     Read(u32, Vec<(Handle, u32)>, u32),
 }
 
-enum Decoder {
-    Samples(ResultsLayout),
+/// Results that are yet to be decoded.
+enum Pending {
+    Samples(Decoder),
     Updates { stride: usize, stamp: u32 },
 }
 
@@ -87,7 +88,7 @@ pub struct Core {
     limits: DeviceLimits,
     stamp: u32,
     kernels: Kernels,
-    decoders: HashMap<u32, Decoder>,
+    decoders: HashMap<u32, Pending>,
     breakers: HashMap<u32, Breakers>,
     pools: HashMap<u32, Slots>,
 }
@@ -110,9 +111,10 @@ impl Core {
             Call::Plan(batch, decoder) => {
                 let (requests, lent) = (batch.requests(lines, words, &self.breakers)?, batch.lent(words));
                 self.stamp = next_stamp(self.stamp);
-                let (plan, layout) =
-                    plan(&batch.inputs(&requests, &lent, pool_of(&batch, &self.pools)?, self.limits), self.stamp)?;
-                self.decoders.extend(decoder.map(|id| (id, Decoder::Samples(layout))));
+                let inputs = batch.inputs(&requests, &lent, pool_of(&batch, &self.pools)?, self.limits);
+                let (plan, samples) = plan(&inputs, self.stamp)?;
+                inputs.count_steps();
+                self.decoders.extend(decoder.map(|id| (id, Pending::Samples(samples))));
                 return Ok(self.kernels.planned(plan, None));
             }
             Call::Kernels(batch) => {
@@ -125,7 +127,7 @@ impl Core {
                     None,
                     Switches::NONE,
                 )]);
-                return Ok(list(variants.map(|variant| self.kernels.id_to_warm(variant))).into());
+                return Ok(Reply::of(Vec::from_iter(variants.map(|variant| self.kernels.id_to_warm(variant)))));
             }
             Call::Source(id) => return Ok(replies::kernel(self.kernels.known[id])),
             Call::Decode(id) => return decode(self.decoders.remove(&id).ok_or(Error::NeverRan)?, words),
@@ -134,12 +136,12 @@ impl Core {
             }
             Call::Pool(id, count, capacity) => {
                 let slots = Slots::new(count, capacity, self.limits)?;
-                return Ok(self.pools.entry(id).or_insert(slots).bytes().to_string().into());
+                return Ok(Reply::of(self.pools.entry(id).or_insert(slots).bytes()));
             }
             Call::Change(pool, change) => return self.change(pool, change, words),
             Call::Forget(id) => drop((self.decoders.remove(&id), self.breakers.remove(&id), self.pools.remove(&id))),
         }
-        Ok("null".to_owned().into())
+        Ok(Reply::of(()))
     }
 
     fn change(&mut self, pool: u32, change: Change, words: &[u32]) -> Result<Reply, Error> {
@@ -153,12 +155,12 @@ impl Core {
             Change::Append(own, tokens) => (slots.plan_append(own.into(), tokens.of(words))?, None),
             Change::AppendPrompt(own, tokens) => (slots.plan_append_prompt(own.into(), tokens.of(words))?, None),
             Change::Truncate(own, length) => (slots.plan_truncate(own.into(), length)?, None),
-            Change::Release(own) => return slots.release(own.into()).map(|()| "null".to_owned().into()),
+            Change::Release(own) => return slots.release(own.into()).map(Reply::of),
             Change::Read(decoder, reads, most_tokens) => {
                 self.stamp = next_stamp(self.stamp);
                 let reads = Vec::from_iter(reads.into_iter().map(|(own, from)| (own.into(), from)));
                 let (plan, stride) = slots.plan_read(&reads, most_tokens, self.stamp)?;
-                self.decoders.insert(decoder, Decoder::Updates { stride, stamp: self.stamp });
+                self.decoders.insert(decoder, Pending::Updates { stride, stamp: self.stamp });
                 (plan, None)
             }
         };
@@ -170,12 +172,12 @@ fn pool_of<'a>(batch: &Batch, pools: &'a HashMap<u32, Slots>) -> Result<Option<&
     batch.pool.map(|id| pools.get(&id).ok_or(Error::StaleSequence)).transpose()
 }
 
-fn decode(decoder: Decoder, words: &[u32]) -> Result<Reply, Error> {
-    Ok(Reply::from(match decoder {
-        Decoder::Samples(layout) => list(layout.decode(words)?.iter().map(replies::sample)),
-        Decoder::Updates { stride, stamp } => {
-            let updates = words.chunks_exact(stride).map(|read| decode_read(read, stamp));
-            list(updates.collect::<Result<Vec<_>, _>>()?.iter().map(replies::update))
+fn decode(decoder: Pending, words: &[u32]) -> Result<Reply, Error> {
+    Ok(match decoder {
+        Pending::Samples(decoder) => Reply::of(Vec::from_iter(decoder.decode(words)?.iter().map(SampleReply))),
+        Pending::Updates { stride, stamp } => {
+            let updates = words.chunks_exact(stride).map(|read| decode_read(read, stamp).map(replies::update));
+            Reply::of(updates.collect::<Result<Vec<_>, _>>()?)
         }
-    }))
+    })
 }

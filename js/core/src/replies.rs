@@ -1,9 +1,11 @@
-//! Replies, as JSON. They hold only numbers and names, so none needs escaping: a kernel's source or
-//! an error's message follows on the next line.
+//! Replies, as a line of JSON. A kernel's source or an error's message follows on the next line.
+//!
+//! Programs rely on the names of codes, statuses and finishes, so each is spelled out here.
 
-use std::fmt::{Debug, Display, Write};
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
 
-use crate::api::{Error, Sample, Sequence, SequenceUpdate};
+use crate::api::{Error, Finish, Sample, Sequence, SequenceUpdate, Status};
 use crate::kernels::{Binding, Variant};
 use crate::plan::{Dispatch, Group, Plan, Range};
 
@@ -13,113 +15,152 @@ pub struct Reply {
     pub words: Vec<u32>,
 }
 
-impl From<String> for Reply {
-    fn from(text: String) -> Self {
-        Self { text, words: Vec::new() }
+impl Reply {
+    pub fn of(value: impl Serialize) -> Self {
+        Self { text: serde_json::to_string(&value).expect("a reply has no map"), words: Vec::new() }
+    }
+
+    fn followed_by(self, line: &str) -> Self {
+        Self { text: self.text + "\n" + line, ..self }
     }
 }
 
-pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
-    let mut json = String::from("[");
-    for item in items {
-        let _ = write!(json, "{}{item}", if json.len() > 1 { "," } else { "" });
+/// A value that serialises as an object with these keys.
+macro_rules! object {
+    ($($key:ident: $value:expr),* $(,)?) => {{
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        #[allow(non_camel_case_types, reason = "each key is also its value's type")]
+        struct Object<$($key),*> { $($key: $key),* }
+        Object { $($key: $value),* }
+    }};
+}
+
+/// JSON has no infinity, but JavaScript reads so large a number as one.
+struct Real(f32);
+
+impl Serialize for Real {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if self.0 != f32::NEG_INFINITY {
+            return serializer.serialize_f32(self.0);
+        }
+        serde_json::from_str::<&RawValue>("-1e999").expect("it is JSON").serialize(serializer)
     }
-    json + "]"
 }
 
-fn or_null(value: Option<impl Display>) -> String {
-    value.map_or("null".to_owned(), |value| value.to_string())
+fn code(error: &Error) -> &'static str {
+    match error {
+        Error::InvalidRequest { .. } => "InvalidRequest",
+        Error::InvalidArgument { .. } => "InvalidArgument",
+        Error::TooLarge { .. } => "TooLarge",
+        Error::Syntax { .. } => "Syntax",
+        Error::Unsupported { .. } => "Unsupported",
+        Error::BufferTooSmall { .. } => "BufferTooSmall",
+        Error::MissingUsage { .. } => "MissingUsage",
+        Error::StaleSequence => "StaleSequence",
+        Error::NoFreeSequence { .. } => "NoFreeSequence",
+        Error::NoAdapter | Error::OutOfMemory { .. } | Error::Refused { .. } => "Refused",
+        Error::DeviceLost => "DeviceLost",
+        Error::Timeout(_) | Error::NeverSubmitted | Error::NeverRan => "NeverRan",
+    }
 }
 
-/// JavaScript reads so large a number as an infinity.
-fn real(value: f32) -> String {
-    if value.is_infinite() { format!("{}e999", value.signum()) } else { value.to_string() }
+fn status_name(status: Status) -> &'static str {
+    match status {
+        Status::Ok => "ok",
+        Status::Nan => "nan",
+        Status::Empty => "empty",
+        Status::Finished => "finished",
+        Status::Stale => "stale",
+    }
 }
 
-fn lower_name(variant: impl Debug) -> String {
-    format!("\"{variant:?}\"").to_ascii_lowercase()
+fn finish_name(finish: Finish) -> &'static str {
+    match finish {
+        Finish::Stop => "stop",
+        Finish::Length => "length",
+        Finish::Full => "full",
+        Finish::Nan => "nan",
+        Finish::Empty => "empty",
+    }
 }
 
 pub fn error(error: &Error) -> Reply {
-    let described = format!("{error:?}");
-    let code = described.split(' ').next().unwrap_or_default();
-    let (request, field) = match error {
-        Error::InvalidRequest { request, field, .. } => (Some(request), Some(field)),
+    let (request, field) = match *error {
+        // Here a draft is several fields, which this one leads.
+        Error::InvalidRequest { request, field: "draft", .. } => (Some(request), Some("draft_tokens")),
+        // Settings speak in words of what is no field, such as an unknown key.
+        Error::InvalidRequest { request, field, .. } => (Some(request), Some(field).filter(|name| !name.contains(' '))),
         Error::InvalidArgument { name, .. } => (None, Some(name)),
         _ => (None, None),
     };
-    let (request, field) = (or_null(request), or_null(field.map(|field| format!("\"{field}\""))));
-    format!("{{\"error\":\"{code}\",\"request\":{request},\"field\":{field}}}\n{error}").into()
+    Reply::of(object! { error: code(error), request: request, field: field }).followed_by(&error.to_string())
 }
 
 pub fn kernel(variant: Variant) -> Reply {
     let family = variant.kernel.family();
-    let binding = |&binding: &Binding| {
-        let kind = match binding {
-            Binding::Params => "uniform",
-            _ if binding.is_written() => "storage",
-            _ => "read-only-storage",
-        };
-        format!("[{},\"{kind}\"]", binding as u32)
+    let kind = |binding: Binding| match binding {
+        Binding::Params => "uniform",
+        _ if binding.is_written() => "storage",
+        _ => "read-only-storage",
     };
-    let (name, bindings) = (variant.name(), list(family.bindings().iter().map(binding)));
-    format!("{{\"name\":\"{name}\",\"family\":{},\"bindings\":{bindings}}}\n{}", family as u32, variant.source()).into()
+    let bindings = Vec::from_iter(family.bindings().iter().map(|&binding| (binding as u32, kind(binding))));
+    Reply::of(object! { name: variant.name(), family: family as u32, bindings: bindings })
+        .followed_by(&variant.source())
 }
 
 /// `kernels` has the id of each dispatch's, and `started` is a sequence that the plan creates.
 pub fn plan(plan: Plan<'_>, kernels: &[usize], started: Option<Sequence>) -> Reply {
     let group = |group: &Group| {
-        list(group.family.bindings().iter().map(|&binding| {
+        Vec::from_iter(group.family.bindings().iter().map(|&binding| {
             let Range { resource, offset, size } = group.ranges[binding as usize];
-            format!("[{},\"{resource:?}\",{offset},{size}]", binding as u32)
+            (binding as u32, resource, offset, size)
         }))
     };
-    let dispatch = |(Dispatch { group, workgroups: [x, y], .. }, kernel): (&Dispatch, &usize)| {
-        format!("[{kernel},{group},{x},{y}]")
-    };
-    let handle = |Sequence { pool, slot, generation, is_fork }| format!("[{pool},{slot},{generation},{is_fork}]");
-    let text = format!(
-        "{{\"groups\":{},\"dispatches\":{},\"scratchBytes\":{},\"resultsBytes\":{},\"outputBytes\":{},\"started\":{}}}",
-        list(plan.groups.iter().map(group)),
-        list(plan.dispatches.iter().zip(kernels).map(dispatch)),
-        plan.scratch_bytes,
-        plan.results_bytes,
-        plan.output_bytes,
-        or_null(started.map(handle)),
-    );
-    Reply { text, words: Vec::from_iter(plan.upload.pieces()).concat() }
+    let dispatch = |(&Dispatch { group, workgroups: [x, y], .. }, &kernel): (&Dispatch, &usize)| (kernel, group, x, y);
+    let reply = Reply::of(object! {
+        groups: Vec::from_iter(plan.groups.iter().map(group)),
+        dispatches: Vec::from_iter(plan.dispatches.iter().zip(kernels).map(dispatch)),
+        scratch_bytes: plan.scratch_bytes,
+        results_bytes: plan.results_bytes,
+        tokens_bytes: plan.tokens_bytes,
+        started: started.map(|own| (own.pool, own.slot, own.generation, own.is_fork)),
+    });
+    Reply { words: Vec::from_iter(plan.upload.pieces()).concat(), ..reply }
 }
 
-pub fn sample(own: &Sample) -> String {
-    let logprobs = own.logprobs.as_ref().map(|found| {
-        let top =
-            found.top.iter().map(|&(token, logprob)| format!("{{\"token\":{token},\"logprob\":{}}}", real(logprob)));
-        format!("{{\"logprob\":{},\"rank\":{},\"top\":{}}}", real(found.logprob), found.rank, list(top))
-    });
-    let scores = own.scores.iter().map(|score| {
-        format!("{{\"token\":{},\"logprob\":{},\"rank\":{}}}", score.token, real(score.logprob), score.rank)
-    });
-    format!(
-        "{{\"status\":{},\"token\":{},\"prob\":{},\"kept\":{},\"finish\":{},\"logprobs\":{},\"scores\":{},\"mirostatMu\":{},\"accepted\":{}}}",
-        lower_name(own.status),
-        or_null(own.token),
-        real(own.prob),
-        own.kept,
-        or_null(own.finish.map(lower_name)),
-        or_null(logprobs),
-        list(scores),
-        or_null(own.mirostat_mu.map(real)),
-        list(own.accepted.iter().map(sample)),
-    )
+pub struct SampleReply<'a>(pub &'a Sample);
+
+impl Serialize for SampleReply<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let own = self.0;
+        let logprobs = own.logprobs.as_ref().map(|found| {
+            let top = found.top.iter().map(|&(token, logprob)| object! { token: token, logprob: Real(logprob) });
+            object! { logprob: Real(found.logprob), rank: found.rank, top: Vec::from_iter(top) }
+        });
+        let scores =
+            own.scores.iter().map(|own| object! { token: own.token, logprob: Real(own.logprob), rank: own.rank });
+        let sample = object! {
+            status: status_name(own.status),
+            token: own.token,
+            prob: own.prob,
+            kept: own.kept,
+            finish: own.finish.map(finish_name),
+            logprobs: logprobs,
+            scores: Vec::from_iter(scores),
+            mirostat_mu: own.mirostat_mu,
+            accepted: Vec::from_iter(own.accepted.iter().map(SampleReply)),
+        };
+        sample.serialize(serializer)
+    }
 }
 
-pub fn update(own: &SequenceUpdate) -> String {
-    format!(
-        "{{\"status\":{},\"tokens\":{},\"logprobs\":{},\"length\":{},\"finish\":{}}}",
-        lower_name(own.status),
-        list(&own.tokens),
-        list(own.logprobs.iter().map(|logprob| or_null(logprob.map(real)))),
-        own.length,
-        or_null(own.finish.map(lower_name)),
-    )
+pub fn update(own: SequenceUpdate) -> impl Serialize {
+    object! {
+        status: status_name(own.status),
+        tokens: own.tokens,
+        logprobs: Vec::from_iter(own.logprobs.iter().map(|logprob| logprob.map(Real))),
+        length: own.length,
+        finish: own.finish.map(finish_name),
+    }
 }

@@ -3,6 +3,8 @@
 mod inline;
 mod npy;
 mod tensor;
+#[cfg(test)]
+mod tests;
 
 use std::fs::File;
 use std::path::Path;

@@ -5,7 +5,7 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
 use super::{BAR, ROW, WIDTH, font, svg};
-use crate::explain::Explanation;
+use crate::explanation::Explanation;
 use crate::names::Names;
 use crate::text::probability;
 

@@ -30,7 +30,7 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     from torch import Tensor
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 
 Rows = NDArray[np.float32]
 Sampler = Callable[["Tensor"], "Tensor"]
@@ -240,7 +240,7 @@ def measure(samplers: list[Sampler], rotation: Rotation, batch: int, expectation
 
 def time_peer(peer: Peer, rows: Rows, batches: list[int]) -> None:
     # This file would hide the package `nvidia`, which holds the CUDA libraries that the peers load.
-    sys.path[:] = [folder for folder in sys.path if Path(folder).resolve() != ROOT / "peers"]
+    sys.path[:] = [folder for folder in sys.path if Path(folder).resolve() != ROOT / "tools" / "peers"]
     version = importlib.import_module(peer.module).__version__
     import torch
 
