@@ -9,6 +9,7 @@ translated=$PWD/target/shaders
 # Every kernel, without the cases whose time goes to the CPU reference. `cargo test` runs those.
 quick_cases=paper,routes,odd,extreme,tile,other,orders,masks,logprobs,history-rules,adaptive,scores,step,sequences,speculation,binding
 race_cases=$quick_cases,rare,small,degenerate,long-loop,drafting
+last_release=c6e9277
 minimum_rust=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
 
 install_tools() {
@@ -72,6 +73,12 @@ stage_drivers() {
 # The library's own tests, as one program that another loader can start.
 library_tests() {
     cargo test --lib --no-run --message-format json | sed -n 's/.*"executable":"\([^"]*\)".*/\1/p'
+}
+
+stage_newest_mesa() {
+    # Cargo starts each test through the runner. The worst arithmetic does not depend on the driver.
+    cargo test --tests --config "target.'cfg(all())'.runner = ['$PWD/scripts/mesa.sh', 'lavapipe']" -- \
+        --skip worst_arithmetic --skip kernels::
 }
 
 stage_races() (
@@ -196,23 +203,16 @@ stage_peers() (
     mypy
 )
 
-burn_checksum() {
-    git ls-files -z examples/burn-generate ':!*.md' | xargs -0 sha256sum | sha256sum
-}
-
-# Building burn takes a quarter of an hour, so an example that has passed is not built again unasked.
-stage_burn_if_changed() {
-    if [[ $(burn_checksum) == "$(cat .ci/burn.passed)" ]]; then
-        echo "Not run: the burn example is as it was when \`.ci/run burn\` last passed."
-    else
-        stage_burn
-    fi
+stage_compatible() {
+    local checker=$tools/semver/bin/cargo-semver-checks
+    [[ -x $checker ]] || CARGO_PROFILE_DEV_DEBUG=false \
+        cargo install --quiet --locked --debug --root "$tools/semver" cargo-semver-checks@0.51.0
+    CARGO_TARGET_DIR=$PWD/target/compatible "$checker" semver-checks --baseline-rev "$last_release" \
+        --package logit-sampler --release-type minor --default-features
 }
 
 stage_burn() (
     cd examples/burn-generate
     # Schemas are also tested on a tiny model, which is much quicker.
     with_clippy cargo test --locked -- --skip a_schema_turns_a_chat_answer_into_json
-    cd ../..
-    burn_checksum >.ci/burn.passed
 )

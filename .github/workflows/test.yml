@@ -33,10 +33,20 @@ jobs:
       - run: cargo test --locked --no-fail-fast
       - run: cargo test --locked --no-fail-fast --features wgpu-30
 
-  burn:
+  # The stages fetch Debian's packages.
+  stages:
     runs-on: ubuntu-latest
+    container: rust:bookworm
     timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        stages: [lint compatible, shaders hlsl cost races, tests js web, burn]
     steps:
       - uses: actions/checkout@v4
-      - run: scripts/setup.sh
-      - run: source .ci/stages.sh && stage_burn
+        with: { fetch-depth: 0 }
+      - uses: actions/setup-node@v4
+        with: { node-version: 20 }
+      - uses: mamba-org/setup-micromamba@v2
+      - run: git config --global --add safe.directory "$PWD" && rustup component add clippy rustfmt
+      - run: .ci/run ${{ matrix.stages }}

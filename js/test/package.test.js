@@ -140,6 +140,16 @@ test("drafts are verified, and a distribution is written", async () => {
   assert.deepEqual(await scenario("draftsAndOutputs"), { run: [1, 2], probabilities: [0, 1, 0, 0] });
 });
 
+test("tokens, an output and scores are served together", async () => {
+  assert.deepEqual(await scenario("allAtOnce"), { written: [1, 1, 2], ranks: [2, 2] });
+});
+
+test("a sequence counts its steps, and streams differ", async () => {
+  const { counted, byHand, otherStream } = await scenario("stepsAndStreams");
+  assert.deepEqual(counted, byHand);
+  assert.equal(new Set([...counted, ...otherStream]).size, 8);
+});
+
 test("an onnxruntime tensor is taken as it is", async () => {
   const { tokens, onHost } = await scenario("onnxTensors");
   assert.deepEqual(tokens, ["10", "01", "0110", "10", "01", "0110"]);
@@ -153,7 +163,7 @@ test("errors name the request and the field", async () => {
     ["InvalidRequest", 0, "topLogprobs", /from 0 to 128/],
     ["InvalidRequest", 0, "temperature", /is NaN/],
     ["InvalidRequest", 0, "mask", /must be a Uint32Array/],
-    ["InvalidRequest", 0, "a key", /"topk", but must be one of .*topK/],
+    ["InvalidRequest", 0, undefined, /"topk", but must be one of .*topK/],
     ["InvalidArgument", undefined, "dtype", /one of f32, f16, bf16/],
     ["BufferTooSmall", undefined, undefined, /holds 16 bytes, but 20/],
     ["MissingUsage", undefined, "logits", /STORAGE/],

@@ -14,8 +14,10 @@ fn mask_words(job: Job, first: u32) -> array<u32, 8> {
             loaded[nth] = words[job.mask.at + min(first + nth, last)];
         }
     }
+    // A mask bans whatever lies past its end, and no mask allows everything.
+    let past_end = select(0u, 0xffffffffu, job.mask.at == NOWHERE);
     for (var nth = 0u; nth < 8u; nth++) { // unrolled
-        loaded[nth] = select(select(0u, 0xffffffffu, job.mask.at == NOWHERE), loaded[nth], first + nth < job.mask.count);
+        loaded[nth] = select(past_end, loaded[nth], first + nth < job.mask.count);
     }
     return loaded;
 }

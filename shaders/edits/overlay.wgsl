@@ -39,7 +39,7 @@ fn patched_quad(job: Job, ix: u32) -> u32 {
     return atomicLoad(&cells[job.area.patched_quads + ix]);
 }
 
-// The token's place among the patches' keys, and among their tallies.
+// The token's place among the patches' keys, and among their counts.
 fn cell_of(job: Job, token: u32) -> u32 {
     let overlay = overlay_at(job, chunk_of_quad(token / 4u));
     let before = atomicLoad(&cells[overlay + OVERLAY_PATCHED]) & ((1u << nth_in_chunk(token / 4u)) - 1u);
@@ -56,12 +56,13 @@ fn ban(job: Job, token: u32) {
 fn mark(job: Job, token: u32) {
     let quad = token / 4u;
     let bit = 1u << nth_in_chunk(quad);
-    if token < params.vocab && !has(atomicOr(&cells[overlay_at(job, chunk_of_quad(quad)) + OVERLAY_PATCHED], bit), bit) {
+    let patched_at = overlay_at(job, chunk_of_quad(quad)) + OVERLAY_PATCHED;
+    if token < params.vocab && !has(atomicOr(&cells[patched_at], bit), bit) {
         atomicStore(&cells[job.area.patched_quads + atomicAdd(&sh_quads, 1u)], quad);
     }
 }
 
-// Gives each marked quad a patch that holds its allowed keys, and tallies of zero.
+// Gives each marked quad a patch that holds its allowed keys, and counts of zero.
 fn lay_patches(lane: u32, job: Job) {
     storageBarrier();
     workgroupBarrier();
@@ -84,9 +85,9 @@ fn lay_patches(lane: u32, job: Job) {
         let cell = cell_of(job, 4u * quad);
         for (var place = 0u; place < 4u; place++) { // unrolled
             atomicStore(&cells[job.area.patches + cell + place], keys[place]);
-            atomicStore(&cells[job.area.tallies + cell + place], 0u);
+            atomicStore(&cells[job.area.occurrences + cell + place], 0u);
             if MATCHES && has(job.flags, FLAG_MATCHES) {
-                atomicStore(&cells[job.area.dry_tallies + cell + place], 0u);
+                atomicStore(&cells[job.area.dry_verdicts + cell + place], 0u);
             }
         }
     }

@@ -3,7 +3,7 @@
 // import edits/past
 // import shared/arithmetic
 
-// A token's tally is its count in the output, and this flag.
+// A token's occurrences are its count in the output, and this flag.
 const IN_PROMPT = 1u << 31u;
 
 fn first_penalized(job: Job, history: History) -> u32 {
@@ -11,20 +11,22 @@ fn first_penalized(job: Job, history: History) -> u32 {
 }
 
 fn mark_penalized(lane: u32, job: Job, history: History) {
-    for (var position = first_penalized(job, history) + lane; position < past_length(job, history); position += EDIT_LANES) {
+    let end = past_length(job, history);
+    for (var position = first_penalized(job, history) + lane; position < end; position += EDIT_LANES) {
         mark(job, past_token(job, history, position));
     }
 }
 
 fn count_penalized(lane: u32, job: Job, history: History) {
-    for (var position = first_penalized(job, history) + lane; position < past_length(job, history); position += EDIT_LANES) {
+    let end = past_length(job, history);
+    for (var position = first_penalized(job, history) + lane; position < end; position += EDIT_LANES) {
         let token = past_token(job, history, position);
         if token < params.vocab {
-            let tally = &cells[job.area.tallies + cell_of(job, token)];
+            let occurrences = &cells[job.area.occurrences + cell_of(job, token)];
             if position < history.prompt_length {
-                atomicOr(tally, IN_PROMPT);
+                atomicOr(occurrences, IN_PROMPT);
             } else {
-                atomicAdd(tally, 1u);
+                atomicAdd(occurrences, 1u);
             }
         }
     }
@@ -43,9 +45,9 @@ fn penalized(penalties: Penalties, bits: u32, count: u32) -> u32 {
 }
 
 fn apply_penalties(job: Job, cell: u32) {
-    let tally = atomicLoad(&cells[job.area.tallies + cell]);
-    if tally != 0u {
+    let occurrences = atomicLoad(&cells[job.area.occurrences + cell]);
+    if occurrences != 0u {
         let key = patched_key(job, cell);
-        replace_logit(job, cell, key, penalized(job.penalties, bits_of_key(key), tally & ~IN_PROMPT));
+        replace_logit(job, cell, key, penalized(job.penalties, bits_of_key(key), occurrences & ~IN_PROMPT));
     }
 }

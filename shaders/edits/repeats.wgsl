@@ -31,24 +31,26 @@ fn mark_repeats(lane: u32, job: Job, history: History) {
     }
 }
 
-// A token's tally is its greatest verdict: one more than its place in the table of penalties.
-fn tally_repeats(lane: u32, job: Job, history: History) {
+// A token's verdict is its greatest verdict: one more than its place in the table of penalties.
+fn verdict_repeats(lane: u32, job: Job, history: History) {
     let shifts = shifts_of(job, history);
     for (var ix = lane; ix * span_of(shifts) < shifts; ix += EDIT_LANES) {
         for (var rest = judged_in(job, ix); rest != 0u; rest = without_lowest_bit(rest)) {
             let repeat = repeat_at(job, history, ix * span_of(shifts) + firstTrailingBit(rest));
             if !has(repeat.verdict, MATCH_BANS) && repeat.token < params.vocab {
-                atomicMax(&cells[job.area.dry_tallies + cell_of(job, repeat.token)], repeat.verdict);
+                atomicMax(&cells[job.area.dry_verdicts + cell_of(job, repeat.token)], repeat.verdict);
             }
         }
     }
 }
 
 fn apply_dry(job: Job, cell: u32) {
-    let tally = atomicLoad(&cells[job.area.dry_tallies + cell]);
-    if tally != 0u {
+    let verdict = atomicLoad(&cells[job.area.dry_verdicts + cell]);
+    if verdict != 0u {
         let key = patched_key(job, cell);
-        let penalty = words[job.repeats.dry_penalties.at + tally - 1u];
-        replace_logit(job, cell, key, select(plus(bits_of_key(key), penalty), BITS_MAX | SIGN_BIT, penalty == BITS_NEG_INF));
+        let penalty = words[job.repeats.dry_penalties.at + verdict - 1u];
+        // An infinite penalty leaves the lowest float, which is no ban.
+        let logit = select(plus(bits_of_key(key), penalty), BITS_MAX | SIGN_BIT, penalty == BITS_NEG_INF);
+        replace_logit(job, cell, key, logit);
     }
 }

@@ -71,8 +71,7 @@ struct Window {
 
 // Tokens beyond `spread` go into the first bin or the last.
 fn window_along(axis: u32, spread: Interval, places: Interval, ids: Interval) -> Window {
-    let shift = firstLeadingBit((spread.highest - spread.lowest) | (TALLY_BINS - 1u)) - firstLeadingBit(TALLY_BINS - 1u);
-    return Window(places, ids, axis, spread.lowest, shift);
+    return Window(places, ids, axis, spread.lowest, shift_into_bins(spread.highest - spread.lowest));
 }
 
 // A first window takes every token, and spreads those between two ranks. It goes by deviation,
@@ -107,7 +106,8 @@ fn tally_undecided(lane: u32, undecided: Undecided, order: Order, window: Window
         let tokens = next_quad(&sweep, undecided);
         let placed = placed_by(order, tokens);
         let bins = bins_of(window, tokens, placed);
-        add_to_bins(CUT_TALLY, bins, wide4_of(select(vec4(0.0), amounts_of(order, placed.distances), bins != vec4(NOWHERE))));
+        let amounts = select(vec4(0.0), amounts_of(order, placed.distances), bins != vec4(NOWHERE));
+        add_to_bins(CUT_TALLY, bins, wide4_of(amounts));
     }
 }
 
@@ -145,7 +145,14 @@ fn collect(placed: Placed, contends: vec4<bool>) -> u32 {
 
 // Keeps the tokens of the bins before `crossed`, and collects that bin's as far as they fit.
 // The kept ones' weights go to their runs, and their count and moment to `kept`.
-fn sift_undecided(lane: u32, undecided: Undecided, order: Order, window: Window, crossed: u32, kept: ptr<function, Weighed>) {
+fn sift_undecided(
+    lane: u32,
+    undecided: Undecided,
+    order: Order,
+    window: Window,
+    crossed: u32,
+    kept: ptr<function, Weighed>,
+) {
     var extents = vec4(0u);
     var collected = 0u;
     var sweep = sweep_from(lane, undecided);

@@ -8,8 +8,7 @@
 // A run is one block, or as few neighbouring ones as it takes for a tally to have a bin for each
 // run. This is the log2 of its blocks.
 fn run_shift() -> u32 {
-    let last_block = (params.vocab - 1u) / BLOCK_TOKENS;
-    return firstLeadingBit(last_block | (TALLY_BINS - 1u)) - firstLeadingBit(TALLY_BINS - 1u);
+    return shift_into_bins((params.vocab - 1u) / BLOCK_TOKENS);
 }
 
 fn run_of_block(block: u32) -> u32 {

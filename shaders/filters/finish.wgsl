@@ -138,7 +138,8 @@ fn end_pass(lane: u32, job_ix: u32, from_progress: Progress, next: u32) -> Verdi
         let drawn = draw(lane, Urn(row_of(job), progress.band, f), weighed_runs, following.value);
         let distribution = Kept(STATUS_OK, progress.band, progress.peaks, progress.top, scale, progress.totals.mass);
         let prob = drawn.weight / progress.totals.mass;
-        return unless_failed(lane, progress.top, Verdict(drawn.held, drawn.token, prob, progress.totals.count, distribution));
+        let verdict = Verdict(drawn.held, drawn.token, prob, progress.totals.count, distribution);
+        return unless_failed(lane, progress.top, verdict);
     }
     if lane == 0u {
         let stored = &states[job_ix].progress;

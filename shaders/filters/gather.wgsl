@@ -74,6 +74,7 @@ fn sort_quickly(row: Row, ix: u32, split: Split, errand: Errand, peak: u32) -> S
         weight += times_counted(split, nth) * units_above_one(fma(weights, is_sure, vec4(1.0)));
         marks = vec2(with_marks(marks.x, is_sure, nth % 4u), with_marks(marks.y, passes(maybe, values), nth % 4u));
         if nth % 4u == 3u {
+            // Four quads fill half a word.
             let bits = rounded(marks.xyxy).xy << vec2(16u * (nth / 4u % 2u));
             sure_bits[nth / 8u] |= bits.x;
             maybe_bits[nth / 8u] |= bits.y;

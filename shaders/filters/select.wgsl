@@ -96,7 +96,8 @@ fn advance(lane: u32, job_ix: u32, from_progress: Progress, first_action: u32) -
         verdict = unless_failed(lane, top, only_token(lane, progress, find_first(lane, row, progress, champion).rank));
     }
     let is_shortlisted = !ends_at_first && has(action.flags, ACTION_IS_SHORTLISTED);
-    let is_estimated = !ends_at_first && !is_shortlisted && cuts(action) && gathers(action) && action.kind != ACTION_XTC;
+    let needs_bracket = cuts(action) && gathers(action) && action.kind != ACTION_XTC;
+    let is_estimated = !ends_at_first && !is_shortlisted && needs_bracket;
     var listed = 0u;
     if LISTS && (is_shortlisted || (is_estimated && action.kind == ACTION_TYPICAL_P)) {
         listed = shortlist(lane, row, progress.peaks, champions, shortlist_depth(action), progress.band);
@@ -121,7 +122,8 @@ fn advance(lane: u32, job_ix: u32, from_progress: Progress, first_action: u32) -
         atomicStore(&states[job_ix].undecided, 0u);
         if action.kind == ACTION_XTC {
             // Its cutoff is the last token that reaches the threshold.
-            states[job_ix].bracket.maybe.last = earlier(progress.band.last, all_at(threshold_key(job, progress, action)));
+            let threshold = all_at(threshold_key(job, progress, action));
+            states[job_ix].bracket.maybe.last = earlier(progress.band.last, threshold);
         }
     }
     if BRACKETS && is_estimated {

@@ -43,7 +43,8 @@ fn champions_of_peaks(lane: u32, peaks: u32, highest_key: u32) -> Champions {
         var turn: array<vec4u, 3>;
         for (var nth = 0u; nth < 3u; nth++) { // unrolled
             if first + nth * LOAD_CHUNKS < params.chunks {
-                let at = peaks + min(first + nth * LOAD_CHUNKS + LANES * vec4(0u, 1u, 2u, 3u), vec4(params.chunks - 1u));
+                let wanted = first + nth * LOAD_CHUNKS + LANES * vec4(0u, 1u, 2u, 3u);
+                let at = peaks + min(wanted, vec4(params.chunks - 1u));
                 turn[nth] = vec4(scratch_word(at.x), scratch_word(at.y), scratch_word(at.z), scratch_word(at.w));
             }
         }

@@ -3,6 +3,8 @@
 // import filters/actions
 // import filters/survey
 
+const COUNT_MASK = (1i << SPREAD_COUNT_BITS) - 1;
+
 var<workgroup> sh_action: atomic<u32>;
 // The band's widest gap is under 2^(this - SPAN_BIAS).
 var<workgroup> sh_span: atomic<u32>;
@@ -11,10 +13,11 @@ const SPAN_BIAS = 512;
 // A chunk's count, mean gap from the band's top and squared deviations, in the band's units.
 fn chunk_moments(at: u32, peak: u32, f: Falloff, exponent: i32) -> vec3f {
     let packed = bitcast<i32>(scratch_word(at));
-    let unit = power_of_two(clamp(exponent - (packed >> 8u), -60, 0));
+    let unit = power_of_two(clamp(exponent - (packed >> SPREAD_COUNT_BITS), -60, 0));
     let mean = distance_of(f, peak) + bitcast<f32>(scratch_word(at + params.chunks)) * unit;
-    let moments = vec3(f32(packed & 255), mean, bitcast<f32>(scratch_word(at + 2u * params.chunks)) * unit * unit);
-    return select(moments, vec3(0.0), (packed & 255) == 0);
+    let squares = bitcast<f32>(scratch_word(at + 2u * params.chunks)) * unit * unit;
+    let moments = vec3(f32(packed & COUNT_MASK), mean, squares);
+    return select(moments, vec3(0.0), (packed & COUNT_MASK) == 0);
 }
 
 fn apply_sigmas(lane: u32, job_ix: u32, progress: Progress, ix: u32) {
@@ -26,8 +29,8 @@ fn apply_sigmas(lane: u32, job_ix: u32, progress: Progress, ix: u32) {
     var narrowest = SPAN_BIAS;
     for (var chunk = lane; chunk < params.chunks; chunk += LANES) {
         let packed = bitcast<i32>(scratch_word(spreads + chunk));
-        let exponent = min(packed >> 8u, span_scale(top, scratch_word(peaks + chunk)).exponent);
-        narrowest = select(min(narrowest, exponent), narrowest, (packed & 255) == 0);
+        let exponent = min(packed >> SPREAD_COUNT_BITS, span_scale(top, scratch_word(peaks + chunk)).exponent);
+        narrowest = select(min(narrowest, exponent), narrowest, (packed & COUNT_MASK) == 0);
     }
     atomicMax(&sh_span, u32(SPAN_BIAS - narrowest));
     workgroupBarrier();

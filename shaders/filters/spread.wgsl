@@ -28,14 +28,16 @@ fn mean_of(spread: Spread) -> f32 {
     return pinned(f32(spread.gaps) * (1.0 / SPREAD_ONE) / f32(max(spread.count, 1u)));
 }
 
-// The lowest logit, if no NaN is among them.
+// The lowest logit, if no NaN is among them. As signed integers the bits of positive floats are in
+// order, and those of every negative one are below zero. So the least of them is the lowest logit
+// unless it is negative, and then `deepest_of` knows.
 fn bottom_of(quads: Quads) -> u32 {
-    var positive = 0x7fffffffi;
+    var least = i32(~SIGN_BIT);
     for (var nth = 0u; nth < 16u; nth++) { // unrolled
         let raw = bitcast<vec4i>(quads[nth]);
-        positive = min(min(min(min(positive, raw.x), raw.y), raw.z), raw.w);
+        least = min(min(min(min(least, raw.x), raw.y), raw.z), raw.w);
     }
-    return key_of_raw(select(deepest_of(quads), bitcast<u32>(positive), positive >= 0));
+    return key_of_raw(select(deepest_of(quads), bitcast<u32>(least), least >= 0));
 }
 
 fn quick_spread(quads: Quads, slope: Slope, peak: u32, exponent: i32) -> Spread {
@@ -88,7 +90,8 @@ fn spread_chunk(job: Job, progress: Progress, ix: u32) {
     let slope = slope_of(Scale(select(exponent, 0, bottom == peak), 1.0));
 
     let untouched = all(split.quick == vec2(0xffffffffu));
-    let in_band = !precedes(best_rank_of(row_peak, ix), progress.band.first) & !precedes(progress.band.last, worst_rank_of(bottom, ix));
+    let starts_in_band = !precedes(best_rank_of(row_peak, ix), progress.band.first);
+    let in_band = starts_in_band & !precedes(progress.band.last, worst_rank_of(bottom, ix));
     let quick = untouched & in_band & suits(slope, peak) & (bottom > key_of_raw(RAW_QUICK_FLOOR)) & (bottom <= peak);
     let in_reach = may_reach(peak, ix, progress.band.last);
     var spread: Spread;
@@ -98,7 +101,7 @@ fn spread_chunk(job: Job, progress: Progress, ix: u32) {
         spread = careful_spread(row, chunk, progress.band, peak);
     }
     let at = job.area.spreads + ix;
-    scratch[at] = bitcast<u32>(spread.exponent << 8u) | spread.count;
+    scratch[at] = bitcast<u32>(spread.exponent << SPREAD_COUNT_BITS) | spread.count;
     scratch[at + params.chunks] = bitcast<u32>(mean_of(spread));
     scratch[at + 2u * params.chunks] = bitcast<u32>(f32(spread.squares) * (1.0 / SPREAD_ONE));
 }

@@ -69,7 +69,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
             if params.run_width != 0u {
                 output[run_at + emitted] = last_token;
             }
-            if job.mirostat.tau != 0.0 {
+            if has(job.flags, FLAG_MIROSTAT) {
                 update_mu(job);
             }
             emitted++;

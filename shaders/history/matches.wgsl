@@ -84,7 +84,8 @@ fn match_spans(past: Past, shifts: u32, first: u32, end: u32, longest: u32, dry_
     for (var ix = first; ix < end; ix++) {
         let start = ix * span;
         var judged = 0u;
-        for (var rest = candidates_of(past, latest, start + 1u, min(span, shifts - start)); rest != 0u; rest = without_lowest_bit(rest)) {
+        let candidates = candidates_of(past, latest, start + 1u, min(span, shifts - start));
+        for (var rest = candidates; rest != 0u; rest = without_lowest_bit(rest)) {
             let shift = start + 1u + firstTrailingBit(rest);
             var matched = 0u;
             if shift < right {
@@ -136,7 +137,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
             sh_table[shift] = extended(past, shift, 0u, longest - shift);
         }
         if job.repeats.breakers != NOWHERE {
-            find_latest_breaker(lane, past, min(min(past.length, job.repeats.dry_window), longest + MAX_PATTERN_LENGTH));
+            let window = min(past.length, job.repeats.dry_window);
+            find_latest_breaker(lane, past, min(window, longest + MAX_PATTERN_LENGTH));
         }
         workgroupBarrier();
         let spans = (shifts + span_of(shifts) - 1u) / span_of(shifts);

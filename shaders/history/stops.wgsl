@@ -35,8 +35,11 @@ fn ends_with_stop_sequence(lead: Job, history: History, emitted: u32) -> bool {
 // Why a history that has grown by `emitted` tokens can take no more, if so.
 fn finish_after(lead: Job, history: History, emitted: u32) -> u32 {
     let output_length = history.output_length + emitted;
-    if output_length != 0u && (is_stop_token(lead, output_back(lead, history, emitted, 0u)) || ends_with_stop_sequence(lead, history, emitted)) {
-        return FINISH_STOP;
+    if output_length != 0u {
+        let latest = output_back(lead, history, emitted, 0u);
+        if is_stop_token(lead, latest) || ends_with_stop_sequence(lead, history, emitted) {
+            return FINISH_STOP;
+        }
     }
     if output_length >= lead.stops.max_tokens {
         return FINISH_LENGTH;

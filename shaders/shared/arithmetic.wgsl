@@ -5,7 +5,8 @@
 // value * 2^shift
 fn shifted(value: u32, shift: i32) -> u32 {
     let exponent = exponent_of(value) + shift;
-    let magnitude = select((u32(exponent) << MANTISSA_BITS) | (value & MANTISSA), BITS_MAX, exponent > HIGHEST_EXPONENT);
+    let in_range = (u32(exponent) << MANTISSA_BITS) | (value & MANTISSA);
+    let magnitude = select(in_range, BITS_MAX, exponent > HIGHEST_EXPONENT);
     return select((value & SIGN_BIT) | magnitude, 0u, exponent < 1 || exponent_of(value) == 0);
 }
 

@@ -86,3 +86,9 @@ fn crossed_bin(lane: u32, tallied: Tallied, goal: Wide) -> Crossing {
     let bin = select(TALLY_BINS, atomicLoad(&sh_crossed_bin), wide_less(goal, tallied.running.total));
     return Crossing(bin, Wide(atomicLoad(&sh_crossed_rest[0]), atomicLoad(&sh_crossed_rest[1])));
 }
+
+// The least shift right that makes `highest` the index of a bin: the bits that it has beyond an index's.
+fn shift_into_bins(highest: u32) -> u32 {
+    const LAST_BIN = TALLY_BINS - 1u;
+    return firstLeadingBit(highest | LAST_BIN) - firstLeadingBit(LAST_BIN);
+}

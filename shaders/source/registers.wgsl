@@ -67,8 +67,10 @@ fn masked(loaded: Quads, allowed: vec2u) -> Quads {
         for (var nth = 0u; nth < 16u; nth++) { // unrolled
             let banned = bitcast<i32>(~allowed[nth / 8u]);
             let at = 4u * (nth % 8u);
+            // One bit of a signed word comes out as 0 or -1.
             let front = vec2(extractBits(banned, at, 1u), extractBits(banned, at + 1u, 1u));
-            quads[nth] |= bitcast<vec4u>(vec4(front, extractBits(banned, at + 2u, 1u), extractBits(banned, at + 3u, 1u)));
+            let back = vec2(extractBits(banned, at + 2u, 1u), extractBits(banned, at + 3u, 1u));
+            quads[nth] |= bitcast<vec4u>(vec4(front, back));
         }
     }
     return quads;

@@ -55,6 +55,10 @@ shared_constants! {
     FLAG_DRAFTING = 1 << 16;
     /// The draft that it verifies is the one that its draft model's job draws.
     FLAG_REDRAFTS = 1 << 17;
+    FLAG_MIROSTAT = 1 << 18;
+
+    /// `spread` leaves a chunk's count in so many low bits of a word, and its exponent above them.
+    SPREAD_COUNT_BITS = 8;
 
     PATTERN_WORDS = 3;
     /// Set in a verdict of `matches`. The rest is one more than a place among DRY's penalties.

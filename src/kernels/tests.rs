@@ -17,6 +17,15 @@ fn parsed() -> &'static [(Variant, naga::Module)] {
 }
 
 #[test]
+fn no_line_of_a_shader_is_wider_than_rustfmt_allows() {
+    let entries = |folder| std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    for file in entries(std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("shaders")).flat_map(entries) {
+        let source = std::fs::read_to_string(&file).unwrap();
+        assert_eq!(source.lines().find(|line| line.len() > 120), None, "{}", file.display());
+    }
+}
+
+#[test]
 fn every_variant_is_valid_with_no_capability_and_fits_its_bind_group() {
     for (variant, module) in parsed() {
         let name = variant.name();

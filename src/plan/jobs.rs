@@ -50,7 +50,7 @@ impl Planned {
             residuals: job.draft.count > 0 && job.draft.position == 0,
             list: route.lists,
             overlay: self.has(FLAG_EDITED),
-            dry_tallies: self.has(FLAG_MATCHES),
+            dry_verdicts: self.has(FLAG_MATCHES),
             patches: self.patches(),
             shifts: self.shifts(),
             patterns: job.patterns.count,
@@ -150,6 +150,7 @@ impl<'a> Jobs<'a> {
         let first_word = |buffer: Option<Words>| buffer.map(|buffer| buffer.first_word(inputs.limits.alignment));
         let mut job = Job {
             result: NOWHERE,
+            flags: flag(FLAG_MIROSTAT, request.mirostat_tau.is_some()),
             temperature: Scale::of(if request.temperature == 0.0 { 1.0 } else { request.temperature.into() }),
             mask: List { at: NOWHERE, count: 0 },
             biases: edits::biases(lists, words),

@@ -97,7 +97,7 @@ pub fn sizes(reservation: &Reservation, limits: DeviceLimits) -> Result<Sizes, E
         raw_sums: switches.has(Switches::RAW),
         list: switches.has(Switches::CUTS),
         overlay: edits,
-        dry_tallies: matches,
+        dry_verdicts: matches,
         spreads: reservation.has(Feature::Filter(Stage::TopNSigma)),
         residuals: drafts > 0,
         raw_counts: reservation.has(Feature::Scores),

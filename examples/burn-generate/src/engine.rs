@@ -101,7 +101,7 @@ impl Engine {
 
         let (mut logits, mut cache) = self.model.prefill(&prompt_tokens, steps);
         for step in 0..steps {
-            let requests = requests(prompts, &mut grammars, step, stop_token)?;
+            let requests = requests(prompts, &mut grammars, stop_token)?;
             let mut forward = |tokens| (step + 1 < steps).then(|| self.model.forward(tokens, &mut cache));
             let (drawn, next_logits) = if options.timed {
                 self.device.sync()?;
@@ -175,9 +175,9 @@ impl Engine {
     }
 }
 
-fn requests(prompts: &[Prompt], grammars: &mut [Option<Grammar>], step: usize, stop: u32) -> Result<Vec<Request>> {
+fn requests(prompts: &[Prompt], grammars: &mut [Option<Grammar>], stop: u32) -> Result<Vec<Request>> {
     let request = |(row, (prompt, grammar)): (u32, (&Prompt, &mut Option<Grammar>))| {
-        let mut request = prompt.request.clone().row(row).step(step as u64);
+        let mut request = prompt.request.clone().row(row).auto_step(true);
         request.stop_tokens.push(stop);
         request.mask = grammar.as_mut().map(Grammar::mask).transpose()?;
         Ok(request)

@@ -117,6 +117,32 @@ export async function draftsAndOutputs() {
   };
 }
 
+export async function allAtOnce() {
+  const { sampler, upload, download } = await shared();
+  const [logits, buffer] = [upload(Float32Array.of(0, 9, 5)), upload(new Uint32Array(5))];
+  const [requests, output] = [[{ ...GREEDY, score: [2] }], { of: { sortedTopK: 2 }, buffer }];
+  const [alone] = await sampler.sample(logits, { vocab: 3 }, requests, { output });
+  const [both] = await sampler.sample(logits, { vocab: 3 }, requests, { output, tokens: { buffer, offset: 16 } });
+  const [, , first, second, token] = await download(buffer, Uint32Array);
+  return { written: [token, first, second], ranks: [alone, both].map((sample) => sample.scores[0].rank) };
+}
+
+export async function stepsAndStreams() {
+  const { sampler, upload, device } = await shared();
+  const [logits, pool] = [upload(new Float32Array(5000)), sampler.createSequences(1, 8)];
+  const encoder = device.createCommandEncoder();
+  const sequence = pool.create(encoder, []);
+  sampler.submit(encoder);
+  const drawn = { counted: [], byHand: [], otherStream: [] };
+  for (let step = 0; step < 4; step++) {
+    const requests = [{ sequence, autoStep: true }, { step }, { step, stream: 1 }];
+    const seeded = requests.map((request) => ({ ...request, row: 0, seed: 7 }));
+    const tokens = tokensOf(await sampler.sample(logits, { vocab: 5000 }, seeded));
+    Object.values(drawn).forEach((list, index) => list.push(tokens[index]));
+  }
+  return drawn;
+}
+
 export async function onnxTensors() {
   const { sampler, upload } = await shared();
   // [2, 2, 3], whose last column is padding.

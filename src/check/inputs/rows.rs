@@ -101,7 +101,7 @@ pub fn rare_rows(vocab: u32) -> [RareRow; 8] {
         ("a bracket that ends too soon", hidden_tail, &nucleus),
         ("a bracket that starts too late", made_up_tail, &nucleus),
         ("ties that are parted by id", row(&|random, _| random.bell().round()), &nucleus),
-        ("a slot with too many tokens", row(&clump), &plain.clone().top_k(150)),
+        ("a bin with too many tokens", row(&clump), &plain.clone().top_k(150)),
         ("a shortlist that overflows", unlucky_for_the_shortlist(vocab), &plain.clone().top_k(64)),
         ("huge logits", row(&|random, _| 1e20 * random.bell().round()), &nucleus),
         ("a row with -inf", row(&|_, id| -1.0 / (id % 2) as f32), &plain),

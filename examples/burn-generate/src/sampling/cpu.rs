@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 use burn::tensor::{Int, Tensor, TensorData};
-use logit_sampler::{Finish, Mask, Purpose, Request, reference, seeded_uniform};
+use logit_sampler::{Finish, Mask, Purpose, Request, reference, seeded_uniform, stream_seed};
 
 use super::{Drawn, Pending, Sampling};
 
@@ -59,7 +59,7 @@ impl History {
         } else {
             self.penalize(logits, request);
         }
-        let token = choose(logits, request)?;
+        let token = choose(logits, request, self.output.len() as u64)?;
         *self.times_output.entry(token).or_default() += 1;
         self.output.push(token);
         if request.stop_tokens.contains(&token) || request.stop_sequences.iter().any(|ids| self.output.ends_with(ids)) {
@@ -102,7 +102,7 @@ fn crossing(candidates: &[Candidate], goal: f64) -> usize {
     candidates.iter().position(passes).unwrap_or(candidates.len() - 1)
 }
 
-fn choose(logits: &[f32], request: &Request) -> Result<u32> {
+fn choose(logits: &[f32], request: &Request, steps_taken: u64) -> Result<u32> {
     let allowed = |&(token, _): &Candidate| match &request.mask {
         Some(Mask::Words(words)) => words.get(token as usize / 32).is_some_and(|word| word >> (token % 32) & 1 == 1),
         _ => true,
@@ -130,7 +130,7 @@ fn choose(logits: &[f32], request: &Request) -> Result<u32> {
     // The library draws in order of id. Doing the same makes a seed give the same tokens.
     kept.sort_unstable_by_key(|&(token, _)| token);
     let seed = request.seed.context("a request that is not greedy needs a seed")?;
-    let uniform = seeded_uniform(seed, request.step, Purpose::Draw, 0);
+    let uniform = seeded_uniform(stream_seed(seed, request.stream), request.step + steps_taken, Purpose::Draw, 0);
     Ok(kept[crossing(&kept, uniform * total(&kept))].0)
 }
 

@@ -24,7 +24,7 @@ pub struct OnGpu<'a> {
 impl<'a> OnGpu<'a> {
     /// Starts a sequence of up to `capacity` tokens from each prompt.
     pub fn new(setup: &'a WgpuSetup, sampler: &'a mut Sampler, prompts: &[Vec<u32>], capacity: usize) -> Result<Self> {
-        let mut pool = Sequences::new(&setup.device, &setup.queue, prompts.len().try_into()?, capacity.try_into()?)?;
+        let mut pool = Sequences::with_kernels(sampler.kernels(), prompts.len().try_into()?, capacity.try_into()?)?;
         let mut encoder = setup.device.create_command_encoder(&Default::default());
         let sequences =
             prompts.iter().map(|prompt| pool.create(&mut encoder, prompt, &[])).collect::<Result<_, _>>()?;
