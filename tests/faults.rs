@@ -53,7 +53,7 @@ fn bad_batches_are_refused_by_name() {
         (with(&masked).masks(&small, 0, 1), "the masks buffer holds 8 bytes, but 12 are needed"),
         (with(&long_draft), "request 0: row is 4"),
         (with(&draft_in_buffer).draft_tokens(&small, 0), "the draft tokens buffer holds 8 bytes, but 12 are needed"),
-        (with(&draft_with_row), "request 0: the draft's row is 0, but must be below 0"),
+        (with(&draft_with_row), "request 0: draft is on row 0, but must be below 0"),
         (with(&draft_with_row).draft_logits(&logits, Layout::new(Dtype::F32, 1, 7)), "the draft's vocabulary is 7"),
     ] {
         let error = bench.run(&batch).unwrap_err().to_string();

@@ -82,7 +82,7 @@ fn tokens_go_to_their_slots_in_a_layout_that_does_not_change() {
     for (batch, message) in [
         (Batch::new(&logits, LAYOUT, &twice), "request 1: slot is 1, but must be no earlier request's"),
         (Batch::new(&logits, LAYOUT, &requests).token_layout(2, 0), "request 0: slot is 2, but must be below 2"),
-        (Batch::new(&logits, LAYOUT, &drafted).token_layout(3, 0), "the number of drafts is 1, but must be at most 0"),
+        (Batch::new(&logits, LAYOUT, &drafted).token_layout(3, 0), "draft is 1 long, but must be at most 0"),
     ] {
         let error = bench.run(&batch).unwrap_err().to_string();
         assert!(error.contains(message), "{error}");

@@ -1,7 +1,7 @@
 //! Other engines' files, against the requests that they mean. No GPU is needed.
 
 use logit_sampler::settings::{Config, Settings};
-use logit_sampler::{Breakers, Engine, Error, Mask, Request, Stage};
+use logit_sampler::{Breakers, Engine, Error, Mask, Request, Stage, reference};
 
 #[path = "common/damage.rs"]
 mod damage;
@@ -189,12 +189,9 @@ fn any_bytes_give_a_request_or_an_error_that_says_something() {
             let configured =
                 Config::from_json(&text, None).and_then(|config| config.spelled(&["a", "ab"]).request(&[], VOCAB));
             for request in [applied, configured] {
-                match request
-                    .and_then(|request| logit_sampler::reference::sample(&[0.0; VOCAB as usize], &request.seed(0)))
-                {
-                    Ok(_) => accepted += 1,
-                    Err(error) => assert!(error.to_string().split(' ').count() > 4, "{text}: {error}"),
-                }
+                accepted += u32::from(request.is_ok());
+                let drawn = request.and_then(|request| reference::sample(&[0.0; VOCAB as usize], &request.seed(0)));
+                assert!(drawn.map_or_else(|error| error.to_string().split(' ').count() > 4, |_| true), "{text}");
             }
         }
         assert!(accepted > 20, "{sound}: {accepted}");

@@ -35,7 +35,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
         apply_biases(lane, job);
         count_penalized(lane, job, history);
         if MATCHES {
-            tally_repeats(lane, job, history);
+            note_repeats(lane, job, history);
             storageBarrier();
             apply_patterns(lane, job);
         }

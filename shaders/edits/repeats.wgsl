@@ -32,7 +32,7 @@ fn mark_repeats(lane: u32, job: Job, history: History) {
 }
 
 // A token's verdict is its greatest verdict: one more than its place in the table of penalties.
-fn verdict_repeats(lane: u32, job: Job, history: History) {
+fn note_repeats(lane: u32, job: Job, history: History) {
     let shifts = shifts_of(job, history);
     for (var ix = lane; ix * span_of(shifts) < shifts; ix += EDIT_LANES) {
         for (var rest = judged_in(job, ix); rest != 0u; rest = without_lowest_bit(rest)) {

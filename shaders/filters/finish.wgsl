@@ -3,9 +3,9 @@
 // the narrower band and its totals for the next round.
 // import filters/cut
 // import filters/thresholds
-// import filters/verdict
+// import filters/conclusion
 
-// The runs' weights, and with a cut its own tally too.
+// For `shared/tally`: the runs' weights, and with a cut its own tally too.
 const TALLIES = 1u + u32(CUTS);
 
 // The next action, with TOP_IS_UNKNOWN beside it.
@@ -13,7 +13,7 @@ var<workgroup> sh_next: atomic<u32>;
 // `select` finds the top, but does not run before a plain draw, nor after an action that drops the top.
 const TOP_IS_UNKNOWN = 1u << 31u;
 
-// What `draw` draws from: the band's tokens, by their weights.
+// For `filters/draw`, with the function below: the band's tokens, by their weights.
 struct Urn {
     row: Row,
     band: Band,
@@ -27,6 +27,7 @@ fn urn_weights(urn: Urn, quad: u32) -> vec4f {
 // Adds the weights of this lane's chunks to their runs, and returns their mass and count.
 fn weigh_runs(lane: u32, area: Area, peaks: u32, f: Falloff) -> Weighed {
     var weighed: Weighed;
+    // Each turn loads the next one's, to hide the wait. Past the row they weigh nothing.
     var ahead = load_summaries(peaks, area.weights, 4u * lane);
     for (var first = 4u * lane; first < params.chunks; first += LOAD_CHUNKS) {
         let summaries = ahead;
@@ -38,6 +39,7 @@ fn weigh_runs(lane: u32, area: Area, peaks: u32, f: Falloff) -> Weighed {
             add_to_bin(runs(), run_of_block(first / WEAVE), mass);
         }
         weighed.mass = wide_add(weighed.mass, mass);
+        // If the top is +inf, only its equals count.
         weighed.count += count_beside_top(counts, summaries.peaks, f);
     }
     return weighed;
@@ -55,12 +57,14 @@ fn search_for(action: Action, order: Order, job: Job, progress: Progress, bracke
     var search: Search;
     search.goal = goal_of(action, progress, count);
     search.undecided = Undecided(count, job.area.list_keys, job.area.list_ids, row_of(job), progress.band);
+    // Unless it is bounded, a goal beyond the undecided tokens means that the bracket missed.
     search.is_bounded = contains(bracket.maybe, progress.band);
     if action.kind == ACTION_XTC {
         // Its bracket is no estimate, so the cutoff cannot lie beyond it.
         search.undecided.band = bracket.maybe;
         search.is_bounded = true;
     }
+    // These two only spread the tokens over the bins. Any outside them go into the end bins.
     var first = bracket.sure.last;
     var last = bracket.maybe.last;
     if !is_listed(action, count) {
@@ -80,17 +84,20 @@ fn is_listed(action: Action, count: u32) -> bool {
 
 fn band_after(band: Band, action: Action, order: Order, cutoff: Rank) -> Band {
     if action.kind == ACTION_TYPICAL_P {
+        // In this order a key is the complement of the deviation's bits, so that the least comes first.
         let deviation = bitcast<f32>(~cutoff.key);
         return overlap(band, band_around(order.f, order.centre, deviation + TYPICAL_TIE));
     }
     if action.kind == ACTION_XTC {
         return Band(cutoff, band.last);
     }
+    // To keep ties is to keep every id at the cutoff's key.
     let last = rank_if(has(action.flags, ACTION_KEEPS_TIES), all_at(cutoff.key), cutoff);
     return Band(band.first, earlier(band.last, last));
 }
 
-fn end_pass(lane: u32, job_ix: u32, from_progress: Progress, next: u32) -> Verdict {
+// Only the lane that finds the token holds the conclusion, and so writes it.
+fn end_pass(lane: u32, job_ix: u32, from_progress: Progress, next: u32) -> Conclusion {
     let job = jobs[job_ix];
     let action_ix = next & ~TOP_IS_UNKNOWN;
     let action = actions[action_ix];
@@ -98,18 +105,20 @@ fn end_pass(lane: u32, job_ix: u32, from_progress: Progress, next: u32) -> Verdi
     if has(next, TOP_IS_UNKNOWN) {
         progress = under_top(progress, top_of(highest_peak(lane, progress.peaks)));
     }
+    // After a dynamic temperature the scale is the progress's, and otherwise the action's own.
     let scale = scale_of(action, progress);
     let f = falloff(progress.top, scale);
 
     // The pass has weighed the sure tokens. A search of the row takes none as sure, and nor does
-    // XTC, whose pass leaves the sums as they were.
+    // XTC, whose pass leaves the sums as they were for the measure after it to mend.
     let undecided = atomicLoad(&states[job_ix].undecided);
     let with_moments = has(action.flags, ACTION_WITH_MOMENTS);
-    var kept: Weighed;
+    // This lane's part of the sure tokens, and after the search of all that are kept.
+    var own: Weighed;
     if !cuts(action) || (is_listed(action, undecided) && action.kind != ACTION_XTC) {
-        kept = weigh_runs(lane, job.area, progress.peaks, f);
+        own = weigh_runs(lane, job.area, progress.peaks, f);
         if CUTS && with_moments {
-            kept.moment = weigh_with_moments(lane, job.area, progress.peaks, f).moment;
+            own.moment = weigh_with_moments(lane, job.area, progress.peaks, f).moment;
         }
     }
 
@@ -118,15 +127,17 @@ fn end_pass(lane: u32, job_ix: u32, from_progress: Progress, next: u32) -> Verdi
     var has_cutoff = false;
     if CUTS && cuts(action) {
         let search = search_for(action, order, job, progress, states[job_ix].bracket, undecided);
-        has_cutoff = find_cutoff(lane, search, order, &kept);
+        has_cutoff = find_cutoff(lane, search, order, &own);
     }
-    add_to_count(kept.count);
+    // These go into the survey, for `totals_of`. The mass is the runs' total.
+    add_to_count(own.count);
     if CUTS && with_moments {
-        add_to_moment(kept.moment);
+        add_to_moment(own.moment);
     }
     // Its barriers also bring in those totals, and the cutoff.
     let weighed_runs = sum_up_tally(lane, runs());
     progress.totals = totals_of(weighed_runs.running.total);
+    // With no cutoff the goal was never crossed, and the whole band stays.
     if CUTS && has_cutoff {
         progress.band = band_after(progress.band, action, order, cutoff());
     }
@@ -136,10 +147,12 @@ fn end_pass(lane: u32, job_ix: u32, from_progress: Progress, next: u32) -> Verdi
     let following = actions[following_ix];
     if following.kind == ACTION_DRAW {
         let drawn = draw(lane, Urn(row_of(job), progress.band, f), weighed_runs, following.value);
+        // Later kernels take logprobs, outputs and residuals from this.
         let distribution = Kept(STATUS_OK, progress.band, progress.peaks, progress.top, scale, progress.totals.mass);
         let prob = drawn.weight / progress.totals.mass;
-        let verdict = Verdict(drawn.held, drawn.token, prob, progress.totals.count, distribution);
-        return unless_failed(lane, progress.top, verdict);
+        let conclusion = Conclusion(drawn.held, drawn.token, prob, progress.totals.count, distribution);
+        // A plain draw has skipped `select`, so its row may yet prove NaN or empty.
+        return unless_failed(lane, progress.top, conclusion);
     }
     if lane == 0u {
         let stored = &states[job_ix].progress;
@@ -150,7 +163,8 @@ fn end_pass(lane: u32, job_ix: u32, from_progress: Progress, next: u32) -> Verdi
         (*stored).top = select(progress.top, KEY_NONE, drops_top(action));
         (*stored).peaks = select(progress.peaks, job.area.band_peaks, drops_top(action));
     }
-    return Verdict();
+    // No lane holds it, so the job goes on to another round.
+    return Conclusion();
 }
 
 @compute @workgroup_size(LANES)

@@ -2,7 +2,7 @@
 // import filters/dynamic
 // import filters/shortlist
 // import filters/thresholds
-// import filters/verdict
+// import filters/conclusion
 
 // LANES weights add up within one word.
 const SHORTLIST_ONE = 0x1p24f;
@@ -73,10 +73,10 @@ fn vote_on_threshold(lane: u32, job: Job, progress: Progress, action: Action, pl
 }
 
 // `first_action` is the one after the top-k that left the shortlist's first `count` tokens.
-fn run_on_shortlist(lane: u32, job: Job, from_progress: Progress, first_action: u32, count: u32) -> Verdict {
+fn run_on_shortlist(lane: u32, job: Job, from_progress: Progress, first_action: u32, count: u32) -> Conclusion {
     var progress = from_progress;
     var places = Places(0u, count);
-    var verdict: Verdict;
+    var conclusion: Conclusion;
     let mine = shortlisted_at(lane);
     for (var ix = first_action; ; ix++) {
         let action = actions[ix];
@@ -126,7 +126,7 @@ fn run_on_shortlist(lane: u32, job: Job, from_progress: Progress, first_action: 
             let band = Band(first, shortlisted_at(places.end - 1u));
             let kept = Kept(STATUS_OK, band, progress.peaks, first.key, scale, progress.totals.mass);
             let is_drawn = survives && before <= goal && goal < before + queued.weight;
-            verdict = Verdict(is_drawn, mine.id, exp2(-d) / kept.mass, progress.totals.count, kept);
+            conclusion = Conclusion(is_drawn, mine.id, exp2(-d) / kept.mass, progress.totals.count, kept);
             break;
         }
 
@@ -149,5 +149,5 @@ fn run_on_shortlist(lane: u32, job: Job, from_progress: Progress, first_action: 
         workgroupBarrier();
         places = Places(atomicLoad(&(*ballot).start), atomicLoad(&(*ballot).end));
     }
-    return verdict;
+    return conclusion;
 }

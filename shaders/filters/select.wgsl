@@ -8,9 +8,9 @@ var<workgroup> sh_action: atomic<u32>;
 var<workgroup> sh_only_first: atomic<u32>;
 var<workgroup> sh_tied: atomic<u32>;
 
-fn only_token(lane: u32, progress: Progress, first: Rank) -> Verdict {
+fn only_token(lane: u32, progress: Progress, first: Rank) -> Conclusion {
     let kept = Kept(STATUS_OK, Band(first, first), progress.peaks, first.key, UNIT_SCALE, 1.0);
-    return Verdict(lane == 0u, first.id, 1.0, 1u, kept);
+    return Conclusion(lane == 0u, first.id, 1.0, 1u, kept);
 }
 
 // The totals of the whole row, from the sums that `scan` left.
@@ -53,7 +53,7 @@ fn shortlist_depth(action: Action) -> u32 {
     return select(min(u32(action.value) + allowance, LANES), EXACT_HEAD, action.kind == ACTION_TYPICAL_P);
 }
 
-fn advance(lane: u32, job_ix: u32, from_progress: Progress, first_action: u32) -> Verdict {
+fn advance(lane: u32, job_ix: u32, from_progress: Progress, first_action: u32) -> Conclusion {
     let job = jobs[job_ix];
     let row = row_of(job);
     let champions = champions_of_peaks(lane, from_progress.peaks, HIGHEST_NAN_KEY);
@@ -91,9 +91,10 @@ fn advance(lane: u32, job_ix: u32, from_progress: Progress, first_action: u32) -
     }
 
     // The ways on stand side by side. Nested, they would cost a software driver more at every branch.
-    var verdict: Verdict;
+    var conclusion: Conclusion;
     if ends_at_first {
-        verdict = unless_failed(lane, top, only_token(lane, progress, find_first(lane, row, progress, champion).rank));
+        let first = find_first(lane, row, progress, champion).rank;
+        conclusion = unless_failed(lane, top, only_token(lane, progress, first));
     }
     let is_shortlisted = !ends_at_first && has(action.flags, ACTION_IS_SHORTLISTED);
     let needs_bracket = cuts(action) && gathers(action) && action.kind != ACTION_XTC;
@@ -112,7 +113,7 @@ fn advance(lane: u32, job_ix: u32, from_progress: Progress, first_action: u32) -
         ix++;
     }
     if LISTS && ends_on_shortlist {
-        verdict = run_on_shortlist(lane, job, progress, ix, listed);
+        conclusion = run_on_shortlist(lane, job, progress, ix, listed);
     }
 
     if ROUNDS && !ends_at_first && !ends_on_shortlist && lane == 0u {
@@ -132,7 +133,7 @@ fn advance(lane: u32, job_ix: u32, from_progress: Progress, first_action: u32) -
             states[job_ix].bracket = bracket;
         }
     }
-    return verdict;
+    return conclusion;
 }
 
 @compute @workgroup_size(LANES)

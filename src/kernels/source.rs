@@ -27,7 +27,7 @@ const FILES: &[(&str, &str)] = files! {
     "edits": ["bias", "early_stops", "edit", "mask", "overlay", "past", "patterns", "penalties", "repeats"],
     "filters": [
         "bracket", "cut", "draw", "dynamic", "finish", "first", "gather", "gates", "listed", "probe", "scan", "select", "shortlist", "sigma", "spread",
-        "actions", "summaries", "survey", "thresholds", "undecided", "verdict"
+        "actions", "summaries", "survey", "thresholds", "undecided", "conclusion"
     ],
     "report": ["dense", "logprobs", "probability", "rank", "report", "score", "scored", "sorted"],
     "speculation": ["accept", "residual", "settle", "urn"],

@@ -162,7 +162,7 @@ fn early_exit(module: &naga::Module) -> Option<String> {
     let (_, found) = module.functions.iter().find(|(_, function)| {
         let statements = all_statements(&function.body);
         let exits = statements.iter().filter(|statement| matches!(statement, naga::Statement::Return { .. }));
-        let may_steer = |result: &naga::FunctionResult| module.types[result.ty].name.as_deref() != Some("Verdict");
+        let may_steer = |result: &naga::FunctionResult| module.types[result.ty].name.as_deref() != Some("Conclusion");
         exits.count() > 1 && function.result.as_ref().is_some_and(may_steer) && has_barrier(module, function)
     })?;
     found.name.clone()

@@ -71,7 +71,9 @@ pub fn own_key(name: &str) -> Option<(Key, &'static str)> {
         (Key::repetition_penalty, "repeat_penalty"),
         (Key::score, "logprob_token_ids"),
     ];
-    OTHER_NAMES.into_iter().find(|&(_, other)| other == name).or_else(|| Key::find(name).map(|key| (key, key.name())))
+    // To a server, `stream` says how to send the reply.
+    let own = || Key::find(name).filter(|&key| key != Key::stream).map(|key| (key, key.name()));
+    OTHER_NAMES.into_iter().find(|&(_, other)| other == name).or_else(own)
 }
 
 /// If the value turns on something that this crate lacks, the value that would not.

@@ -2,6 +2,8 @@
 //!
 //! Programs rely on the names of codes, statuses and finishes, so each is spelled out here.
 
+#![allow(non_camel_case_types, reason = "in `object!` each key also names its value's type")]
+
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
@@ -30,7 +32,6 @@ macro_rules! object {
     ($($key:ident: $value:expr),* $(,)?) => {{
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]
-        #[allow(non_camel_case_types, reason = "each key is also its value's type")]
         struct Object<$($key),*> { $($key: $key),* }
         Object { $($key: $value),* }
     }};

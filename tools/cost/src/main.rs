@@ -19,6 +19,7 @@ fn budget(variant: &str) -> Option<f64> {
     let halves = f64::from(!has("f32"));
     let (peaks, weights, with_more) = (4.0, 10.0 + halves, 14.0 + halves);
     let pass = match () {
+        _ if has("select") => return None,
         _ if has("gather") || has("spread") || has("score") || has("moments") => with_more,
         _ if has("weighs") => weights,
         // Without edits, the raw logits' peaks are the row's.

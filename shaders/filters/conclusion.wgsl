@@ -3,7 +3,7 @@
 // import shared/outcome
 
 // Only one lane holds it.
-struct Verdict {
+struct Conclusion {
     held: bool,
     token: u32,
     prob: f32,
@@ -16,21 +16,21 @@ fn has_failed(top: u32) -> bool {
 }
 
 // A row that has failed goes the same way as any other, and comes to nothing that is of use.
-fn unless_failed(lane: u32, top: u32, from_verdict: Verdict) -> Verdict {
-    var verdict = from_verdict;
-    verdict.held = select(verdict.held, lane == 0u, has_failed(top));
-    verdict.kept.status = select(select(STATUS_OK, STATUS_NAN, top > KEY_INF), STATUS_EMPTY, top == KEY_NONE);
-    return verdict;
+fn unless_failed(lane: u32, top: u32, from_conclusion: Conclusion) -> Conclusion {
+    var conclusion = from_conclusion;
+    conclusion.held = select(conclusion.held, lane == 0u, has_failed(top));
+    conclusion.kept.status = select(select(STATUS_OK, STATUS_NAN, top > KEY_INF), STATUS_EMPTY, top == KEY_NONE);
+    return conclusion;
 }
 
-fn conclude(job_ix: u32, verdict: Verdict) {
-    if verdict.held {
+fn conclude(job_ix: u32, conclusion: Conclusion) {
+    if conclusion.held {
         let job = jobs[job_ix];
-        var kept = verdict.kept;
+        var kept = conclusion.kept;
         if has(job.flags, FLAG_RECALLS) && states[job_ix].is_stale != 0u {
             kept.status = STATUS_STALE;
         }
-        var outcome = Outcome(STATUS_OK, verdict.token, verdict.prob, verdict.count);
+        var outcome = Outcome(STATUS_OK, conclusion.token, conclusion.prob, conclusion.count);
         if kept.status != STATUS_OK || has(job.flags, FLAG_ONLY_SCORES) {
             outcome = without_token(kept.status);
         }
