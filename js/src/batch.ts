@@ -121,7 +121,7 @@ export function pack(
   const extras = Array.from(requests, (request: Request | undefined, index) => {
     try {
       if (typeof request !== "object" || (request as unknown) === null)
-        throw new SamplerError("InvalidRequest", `it is ${String(request as unknown)}, but must be an object`);
+        throw new SamplerError("InvalidRequest", invalid("it", request, "an object").message);
       return packer.add(request);
     } catch (error) {
       if (!(error instanceof SamplerError)) throw error;

@@ -30,7 +30,7 @@ alias Champions = array<Rank, 2>;
 
 // Their ids keep even these apart, so that every champion has a place of its own in rank order.
 fn no_champions(lane: u32) -> Champions {
-    return array(Rank(KEY_NONE, LAST_ID - lane), Rank(KEY_NONE, LAST_ID - LANES - lane));
+    return Champions(Rank(KEY_NONE, LAST_ID - lane), Rank(KEY_NONE, LAST_ID - LANES - lane));
 }
 
 // Among the peaks up to `highest_key`. Neighbouring chunks go to different lanes, since the likely
@@ -70,7 +70,7 @@ fn champions_of_quads(lane: u32, row: Row, band: Band) -> Champions {
     for (var quad = lane; 4u * quad < params.vocab; quad += LANES) {
         let best = Rank(max_of(within(quad_tokens(row, quad), band).keys), 4u * quad + 3u);
         // They change places at every turn.
-        champions = array(champions[1], rank_if(best.key > champions[0].key, best, champions[0]));
+        champions = Champions(champions[1], rank_if(best.key > champions[0].key, best, champions[0]));
     }
     return champions;
 }
