@@ -1,6 +1,7 @@
 //! What callers see, and the rules that their values must meet. It imports nothing else of the crate.
 
 mod breakers;
+mod collections;
 mod draft;
 pub(crate) mod error;
 pub(crate) mod layout;
@@ -20,6 +21,7 @@ pub(crate) mod uniform;
 pub(crate) mod validate;
 
 pub use breakers::Breakers;
+pub(crate) use collections::{Marks, SmallMap, sorted_by_number};
 pub use draft::Draft;
 pub use error::Error;
 pub use layout::{Dtype, Layout};

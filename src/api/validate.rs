@@ -242,17 +242,30 @@ impl Rules {
                 "finite or -inf",
             )?;
         }
-        let mut biased: Vec<u32> = lists.logit_bias.iter().map(|&(token, _)| token).collect();
-        biased.sort_unstable();
-        biased.windows(2).try_for_each(|pair| {
-            self.require(
-                pair[0] != pair[1],
-                "logit_bias",
-                format_args!("given twice for token {}", pair[0]),
-                "given once",
-            )
-        })
+        let twice = repeated_token(lists.logit_bias, vocab);
+        self.require(
+            twice.is_none(),
+            "logit_bias",
+            format_args!("given twice for token {}", twice.unwrap_or(0)),
+            "given once",
+        )
     }
+}
+
+/// It allocates nothing, since the CPU back end promises that of a step.
+fn repeated_token(biases: &[(u32, f32)], vocab: u32) -> Option<u32> {
+    const SPAN: u32 = 1 << 15;
+    let tokens = || biases.iter().map(|&(token, _)| token);
+    if tokens().is_sorted_by(|a, b| a < b) {
+        return None;
+    }
+    (0..vocab.div_ceil(SPAN)).find_map(|span| {
+        let mut seen = [0u32; SPAN as usize / 32];
+        tokens().filter(|token| token / SPAN == span).find(|token| {
+            let (word, bit) = (&mut seen[(token % SPAN / 32) as usize], 1 << (token % 32));
+            std::mem::replace(word, *word | bit) & bit != 0
+        })
+    })
 }
 
 impl Request {

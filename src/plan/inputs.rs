@@ -1,12 +1,10 @@
 //! A batch as planning sees it, with sizes in place of buffers, and the checks on it as a whole.
 
-use std::collections::HashSet;
-
 use super::sequences::Slots;
 use super::{Range, Resource, TokenLayout};
-use crate::api::Lists;
 use crate::api::error::{at_most, must_fit};
 use crate::api::validate::Rules;
+use crate::api::{Lists, Marks};
 use crate::kernels::Loader;
 use crate::limits::{MAX_REQUESTS, MAX_SORTED};
 use crate::{Error, Layout, Lent, Mask, Output, Request};
@@ -260,7 +258,7 @@ impl<'a> Inputs<'a> {
         }
 
         let mut reaches = Reaches::default();
-        let mut extended = HashSet::new();
+        let mut extended = Marks::default();
         for (index, request) in self.requests.iter().enumerate() {
             let rules = Rules(index);
             rules.request_with(request, self.lists(index), vocab, self.gives_tokens())?;
@@ -275,7 +273,7 @@ impl<'a> Inputs<'a> {
                     "absent unless the batch names its pool",
                 )?;
                 self.sequences.map_or(Ok(()), |slots| slots.validate(sequence))?;
-                let once = !self.gives_tokens() || extended.insert(sequence);
+                let once = !self.gives_tokens() || extended.insert(sequence.slot);
                 rules.require(once, "sequence", "an earlier request's too", "extended only once in a batch")?;
             }
         }

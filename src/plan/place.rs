@@ -1,6 +1,6 @@
 //! Gives the jobs of one slice their rows, their actions and their scratch areas.
 
-use std::cmp::Reverse;
+use crate::api::sorted_by_number;
 
 use super::Inputs;
 use super::jobs::{Jobs, Planned};
@@ -54,15 +54,14 @@ impl<'a> Placer<'a> {
                 [planned.route.spreads, planned.route.gathers, planned.route.finishes].map(|rounds| rounds.end());
             [planned.route.rounds(), ends[0], ends[1], ends[2], planned.has(FLAG_LOGPROBS | FLAG_EDITED).into()]
         };
-        let mut demanding = Vec::from_iter(requests.iter().map(|index| (Reverse(demands(index)), *index)));
+        let mut demanding = Vec::from_iter(requests.iter().map(|index| (demands(index), *index)));
         for kind in 1..5 {
-            let count = demanding.iter().filter(|(Reverse(demands), _)| demands[kind] > 0).count();
-            if 4 * count > requests.len() {
-                demanding.iter_mut().for_each(|(Reverse(demands), _)| demands[kind] = 0);
+            if 4 * demanding.iter().filter(|(demands, _)| demands[kind] > 0).count() > requests.len() {
+                demanding.iter_mut().for_each(|(demands, _)| demands[kind] = 0);
             }
         }
-        demanding.sort_by_key(|&(demands, _)| demands);
-        demanding.into_iter().map(|(_, index)| index).collect()
+        let as_digits = |demands: [u32; 5]| demands.iter().fold(0, |number, &demand| number << 8 | u64::from(demand));
+        sorted_by_number(&demanding, |(demands, _)| !as_digits(demands)).into_iter().map(|(_, index)| index).collect()
     }
 
     pub fn place(&self, slice: &Slice) -> Placed<'a> {

@@ -7,6 +7,7 @@ use super::{DeviceLimits, Inputs};
 use crate::api::error::at_most;
 use crate::api::layout::validate_vocab;
 use crate::api::limits::{MAX_HISTORY, MAX_PATTERNS, MAX_REQUESTS, MAX_TOP_LOGPROBS, MAX_VOCAB};
+use crate::api::sorted_by_number;
 use crate::api::{Error, Feature, Request, Reservation, Stage};
 use crate::kernels::constants::*;
 use crate::kernels::records::{Action, Job, Params, Task};
@@ -63,12 +64,13 @@ pub fn variants(reservation: &Reservation) -> Vec<Variant> {
     let fullest = Kernel::ALL.iter().filter(|kernel| is_used(kernel)).map(|&kernel| (kernel, switches));
     // A scan for the peaks alone is all the work of a greedy or top-k request, and is quick to compile.
     let forms = fullest.chain([(Kernel::Scan, Switches::NONE)]);
-    let mut variants = Vec::from_iter(
-        forms.flat_map(|(kernel, switches)| loaders.map(|loader| Variant::new(kernel, loader, switches))),
-    );
-    variants.sort_by_cached_key(|variant| (variant.name().matches('-').count(), variant.name()));
-    variants.dedup();
-    variants
+    let mut variants = Vec::new();
+    for variant in forms.flat_map(|(kernel, switches)| loaders.map(|loader| Variant::new(kernel, loader, switches))) {
+        if !variants.contains(&variant) {
+            variants.push(variant);
+        }
+    }
+    sorted_by_number(&variants, |variant| variant.name().matches('-').count() as u64)
 }
 
 /// In bytes.

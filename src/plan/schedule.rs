@@ -9,7 +9,7 @@ use super::results::{Decoder, ResultsLayout};
 use super::slices::{Slice, slices};
 use super::{Inputs, Plan, Range, Resource, Words};
 use crate::api::error::at_most;
-use crate::api::{Error, Output, Request};
+use crate::api::{Error, Output, Request, sorted_by_number};
 use crate::kernels::constants::*;
 use crate::kernels::records::{Params, State};
 use crate::kernels::{Binding, Kernel};
@@ -35,7 +35,7 @@ pub fn plan<'a>(inputs: &Inputs<'a>, stamp: u32) -> Result<(Plan<'a>, Decoder), 
         }
     }
     // The tokens may go where a later slice still has drafts to read.
-    plan.dispatches.sort_by_key(|dispatch| dispatch.variant.kernel == Kernel::Commit);
+    plan.dispatches = sorted_by_number(&plan.dispatches, |dispatch| (dispatch.variant.kernel == Kernel::Commit).into());
 
     let mut layouts = parts.into_iter().map(|(part, _, results, _)| (part.only_reports, results));
     let (_, samples) = layouts.next().expect("a batch has a part");

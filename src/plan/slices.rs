@@ -2,6 +2,7 @@
 
 use super::{Inputs, Range, Resource};
 use crate::api::error::at_most;
+use crate::api::sorted_by_number;
 use crate::{Error, Request};
 
 /// The first and last of some rows or requests.
@@ -90,7 +91,7 @@ pub struct Slice {
 /// `scratch_bytes` gives those of a request.
 pub fn slices(inputs: &Inputs<'_>, scratch_bytes: impl Fn(u32) -> u64) -> Result<Vec<Slice>, Error> {
     let extent_of = |index: u32| Extent::of(index, &inputs.requests[index as usize], scratch_bytes(index));
-    let mut order: Vec<u32> = (0..inputs.requests.len() as u32).collect();
+    let order: Vec<u32> = (0..inputs.requests.len() as u32).collect();
     let whole = order.iter().map(|&index| extent_of(index)).reduce(Extent::and);
     if let Some(extent) = whole.filter(|extent| extent.check(inputs).is_ok()) {
         return Ok(vec![Slice { requests: order, extent }]);
@@ -100,7 +101,7 @@ pub fn slices(inputs: &Inputs<'_>, scratch_bytes: impl Fn(u32) -> u64) -> Result
     let layout = inputs.logits.layout;
     let row_bytes = layout.row_stride.max(1).saturating_mul(layout.dtype.size());
     let rows_per_binding = ((inputs.limits.binding_bytes - inputs.limits.alignment) / row_bytes).max(1);
-    order.sort_by_key(|&index| u64::from(inputs.requests[index as usize].row) / rows_per_binding);
+    let order = sorted_by_number(&order, |index| u64::from(inputs.requests[index as usize].row) / rows_per_binding);
 
     let mut slices: Vec<Slice> = Vec::new();
     for index in order {

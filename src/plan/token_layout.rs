@@ -1,11 +1,9 @@
 //! Where in its buffer a batch writes each request's tokens.
 
-use std::collections::HashSet;
-
 use crate::api::error::at_most;
 use crate::api::limits::{MAX_DRAFTS, MAX_REQUESTS};
 use crate::api::validate::Rules;
-use crate::api::{Error, Output, Request};
+use crate::api::{Error, Marks, Output, Request};
 
 #[derive(Clone, Copy, Debug)]
 pub struct TokenLayout {
@@ -42,7 +40,7 @@ impl TokenLayout {
     pub fn validate(self, requests: &[Request]) -> Result<(), Error> {
         at_most("token slots", self.slots.into(), MAX_REQUESTS.into())?;
         at_most("drafts of the token layout", self.run_width.saturating_sub(1).into(), MAX_DRAFTS.into())?;
-        let mut taken = requests.iter().any(|request| request.slot.is_some()).then(HashSet::new);
+        let mut taken = requests.iter().any(|request| request.slot.is_some()).then(Marks::default);
         for (index, (request, slot)) in requests.iter().zip(slots_of(requests)).enumerate() {
             let (rules, drafts) = (Rules(index), request.draft_count());
             rules.require(

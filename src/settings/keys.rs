@@ -108,9 +108,9 @@ impl Key {
 
     pub fn named(name: &str) -> Result<Self, Error> {
         Self::find(name).ok_or_else(|| {
-            let mut names: Vec<_> = Self::all().map(Self::name).collect();
-            names.sort_unstable();
-            names.dedup();
+            let is_listed = |name: &&str| Self::LISTED.iter().any(|key| key.name() == *name);
+            let stages = Stage::ALL.iter().map(|stage| stage.field()).filter(|name| !is_listed(name));
+            let names = Vec::from_iter(stages.chain(Self::LISTED.iter().map(|key| key.name())));
             Error::argument("a key", Value::Text(name.to_owned()), format!("one of {}", names.join(", ")))
         })
     }

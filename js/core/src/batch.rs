@@ -1,8 +1,6 @@
 //! A batch as JavaScript sends it: the plan's inputs, and beside each request's settings whatever
 //! no request file could say.
 
-use std::collections::HashMap;
-
 use serde::Deserialize;
 
 use crate::api::uniform::split_mix;
@@ -64,7 +62,7 @@ pub struct Batch {
 }
 
 impl Extras {
-    fn apply(&self, request: &mut Request, words: &[u32], breakers: &HashMap<u32, Breakers>) -> Result<(), Error> {
+    fn apply(&self, request: &mut Request, words: &[u32], breakers: &SmallMap<u32, Breakers>) -> Result<(), Error> {
         let mask = |mask: AnyMask| match mask {
             AnyMask::Words(span) => Mask::Words(span.of(words).to_vec()),
             AnyMask::Row(row) => Mask::Row(row),
@@ -76,7 +74,7 @@ impl Extras {
             return Err(Error::argument("mask", "given", "absent beside allowed"));
         }
         if let Some(id) = self.breakers {
-            let set = breakers.get(&id).ok_or_else(|| Error::argument("dry_breakers", "destroyed", "alive"))?;
+            let set = breakers.get(id).ok_or_else(|| Error::argument("dry_breakers", "destroyed", "alive"))?;
             request.dry_breakers = Some(set.clone());
         }
         if let Some([first, stride, count]) = self.score {
@@ -97,7 +95,7 @@ impl Batch {
         &self,
         settings: impl Iterator<Item = &'a str>,
         words: &[u32],
-        breakers: &HashMap<u32, Breakers>,
+        breakers: &SmallMap<u32, Breakers>,
     ) -> Result<Vec<Request>, Error> {
         let vocab = layout::validate_vocab(self.inputs.logits.layout.vocab as usize)?;
         let request = |index: usize, extras: &Extras, settings: &str| {

@@ -1,10 +1,8 @@
 //! What JavaScript can ask for, and what is kept for it between calls.
 
-use std::collections::HashMap;
-
 use serde::Deserialize;
 
-use crate::api::{Breakers, Error, Reservation, Sequence};
+use crate::api::{Breakers, Error, Reservation, Sequence, SmallMap};
 use crate::batch::{Batch, Handle, Span};
 use crate::kernels::{Kernel, Switches, Variant};
 use crate::plan::results::{Decoder, next_stamp};
@@ -88,9 +86,9 @@ pub struct Core {
     limits: DeviceLimits,
     stamp: u32,
     kernels: Kernels,
-    decoders: HashMap<u32, Pending>,
-    breakers: HashMap<u32, Breakers>,
-    pools: HashMap<u32, Slots>,
+    decoders: SmallMap<u32, Pending>,
+    breakers: SmallMap<u32, Breakers>,
+    pools: SmallMap<u32, Slots>,
 }
 
 impl Default for Core {
@@ -114,7 +112,9 @@ impl Core {
                 let inputs = batch.inputs(&requests, &lent, pool_of(&batch, &self.pools)?, self.limits);
                 let (plan, samples) = plan(&inputs, self.stamp)?;
                 inputs.count_steps();
-                self.decoders.extend(decoder.map(|id| (id, Pending::Samples(samples))));
+                if let Some(id) = decoder {
+                    self.decoders.get_or_insert_with(id, || Pending::Samples(samples));
+                }
                 return Ok(self.kernels.planned(plan, None));
             }
             Call::Kernels(batch) => {
@@ -130,22 +130,23 @@ impl Core {
                 return Ok(Reply::of(Vec::from_iter(variants.map(|variant| self.kernels.id_to_warm(variant)))));
             }
             Call::Source(id) => return Ok(replies::kernel(self.kernels.known[id])),
-            Call::Decode(id) => return decode(self.decoders.remove(&id).ok_or(Error::NeverRan)?, words),
+            Call::Decode(id) => return decode(self.decoders.remove(id).ok_or(Error::NeverRan)?, words),
             Call::Breakers(id, entries) => {
-                self.breakers.insert(id, Breakers::new(entries.iter().map(|entry| entry.of(words)))?);
+                let set = Breakers::new(entries.iter().map(|entry| entry.of(words)))?;
+                self.breakers.get_or_insert_with(id, || set);
             }
             Call::Pool(id, count, capacity) => {
                 let slots = Slots::new(count, capacity, self.limits)?;
-                return Ok(Reply::of(self.pools.entry(id).or_insert(slots).bytes()));
+                return Ok(Reply::of(self.pools.get_or_insert_with(id, || slots).bytes()));
             }
             Call::Change(pool, change) => return self.change(pool, change, words),
-            Call::Forget(id) => drop((self.decoders.remove(&id), self.breakers.remove(&id), self.pools.remove(&id))),
+            Call::Forget(id) => drop((self.decoders.remove(id), self.breakers.remove(id), self.pools.remove(id))),
         }
         Ok(Reply::of(()))
     }
 
     fn change(&mut self, pool: u32, change: Change, words: &[u32]) -> Result<Reply, Error> {
-        let slots = self.pools.get_mut(&pool).ok_or(Error::StaleSequence)?;
+        let slots = self.pools.get_mut(pool).ok_or(Error::StaleSequence)?;
         let (plan, started) = match change {
             Change::Create(prompt, output) => {
                 let (sequence, plan) = slots.create(prompt.of(words), output.of(words))?;
@@ -160,7 +161,7 @@ impl Core {
                 self.stamp = next_stamp(self.stamp);
                 let reads = Vec::from_iter(reads.into_iter().map(|(own, from)| (own.into(), from)));
                 let (plan, stride) = slots.plan_read(&reads, most_tokens, self.stamp)?;
-                self.decoders.insert(decoder, Pending::Updates { stride, stamp: self.stamp });
+                self.decoders.get_or_insert_with(decoder, || Pending::Updates { stride, stamp: self.stamp });
                 (plan, None)
             }
         };
@@ -168,8 +169,8 @@ impl Core {
     }
 }
 
-fn pool_of<'a>(batch: &Batch, pools: &'a HashMap<u32, Slots>) -> Result<Option<&'a Slots>, Error> {
-    batch.pool.map(|id| pools.get(&id).ok_or(Error::StaleSequence)).transpose()
+fn pool_of<'a>(batch: &Batch, pools: &'a SmallMap<u32, Slots>) -> Result<Option<&'a Slots>, Error> {
+    batch.pool.map(|id| pools.get(id).ok_or(Error::StaleSequence)).transpose()
 }
 
 fn decode(decoder: Pending, words: &[u32]) -> Result<Reply, Error> {

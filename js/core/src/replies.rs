@@ -4,8 +4,9 @@
 
 #![allow(non_camel_case_types, reason = "in `object!` each key also names its value's type")]
 
+use std::io;
+
 use serde::{Serialize, Serializer};
-use serde_json::value::RawValue;
 
 use crate::api::{Error, Finish, Sample, Sequence, SequenceUpdate, Status};
 use crate::kernels::{Binding, Variant};
@@ -19,7 +20,9 @@ pub struct Reply {
 
 impl Reply {
     pub fn of(value: impl Serialize) -> Self {
-        Self { text: serde_json::to_string(&value).expect("a reply has no map"), words: Vec::new() }
+        let mut text = Vec::new();
+        value.serialize(&mut serde_json::Serializer::with_formatter(&mut text, Floats)).expect("a reply has no map");
+        Self { text: String::from_utf8(text).expect("JSON is UTF-8"), words: Vec::new() }
     }
 
     fn followed_by(self, line: &str) -> Self {
@@ -37,15 +40,26 @@ macro_rules! object {
     }};
 }
 
-/// JSON has no infinity, but JavaScript reads so large a number as one.
+/// Writes floats as the error messages do. serde_json's own way would add its tables to the download.
+struct Floats;
+
+impl serde_json::ser::Formatter for Floats {
+    fn write_f32<W: ?Sized + io::Write>(&mut self, writer: &mut W, value: f32) -> io::Result<()> {
+        write!(writer, "{value}")
+    }
+
+    /// JSON has no infinity, but JavaScript reads so large a number as one.
+    fn write_f64<W: ?Sized + io::Write>(&mut self, writer: &mut W, _: f64) -> io::Result<()> {
+        writer.write_all(b"-1e999")
+    }
+}
+
+/// An f32 that may be -inf, which goes as the only f64 of a reply.
 struct Real(f32);
 
 impl Serialize for Real {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if self.0 != f32::NEG_INFINITY {
-            return serializer.serialize_f32(self.0);
-        }
-        serde_json::from_str::<&RawValue>("-1e999").expect("it is JSON").serialize(serializer)
+        if self.0.is_finite() { serializer.serialize_f32(self.0) } else { serializer.serialize_f64(f64::MIN) }
     }
 }
 
