@@ -78,6 +78,8 @@ mod api;
 #[cfg(feature = "bench")]
 #[doc(hidden)]
 pub mod bench;
+#[cfg(feature = "cpu")]
+pub mod cpu;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod inspect;

@@ -12,6 +12,11 @@ pub fn sorted_by_number<T: Copy>(items: &[T], number: impl Fn(T) -> u64) -> Vec<
 pub struct Marks(Vec<u64>);
 
 impl Marks {
+    pub fn cleared(&mut self) -> &mut Self {
+        self.0.clear();
+        self
+    }
+
     /// Whether the number is new.
     pub fn insert(&mut self, number: u32) -> bool {
         let (word, bit) = (number as usize / 64, 1 << (number % 64));

@@ -69,6 +69,15 @@ impl Layout {
 
     setters!(offset: u64, row_stride: u64);
 
+    pub(crate) fn of_whole_rows(logits: &[f32], vocab: usize) -> Result<Self, Error> {
+        let columns = validate_vocab(vocab)?;
+        if !logits.len().is_multiple_of(vocab) {
+            let expected = format!("a multiple of the vocabulary, {vocab}");
+            return Err(Error::argument("the number of logits", logits.len(), expected));
+        }
+        Ok(Self::new(Dtype::F32, u32::try_from(logits.len() / vocab).unwrap_or(u32::MAX), columns))
+    }
+
     pub(crate) fn row_start(&self, row: u32) -> u64 {
         self.offset.saturating_add(self.row_stride.saturating_mul(row.into()))
     }

@@ -1,6 +1,6 @@
 //! What a request's fields come to, for validation, the stages and the reference alike.
 
-use super::{Mask, Request};
+use super::{Lists, Mask, Request};
 
 impl Request {
     pub(crate) fn is_greedy(&self) -> bool {
@@ -47,6 +47,14 @@ impl Request {
         let longest = patterns.map(|ids| ids.len() as u32 - 1).max().unwrap_or(0);
         let ngrams = if self.no_repeat_ngram_size > 0 { u32::MAX } else { 0 };
         longest.max(ngrams).max(self.penalty_reach()).max(self.dry_reach())
+    }
+
+    /// As much of the prompt and of the output as some rule looks at.
+    pub(crate) fn history_in_reach<'a>(&self, lists: Lists<'a>) -> [&'a [u32]; 2] {
+        let last = |tokens: &'a [u32], count: usize| &tokens[tokens.len().saturating_sub(count)..];
+        let reach = self.stop_sequences.iter().map(Vec::len).fold(self.edit_reach().max(1) as usize, usize::max);
+        let output = last(lists.output, reach);
+        [last(lists.prompt, reach - output.len()), output]
     }
 
     /// DRY's power stops where it would overflow an f32.

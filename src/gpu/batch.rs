@@ -129,10 +129,7 @@ impl<'a> Batch<'a> {
 
     /// The indices of the requests that an [`Error::StaleSequence`] is about.
     pub fn stale_requests(&self) -> Vec<usize> {
-        let Inputs { requests, sequences, .. } = self.inputs;
-        let is_stale =
-            |request: &Request| request.sequence.zip(sequences).is_some_and(|(own, pool)| pool.validate(own).is_err());
-        (0..requests.len()).filter(|&index| is_stale(&requests[index])).collect()
+        self.inputs.stale_requests()
     }
 
     pub(super) fn pool(&self) -> Option<&'a Sequences> {

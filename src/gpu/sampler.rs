@@ -147,16 +147,7 @@ impl Sampler {
         vocab: usize,
         requests: &[crate::Request],
     ) -> Result<Vec<crate::Sample>, Error> {
-        let columns = crate::api::layout::validate_vocab(vocab)?;
-        if !logits.len().is_multiple_of(vocab) {
-            return Err(Error::argument(
-                "the number of logits",
-                logits.len(),
-                format!("a multiple of the vocabulary, {vocab}"),
-            ));
-        }
-        let layout =
-            crate::Layout::new(crate::Dtype::F32, u32::try_from(logits.len() / vocab).unwrap_or(u32::MAX), columns);
+        let layout = crate::Layout::of_whole_rows(logits, vocab)?;
         let buffer = lock(&self.runner.memory).lease(Role::Logits, size_of_val(logits) as u64)?;
         let mut encoder = self.runner.kernels.device.create_command_encoder(&Default::default());
         let mut readback =

@@ -3,6 +3,7 @@
 use super::sequences::Slots;
 use super::{Range, Resource, TokenLayout};
 use crate::api::error::{at_most, must_fit};
+use crate::api::uniform::Uniforms;
 use crate::api::validate::Rules;
 use crate::api::{Lists, Marks};
 use crate::kernels::Loader;
@@ -90,6 +91,9 @@ impl DeviceLimits {
     pub const DEFAULT: Self =
         Self { binding_bytes: 128 << 20, alignment: 256, workgroups: 65_535, busy_invocations: 1 << 18 };
 
+    /// The CPU's.
+    pub const NONE: Self = Self { binding_bytes: u64::MAX, ..Self::DEFAULT };
+
     pub fn new(binding_bytes: u64, alignment: u32, workgroups: u32, is_software: bool) -> Self {
         Self {
             // Kernels index a binding by 16-bit elements in a u32.
@@ -171,14 +175,20 @@ impl<'a> Inputs<'a> {
 
     /// An output may need other filters than a draw does, so a batch that asks for both runs as two.
     /// A part with an output gives nothing else, and the first part's records lead the results.
-    pub fn parts(&self) -> Vec<Self> {
+    pub fn parts(&self) -> impl Iterator<Item = Self> + use<'a> {
         let drawing = Self { output: None, ..*self };
         let reports = |request: &Request| request.top_logprobs.is_some() || request.score.is_some();
-        match (self.output, self.tokens) {
-            (Some(_), Some(_)) => vec![drawing, *self],
-            (Some(_), None) if self.requests.iter().any(reports) => vec![*self, Self { only_reports: true, ..drawing }],
-            _ => vec![*self],
-        }
+        let (first, second) = match (self.output, self.tokens) {
+            (Some(_), Some(_)) => (drawing, Some(*self)),
+            (Some(_), None) if self.requests.iter().any(reports) => (*self, Some(Self { only_reports: true, ..drawing })),
+            _ => (*self, None),
+        };
+        std::iter::once(first).chain(second)
+    }
+
+    /// Whether one of its parts gives tokens.
+    pub fn draws(&self) -> bool {
+        self.output.is_none() || self.tokens.is_some()
     }
 
     pub fn gives_tokens(&self) -> bool {
@@ -205,7 +215,7 @@ impl<'a> Inputs<'a> {
 
     /// Counts a step on each sequence that the batch draws on. Call it once the batch is sure to be recorded.
     pub fn count_steps(&self) {
-        let Some(slots) = self.sequences.filter(|_| self.output.is_none() || self.tokens.is_some()) else { return };
+        let Some(slots) = self.sequences.filter(|_| self.draws()) else { return };
         let extending = self.requests.iter().filter(|request| !request.is_drafter());
         extending.filter_map(|request| request.sequence).for_each(|sequence| slots.count_steps(sequence, 1));
     }
@@ -214,7 +224,21 @@ impl<'a> Inputs<'a> {
         self.lent.get(index).copied().unwrap_or_default().over(&self.requests[index])
     }
 
-    pub fn validate(&self) -> Result<Reaches, Error> {
+    pub fn uniforms(&self, index: usize) -> Uniforms<'a> {
+        let request = &self.requests[index];
+        let on_pool = request.sequence.zip(self.sequences).map(|(sequence, slots)| slots.steps_taken(sequence));
+        request.uniforms_after(on_pool.unwrap_or(self.lists(index).output.len() as u64))
+    }
+
+    pub fn stale_requests(&self) -> Vec<usize> {
+        let is_stale = |request: &Request| {
+            request.sequence.zip(self.sequences).is_some_and(|(own, pool)| pool.validate(own).is_err())
+        };
+        (0..self.requests.len()).filter(|&index| is_stale(&self.requests[index])).collect()
+    }
+
+    /// `marks` is only memory to work in.
+    pub fn validate(&self, marks: &mut Marks) -> Result<Reaches, Error> {
         let Layout { vocab, rows, .. } = self.logits.layout;
         self.logits.layout.validate("logits", self.logits.buffer_size)?;
         at_most("the number of requests", self.requests.len() as u64, MAX_REQUESTS.into())?;
@@ -258,7 +282,7 @@ impl<'a> Inputs<'a> {
         }
 
         let mut reaches = Reaches::default();
-        let mut extended = Marks::default();
+        let extended = marks.cleared();
         for (index, request) in self.requests.iter().enumerate() {
             let rules = Rules(index);
             rules.request_with(request, self.lists(index), vocab, self.gives_tokens())?;
@@ -294,7 +318,7 @@ impl<'a> Inputs<'a> {
         if let Some((_, place)) = self.output {
             place.must_hold("output", self.written_words())?;
         } else if self.gives_tokens() {
-            self.token_layout().validate(self.requests)?;
+            self.token_layout().validate(self.requests, marks.cleared())?;
             self.tokens.map_or(Ok(()), |place| place.must_hold("tokens", self.written_words()))?;
             at_most("bytes of tokens", 4 * self.written_words() + self.limits.alignment, self.limits.binding_bytes)?;
         }

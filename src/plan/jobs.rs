@@ -91,8 +91,8 @@ impl<'a> Jobs<'a> {
         let planned = Vec::with_capacity(inputs.requests.len());
         let actions = Vec::with_capacity(inputs.requests.len() * USUAL_ACTIONS);
         let mut jobs = Self { planned, actions, words, shared: repeats::Shared::default() };
-        for (index, request) in inputs.requests.iter().enumerate() {
-            jobs.push(inputs, request, inputs.lists(index));
+        for index in 0..inputs.requests.len() {
+            jobs.push(inputs, index);
             let bytes = 4 * jobs.words.words() as u64;
             at_most("bytes of histories, biases and masks from the host", bytes, inputs.limits.binding_bytes)?;
         }
@@ -104,9 +104,8 @@ impl<'a> Jobs<'a> {
         Upload::with_capacity(requests * (size_of::<Job>() + USUAL_ACTIONS * size_of::<Action>()) / 4 + 256)
     }
 
-    fn push(&mut self, inputs: &Inputs<'_>, request: &'a Request, lists: Lists<'a>) {
-        let on_pool = request.sequence.zip(inputs.sequences).map(|(sequence, slots)| slots.steps_taken(sequence));
-        let uniforms = request.uniforms_after(on_pool.unwrap_or(lists.output.len() as u64));
+    fn push(&mut self, inputs: &Inputs<'a>, index: usize) {
+        let (request, lists, uniforms) = (&inputs.requests[index], inputs.lists(index), inputs.uniforms(index));
         let draw_uniform = uniforms.draw();
         let mut shared = self.shared_fields(inputs, request, lists);
         shared.draft.redraw_u = below_one(draw_uniform);

@@ -9,7 +9,7 @@ use super::results::{Decoder, ResultsLayout};
 use super::slices::{Slice, slices};
 use super::{Inputs, Plan, Range, Resource, Words};
 use crate::api::error::at_most;
-use crate::api::{Error, Output, Request, sorted_by_number};
+use crate::api::{Error, Marks, Output, Request, sorted_by_number};
 use crate::kernels::constants::*;
 use crate::kernels::records::{Params, State};
 use crate::kernels::{Binding, Kernel};
@@ -19,7 +19,7 @@ pub fn plan<'a>(inputs: &Inputs<'a>, stamp: u32) -> Result<(Plan<'a>, Decoder), 
     let mut words = Jobs::upload_for(inputs.requests.len());
     let mut parts = Vec::new();
     for part in inputs.parts() {
-        let reaches = part.validate()?;
+        let reaches = part.validate(&mut Marks::default())?;
         let results = ResultsLayout::new(&part, plan.results_bytes.next_multiple_of(plan.limits.alignment), stamp);
         at_most("bytes of results", results.offset + results.bytes(), plan.limits.binding_bytes)?;
         plan.results_bytes = results.offset + results.bytes();

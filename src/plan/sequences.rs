@@ -100,15 +100,23 @@ impl Slots {
         self.steps_taken[sequence.slot as usize].fetch_add(steps as u64, Ordering::Relaxed);
     }
 
+    pub fn take(&mut self, is_fork: bool, steps_taken: u64) -> Result<Sequence, Error> {
+        let slot = self.free.pop().ok_or(Error::NoFreeSequence { slots: self.generations.len() as u32 })?;
+        self.steps_taken[slot as usize] = steps_taken.into();
+        Ok(Sequence { pool: self.pool, slot, generation: self.advance(slot), is_fork })
+    }
+
+    pub fn must_hold(&self, tokens: usize) -> Result<(), Error> {
+        at_most("tokens for a sequence", tokens as u64, self.capacity.into())
+    }
+
     fn start(
         &mut self,
         is_fork: bool,
         steps_taken: u64,
         plan: impl FnOnce(&Self, Sequence) -> Result<Plan<'static>, Error>,
     ) -> Result<(Sequence, Plan<'static>), Error> {
-        let slot = self.free.pop().ok_or(Error::NoFreeSequence { slots: self.generations.len() as u32 })?;
-        let sequence = Sequence { pool: self.pool, slot, generation: self.advance(slot), is_fork };
-        self.steps_taken[slot as usize] = steps_taken.into();
+        let sequence = self.take(is_fork, steps_taken)?;
         plan(self, sequence).map(|plan| (sequence, plan)).or_else(|error| self.release(sequence).and(Err(error)))
     }
 
@@ -141,7 +149,7 @@ impl Slots {
     /// `parts` follow one another in the sequence.
     fn plan_with_tokens(&self, kind: u32, sequence: Sequence, parts: [&[u32]; 2]) -> Result<Plan<'static>, Error> {
         let length = parts[0].len() + parts[1].len();
-        at_most("tokens for a sequence", length as u64, self.capacity.into())?;
+        self.must_hold(length)?;
         let tokens = List { at: 0, count: length as u32 };
         let operation = Operation { tokens, position: parts[0].len() as u32, ..self.operation(kind, sequence)? };
         Ok(self.plan(&[operation], &parts.concat(), 0, 0))

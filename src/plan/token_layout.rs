@@ -37,10 +37,10 @@ impl TokenLayout {
         each.saturating_mul(self.slots.into())
     }
 
-    pub fn validate(self, requests: &[Request]) -> Result<(), Error> {
+    pub fn validate(self, requests: &[Request], taken: &mut Marks) -> Result<(), Error> {
         at_most("token slots", self.slots.into(), MAX_REQUESTS.into())?;
         at_most("drafts of the token layout", self.run_width.saturating_sub(1).into(), MAX_DRAFTS.into())?;
-        let mut taken = requests.iter().any(|request| request.slot.is_some()).then(Marks::default);
+        let some_choose = requests.iter().any(|request| request.slot.is_some());
         for (index, (request, slot)) in requests.iter().zip(slots_of(requests)).enumerate() {
             let (rules, drafts) = (Rules(index), request.draft_count());
             rules.require(
@@ -50,7 +50,7 @@ impl TokenLayout {
                 format_args!("below {}, the token layout's slots", self.slots),
             )?;
             rules.require(
-                taken.as_mut().is_none_or(|taken| taken.insert(slot)),
+                !some_choose || taken.insert(slot),
                 "slot",
                 slot,
                 "no earlier request's",

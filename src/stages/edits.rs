@@ -35,11 +35,9 @@ pub fn stops(request: &Request, words: &mut Upload<'_>) -> Stops {
     }
 }
 
-/// Only as much of a history on the host as some rule looks at.
 pub fn history<'a>(request: &Request, lists: Lists<'a>, words: &mut Upload<'a>) -> HistoryPlace {
-    let window = request.stop_sequences.iter().map(|ids| ids.len() as u32).fold(request.edit_reach().max(1), u32::max);
-    let output = last(lists.output, window);
-    let prompt = words.lend(last(lists.prompt, window - output.len() as u32));
+    let [prompt, output] = request.history_in_reach(lists);
+    let prompt = words.lend(prompt);
     HistoryPlace {
         at: prompt.at,
         generation: 0,
@@ -48,8 +46,4 @@ pub fn history<'a>(request: &Request, lists: Lists<'a>, words: &mut Upload<'a>) 
         prompt_length: prompt.count,
         output_length: lists.output.len() as u32,
     }
-}
-
-fn last(tokens: &[u32], count: u32) -> &[u32] {
-    &tokens[tokens.len().saturating_sub(count as usize)..]
 }

@@ -1,0 +1,117 @@
+//! Finds where rank order first reaches a count or a mass, without sorting.
+
+use super::passes::{Band, CHUNK, LANES, Level, List, Row, Scanned, Split, Weights, gather, split_at};
+
+/// With fewer chunks, the peaks save nothing.
+const FEWEST_FOLDED: usize = 4;
+
+/// A long row is probed at one vector in this many chunks.
+const PROBE_STRIDE: usize = 4;
+
+/// A shorter row is searched whole.
+const FEWEST_PROBES: usize = 32;
+
+/// How far either way the probes' estimate of the tail's mass is trusted.
+const PROBE_MARGIN: f64 = 1.3;
+
+/// A band that holds the first `count` tokens and not many more, unless the row is too short for that.
+pub fn around_the_best(from: Scanned<'_>, count: u32, spare: &mut List) -> Option<Band> {
+    if from.row.chunks() < (count as usize).max(FEWEST_FOLDED) {
+        return None;
+    }
+    // The k-th best of any tokens bounds the row's, and that of the peaks does so closely.
+    let folded = (2 * count as usize).min(from.row.chunks()).next_multiple_of(CHUNK);
+    spare.fill(folded, |logits, _| from.fold_peaks(logits));
+    let finite = split_at(from.level, spare, false, f32::NEG_INFINITY).above;
+    (finite >= count.into()).then(|| Band { kept_ties: count, ..search(from.level, spare, false, count.into()) })
+}
+
+/// The first `count` tokens.
+pub fn by_count(from: Scanned<'_>, count: u32, spare: &mut List) -> Band {
+    let near = around_the_best(from, count, spare).unwrap_or(Band::ALL);
+    gather(from, None, near, spare);
+    search(from.level, spare, false, count.into())
+}
+
+/// The fewest first tokens that weigh `goal` together, and at least one.
+pub fn by_mass(from: Scanned<'_>, weights: &Weights, goal: f64, spare: &mut List) -> Band {
+    let goal = goal.max(f64::MIN_POSITIVE);
+    let list = |band: Band, spare: &mut List| gather(from, Some(bytemuck::cast_slice(&weights.tokens)), band, spare);
+    if from.row.len() / (PROBE_STRIDE * CHUNK) < FEWEST_PROBES {
+        list(Band::ALL, spare);
+        return search(from.level, spare, true, goal);
+    }
+
+    let tail = weights.mass - goal;
+    let [low, high] = [tail / PROBE_MARGIN, tail * PROBE_MARGIN].map(|tail| estimate(from, weights, tail, spare));
+    let low = low.min(high).min(from.peaks.top);
+    let mut before = from.mass_above(&weights.tokens, high);
+    if before >= goal {
+        list(Band::down_to(high.next_up()), spare);
+        return search(from.level, spare, true, goal);
+    }
+    list(Band::between(low, high), spare);
+    let bracketed = split_at(from.level, spare, true, f32::NEG_INFINITY).above;
+    if before + bracketed < goal && low > f32::MIN {
+        before += bracketed;
+        list(Band::between(f32::MIN, low.next_down()), spare);
+    }
+    if spare.logits().is_empty() { Band::ALL } else { search(from.level, spare, true, goal - before) }
+}
+
+/// A logit below which the row may weigh about `tail`. A poor one costs time, and changes no result.
+fn estimate(from: Scanned<'_>, weights: &Weights, tail: f64, spare: &mut List) -> f32 {
+    let probes = from.row.len() / (PROBE_STRIDE * CHUNK);
+    spare.fill(probes * LANES, |logits, tags| {
+        for (probe, (logits, tags)) in logits.chunks_exact_mut(LANES).zip(tags.chunks_exact_mut(LANES)).enumerate() {
+            let first = probe * PROBE_STRIDE * CHUNK + probe * LANES % (PROBE_STRIDE * CHUNK);
+            match from.row {
+                Row::F32(row) => logits.copy_from_slice(&row[first..][..LANES]),
+                row => (first..).zip(logits).for_each(|(place, logit)| *logit = row.get(place)),
+            }
+            tags.copy_from_slice(bytemuck::cast_slice(&weights.tokens[first..][..LANES]));
+        }
+    });
+    let probed_mass = split_at(from.level, spare, true, f32::NEG_INFINITY).above;
+    let head = probed_mass - tail * LANES as f64 / (PROBE_STRIDE * CHUNK) as f64;
+    search(from.level, spare, true, head.max(f64::MIN_POSITIVE)).lowest.max(f32::MIN)
+}
+
+/// Quickselect, by weight or by number, on a list that is not empty. It uses the list up.
+fn search(level: Level, list: &mut List, weighted: bool, mut goal: f64) -> Band {
+    let mut pivot = median_of_three(list.logits());
+    loop {
+        let Split { above, tied, ties } = split_at(level, list, weighted, pivot);
+        let len = list.logits().len();
+        if above >= goal {
+            list.retain(level, Band::down_to(pivot.next_up()));
+        } else if above + tied >= goal {
+            let needed = ((goal - above) / (tied / f64::from(ties))).ceil() as u32;
+            return Band { kept_ties: needed.clamp(1, ties), ..Band::down_to(pivot) };
+        } else {
+            goal -= above + tied;
+            list.retain(level, Band::between(f32::MIN, pivot.next_down()));
+        }
+        pivot = match list.logits() {
+            // The goal is out of reach, if only by rounding.
+            [] => return Band::down_to(pivot),
+            // No row can make every pivot a poor one, since an f32's range halves only 32 times.
+            rest if len > 16 * CHUNK && rest.len() > len - len / 32 => middle_of_the_range(rest),
+            rest => median_of_three(rest),
+        };
+    }
+}
+
+fn median_of_three(logits: &[f32]) -> f32 {
+    let [a, b, c] = [1, 3, 5].map(|sixths| logits[logits.len() * sixths / 6]);
+    a.min(b).max(a.max(b).min(c))
+}
+
+/// The value with as many f32s down to the lowest logit as up to the highest.
+fn middle_of_the_range(logits: &[f32]) -> f32 {
+    // This makes the bits of floats rise with them, and also undoes that.
+    let ordered = |bits: i32| bits ^ ((bits >> 31) & i32::MAX);
+    let keys = logits.iter().map(|logit| ordered(logit.to_bits() as i32));
+    let (lowest, highest) = keys.fold((i32::MAX, i32::MIN), |(low, high), key| (low.min(key), high.max(key)));
+    f32::from_bits(ordered(lowest.midpoint(highest)) as u32)
+}

@@ -1,0 +1,174 @@
+//! The mask, the biases, the penalties and the bans, on a copy of the row.
+
+use super::history::History;
+use super::passes::{Buffer, Level, Row, copy_allowed};
+use super::repeats::for_each_match;
+use crate::Request;
+
+/// What edits one position of a request.
+#[derive(Clone, Copy)]
+pub struct Edits<'a> {
+    pub request: &'a Request,
+    pub mask: Option<&'a [u32]>,
+    pub logit_bias: &'a [(u32, f32)],
+}
+
+#[derive(Debug, Default)]
+pub struct Editor {
+    logits: Buffer<f32>,
+    /// A number for each token, which is zero between edits.
+    marks: Buffer<u32>,
+}
+
+impl Editor {
+    pub fn new(vocab: usize) -> Self {
+        Self { logits: Buffer::new(vocab), marks: Buffer::new(vocab) }
+    }
+
+    /// A row that no edit touches is not copied.
+    pub fn edit<'a>(&'a mut self, level: Level, raw: Row<'a>, edits: Edits<'_>, history: &mut History) -> Row<'a> {
+        let Edits { request, mask, logit_bias } = edits;
+        let bans_stops = history.output_length() < request.min_tokens as usize && !request.stop_tokens.is_empty();
+        let reads_history = request.edit_reach() > 0 && !history.tokens().is_empty();
+        let has_biases = logit_bias.len() + request.sequence_bias.len() + request.bad_words_ids.len() > 0;
+        if mask.is_none() && !bans_stops && !reads_history && !has_biases {
+            return raw;
+        }
+
+        copy_allowed(level, raw, mask, &mut self.logits);
+        let (mut row, marks) = (Edited(&mut self.logits[..raw.len()]), &mut self.marks[..raw.len()]);
+        if bans_stops && allows_more_than(&request.stop_tokens, mask, raw.len() as u32) {
+            request.stop_tokens.iter().for_each(|&token| row.ban(token));
+        }
+        logit_bias.iter().for_each(|&(token, bias)| row.bias(token, bias));
+        row.bias_sequences(request, history.tokens());
+        row.penalize(request, history, marks);
+        row.penalize_repeats(request, history.tokens(), marks);
+        row.ban_ngrams(request.no_repeat_ngram_size as usize, history.tokens());
+        Row::F32(row.0)
+    }
+
+    /// The row with -inf for each NaN, as raw logprobs take it.
+    pub fn without_nans(&mut self, level: Level, raw: Row<'_>) -> Row<'_> {
+        copy_allowed(level, raw, None, &mut self.logits);
+        let logits = &mut self.logits[..raw.len()];
+        logits.iter_mut().for_each(|logit| *logit = logit.max(f32::NEG_INFINITY));
+        Row::F32(logits)
+    }
+}
+
+fn allows_more_than(tokens: &[u32], mask: Option<&[u32]>, vocab: u32) -> bool {
+    let word = |index: u32| mask.map_or(u32::MAX, |words| words.get(index as usize).copied().unwrap_or(0));
+    let in_some_word = (0..vocab.div_ceil(32)).filter(|&index| word(index) != 0).flat_map(|index| 32 * index..32 * index + 32);
+    in_some_word.into_iter().any(|id| id < vocab && (word(id / 32) >> (id % 32)) & 1 == 1 && !tokens.contains(&id))
+}
+
+/// Ids outside the vocabulary are left alone.
+struct Edited<'a>(&'a mut [f32]);
+
+/// As on a GPU, a subnormal counts as zero.
+fn flushed(value: f32) -> f32 {
+    if value.is_subnormal() { 0.0 } else { value }
+}
+
+fn finite(value: f32) -> f32 {
+    flushed(value).clamp(f32::MIN, f32::MAX)
+}
+
+impl Edited<'_> {
+    fn ban(&mut self, token: u32) {
+        if let Some(logit) = self.0.get_mut(token as usize) {
+            *logit = f32::NEG_INFINITY;
+        }
+    }
+
+    fn change(&mut self, token: u32, edit: impl FnOnce(f32) -> f32) {
+        if let Some(logit) = self.0.get_mut(token as usize).filter(|logit| logit.is_finite()) {
+            *logit = finite(edit(flushed(*logit)));
+        }
+    }
+
+    fn bias(&mut self, token: u32, bias: f32) {
+        if bias == f32::NEG_INFINITY { self.ban(token) } else { self.change(token, |logit| logit + flushed(bias)) }
+    }
+
+    fn bias_sequences(&mut self, request: &Request, history: &[u32]) {
+        let bans = request.bad_words_ids.iter().map(|ids| (ids, f32::NEG_INFINITY));
+        for (ids, bias) in request.sequence_bias.iter().map(|(ids, bias)| (ids, *bias)).chain(bans) {
+            let (before, last) = ids.split_at(ids.len() - 1);
+            if history.ends_with(before) {
+                self.bias(last[0], bias);
+            }
+        }
+    }
+
+    fn penalize(&mut self, request: &Request, history: &mut History, marks: &mut [u32]) {
+        let reach = request.penalty_reach() as usize;
+        if reach == 0 {
+            return;
+        }
+        if let Some(seen) = history.seen_in_last(reach) {
+            return seen.iter().for_each(|seen| self.penalize_token(request, seen.token, seen.times_output));
+        }
+        // A token's mark is one more than the times that it was output.
+        let first = history.tokens().len().saturating_sub(reach);
+        let window = &history.tokens()[first..];
+        for (position, &token) in (first..).zip(window) {
+            if let Some(mark) = marks.get_mut(token as usize) {
+                *mark = (*mark).max(1) + u32::from(position >= history.prompt_length());
+            }
+        }
+        take_marks(window, marks, |token, mark| self.penalize_token(request, token, mark - 1));
+    }
+
+    fn penalize_token(&mut self, request: &Request, token: u32, times_output: u32) {
+        let Request { repetition_penalty, frequency_penalty, presence_penalty, .. } = *request;
+        if repetition_penalty != 1.0 {
+            self.change(token, |logit| if logit > 0.0 { logit / repetition_penalty } else { logit * repetition_penalty });
+        }
+        if times_output > 0 {
+            let by_frequency = finite(flushed(frequency_penalty) * times_output as f32);
+            self.change(token, |logit| finite(logit - by_frequency) - flushed(presence_penalty));
+        }
+    }
+
+    /// DRY.
+    fn penalize_repeats(&mut self, request: &Request, history: &[u32], marks: &mut [u32]) {
+        let window = &history[history.len().saturating_sub(request.dry_reach() as usize)..];
+        if window.is_empty() {
+            return;
+        }
+        let (allowed, breakers) = (request.dry_allowed_length, request.dry_breakers.as_ref());
+        let most = (allowed + request.dry_most_exponent()) as usize;
+        let most = breakers.map_or(most, |breakers| breakers.tokens_after_latest(window, most));
+        // A token's mark is one more than its exponent.
+        for_each_match(window, most, |token, length| {
+            if let (Some(exponent), Some(mark)) = ((length as u32).checked_sub(allowed), marks.get_mut(token as usize)) {
+                *mark = (*mark).max(exponent + 1);
+            }
+        });
+        take_marks(window, marks, |token, mark| {
+            if !breakers.is_some_and(|breakers| breakers.holds_alone(token)) {
+                self.change(token, |logit| logit - flushed(request.dry_penalty(mark - 1)));
+            }
+        });
+    }
+
+    fn ban_ngrams(&mut self, size: usize, history: &[u32]) {
+        let Some(before) = size.checked_sub(1) else { return };
+        for_each_match(history, before, |token, length| {
+            if length == before {
+                self.ban(token);
+            }
+        });
+    }
+}
+
+/// Calls `take` once for each of `tokens` that has a mark, and clears it.
+fn take_marks(tokens: &[u32], marks: &mut [u32], mut take: impl FnMut(u32, u32)) {
+    for &token in tokens {
+        if let Some(mark) = marks.get_mut(token as usize).filter(|mark| **mark != 0) {
+            take(token, std::mem::take(mark));
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Each filter as the band of rank order that it keeps.
+
+use std::f64::consts::LN_2;
+
+use libm::{exp, log, pow};
+
+use super::cut;
+use super::passes::{Band, Row, gap_sums, gather, nearness, scan};
+use super::survivors::Survivors;
+use crate::{Request, Stage};
+
+/// A value within a relative 1e-6 of a threshold reaches it.
+const REACH: f64 = 1.0 - 1e-6;
+
+/// Typical-p takes deviations this close, in nats, as equal.
+const TYPICAL_TIE: f64 = 1e-5;
+
+/// From here on mirostat keeps every token.
+const BOUNDLESS_MU: f32 = (1 << 20) as f32;
+
+/// What a request's filters rest on, besides the request and the row.
+#[derive(Clone, Copy)]
+pub struct Setting {
+    pub vocab: u32,
+    pub xtc_applies: bool,
+    pub mu: Option<f32>,
+}
+
+/// Runs the request's stages and mirostat. Returns the temperature to draw at, which is above zero.
+pub fn run(survivors: &mut Survivors<'_>, request: &Request, setting: Setting) -> f32 {
+    let stages = request.stages_given(setting.vocab, setting.xtc_applies);
+    // A greedy request takes the first survivor, which most filters cannot change.
+    let mut before_temperature = stages.clone().take_while(|&stage| stage != Stage::Temperature);
+    if request.is_greedy() && !before_temperature.any(|stage| matches!(stage, Stage::TypicalP | Stage::Xtc)) {
+        survivors.keep_first();
+    }
+    let mut filters = Filters { survivors, request, temperature: 1.0 };
+    for stage in stages {
+        if !filters.survivors.is_single() {
+            filters.apply(stage);
+        }
+    }
+    if let Some(mu) = setting.mu.filter(|&mu| mu < BOUNDLESS_MU) {
+        filters.keep_likely(-f64::from(mu) * LN_2, false);
+    }
+    filters.temperature
+}
+
+struct Filters<'a, 'b> {
+    survivors: &'a mut Survivors<'b>,
+    request: &'a Request,
+    temperature: f32,
+}
+
+impl Filters<'_, '_> {
+    fn apply(&mut self, stage: Stage) {
+        let (value, keep_ties) = (f64::from(stage.setting(self.request).value), self.request.keep_ties);
+        match stage {
+            Stage::Temperature => self.heat(),
+            Stage::TopNSigma => self.top_n_sigma(value),
+            Stage::TopK => self.survivors.keep_best(self.request.top_k, keep_ties),
+            Stage::TopP => self.top_p(value),
+            Stage::MinP => self.survivors.narrow(Band::down_to(self.lowest_reaching(log(value * REACH)))),
+            Stage::TypicalP => self.typical_p(value),
+            Stage::EpsilonCutoff => self.keep_likely(log(value), keep_ties),
+            Stage::EtaCutoff => {
+                let entropy = self.log_mass() - self.mean_log_weight();
+                self.keep_likely(log(value.min(value.sqrt() * exp(-entropy))), keep_ties);
+            }
+            Stage::Xtc => self.xtc(),
+        }
+    }
+
+    fn log_mass(&mut self) -> f64 {
+        log(self.survivors.weigh(self.temperature).mass)
+    }
+
+    fn mean_log_weight(&mut self) -> f64 {
+        let heat = self.survivors.heat(self.temperature);
+        self.survivors.weigh(self.temperature);
+        let (from, weights, _) = self.survivors.parts();
+        weights.mean_log_weight(from, heat)
+    }
+
+    fn lowest_reaching(&self, log_weight: f64) -> f32 {
+        self.survivors.heat(self.temperature).lowest_reaching(log_weight)
+    }
+
+    /// The tokens whose logprob reaches this, if any does.
+    fn likely(&mut self, logprob: f64) -> Option<Band> {
+        let log_weight = logprob + log(REACH) + self.log_mass();
+        (log_weight <= 0.0).then(|| Band::down_to(self.lowest_reaching(log_weight)))
+    }
+
+    fn keep_likely(&mut self, logprob: f64, keep_ties: bool) {
+        match self.likely(logprob) {
+            Some(band) => self.survivors.narrow(band),
+            None if keep_ties => self.survivors.narrow(Band::down_to(self.survivors.top())),
+            None => self.survivors.keep_first(),
+        }
+    }
+
+    fn heat(&mut self) {
+        let Request { temperature, dynatemp_range, .. } = *self.request;
+        match if dynatemp_range > 0.0 { self.dynamic_temperature() } else { temperature } {
+            0.0 => self.survivors.keep_first(),
+            temperature => self.temperature = temperature,
+        }
+    }
+
+    fn dynamic_temperature(&mut self) -> f32 {
+        let share = self.survivors.precise_entropy() / log(self.survivors.count().max(2).into());
+        let (low, high) = self.request.temperature_bounds();
+        let exact = f64::from(low) + f64::from(high - low) * pow(share.min(1.0), self.request.dynatemp_exponent.into());
+        if exact > 0.0 { (exact as f32).max(f32::from_bits(1)) } else { 0.0 }
+    }
+
+    fn top_n_sigma(&mut self, sigmas: f64) {
+        if self.survivors.top().is_finite() {
+            let (count, (gaps, squares)) = (f64::from(self.survivors.count()), gap_sums(self.survivors.scanned()));
+            let deviation = (squares / count - (gaps / count) * (gaps / count)).max(0.0).sqrt();
+            let lowest = self.survivors.heat(1.0).lowest_reaching(-sigmas * deviation / REACH);
+            self.survivors.narrow(Band::down_to(lowest));
+        }
+    }
+
+    fn top_p(&mut self, p: f64) {
+        self.survivors.weigh(self.temperature);
+        let (from, weights, spare) = self.survivors.parts();
+        let band = cut::by_mass(from, weights, p * REACH * weights.mass, &mut spare.list);
+        self.survivors.narrow(band);
+    }
+
+    /// It is top-p on a row that holds each token's nearness to the entropy in place of its logit.
+    fn typical_p(&mut self, p: f64) {
+        let (heat, mean) = (self.survivors.heat(self.temperature), self.mean_log_weight());
+        let (from, weights, spare) = self.survivors.parts();
+        nearness(from, heat, mean, &mut spare.row);
+        let by_nearness = scan(from.level, Row::F32(&spare.row[..from.row.len()]), &mut spare.peaks);
+        let farthest = cut::by_mass(by_nearness, weights, p * REACH * weights.mass, &mut spare.list).lowest;
+        let radius = TYPICAL_TIE - f64::from(farthest);
+        self.survivors.narrow(Band::between(heat.lowest_reaching(mean - radius), heat.highest_within(mean + radius)));
+    }
+
+    fn xtc(&mut self) {
+        let Some(likely) = self.likely(log(self.request.xtc_threshold.into())) else { return };
+        let (from, _, spare) = self.survivors.parts();
+        gather(from, None, likely, &mut spare.list);
+        if let likely @ [_, _, ..] = spare.list.logits() {
+            let highest = likely.iter().copied().fold(f32::INFINITY, f32::min);
+            let skipped_ties = likely.iter().filter(|&&logit| logit == highest).count() as u32 - 1;
+            self.survivors.narrow(Band { highest, skipped_ties, ..Band::ALL });
+        }
+    }
+}

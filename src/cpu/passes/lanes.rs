@@ -1,0 +1,68 @@
+//! Chunks, and what a pass asks of one.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x4, f32x8};
+
+pub const LANES: usize = 8;
+
+/// Tokens that are skipped or read together. A `u64` has a bit for each.
+pub const CHUNK: usize = 64;
+pub const VECTORS: usize = CHUNK / LANES;
+
+pub type Chunk = [f32; CHUNK];
+
+#[inline(always)]
+pub fn load<S: Simd>(simd: S, chunk: &Chunk, nth: usize) -> f32x8<S> {
+    f32x8::from_slice(simd, &chunk[LANES * nth..][..LANES])
+}
+
+#[inline(always)]
+pub fn store<S: Simd>(values: f32x8<S>, chunk: &mut Chunk, nth: usize) {
+    values.store_slice(&mut chunk[LANES * nth..][..LANES]);
+}
+
+#[inline(always)]
+pub fn highest_lane<S: Simd>(values: f32x8<S>) -> f32 {
+    let (low, high): (f32x4<S>, f32x4<S>) = values.split();
+    let four = low.max(high);
+    let two = four.max(four.slide::<2>(four));
+    two.max(two.slide::<1>(two))[0]
+}
+
+#[inline(always)]
+pub fn sum_of_lanes<S: Simd>(values: f32x8<S>) -> f32 {
+    let (low, high): (f32x4<S>, f32x4<S>) = values.split();
+    let four = low + high;
+    let two = four + four.slide::<2>(four);
+    (two + two.slide::<1>(two))[0]
+}
+
+macro_rules! comparisons {
+    ($($name:ident: $compare:ident),*) => {$(
+        /// A bit for each such token.
+        #[inline(always)]
+        pub fn $name<S: Simd>(simd: S, chunk: &Chunk, bound: f32) -> u64 {
+            let mut bits = 0;
+            for nth in 0..VECTORS {
+                bits |= load(simd, chunk, nth).$compare(bound).to_bitmask() << (LANES * nth);
+            }
+            bits
+        }
+    )*};
+}
+
+comparisons!(at_least: simd_ge, above: simd_gt, equal_to: simd_eq);
+
+/// The places of a word's set bits, lowest first.
+pub struct SetBits(pub u64);
+
+impl Iterator for SetBits {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        let place = (self.0 != 0).then(|| self.0.trailing_zeros() as usize % CHUNK);
+        self.0 &= self.0.wrapping_sub(1);
+        place
+    }
+}

@@ -1,0 +1,190 @@
+//! Weights: a token's is exp((logit - top) / temperature), worked out as a power of two.
+
+use std::f64::consts::{LN_2, LOG2_E};
+
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, f32x8, u32x8};
+
+use super::lanes::{CHUNK, Chunk, VECTORS, load, store, sum_of_lanes};
+use super::{Buffer, Scanned};
+
+/// The largest vocabulary of such tokens weighs 3e-8, so a chunk that reaches no higher is left out.
+const NEGLIGIBLE_POWER: f64 = -45.0;
+
+/// The power that gives a weight of zero.
+const LOWEST_POWER: f32 = -127.0;
+
+/// What turns logits into powers of two.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Heat {
+    pub top: f32,
+    /// Above zero.
+    pub temperature: f32,
+}
+
+impl Heat {
+    /// The natural log of a logit's weight.
+    pub fn log_weight(self, logit: f32) -> f64 {
+        if logit == self.top { 0.0 } else { (f64::from(logit) - f64::from(self.top)) / f64::from(self.temperature) }
+    }
+
+    /// The lowest logit whose weight has at least this natural log.
+    pub fn lowest_reaching(self, log_weight: f64) -> f32 {
+        let exact = f64::from(self.top) + log_weight.max(-1e200) * f64::from(self.temperature);
+        let nearest = exact as f32;
+        if f64::from(nearest) < exact { nearest.next_up() } else { nearest }
+    }
+
+    /// The highest logit whose weight has at most this natural log.
+    pub fn highest_within(self, log_weight: f64) -> f32 {
+        -Self { top: -self.top, ..self }.lowest_reaching(-log_weight)
+    }
+
+    #[inline(always)]
+    fn powers(self) -> Powers {
+        let fits_f32 = self.top.is_finite() && (1e-30..1e30).contains(&self.temperature);
+        Powers { top: self.top, scale: LOG2_E / f64::from(self.temperature), fits_f32 }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Powers {
+    top: f32,
+    scale: f64,
+    fits_f32: bool,
+}
+
+impl Powers {
+    #[inline(always)]
+    fn of<S: Simd>(self, simd: S, chunk: &Chunk) -> Chunk {
+        let mut powers = [0.0; CHUNK];
+        if self.fits_f32 {
+            for nth in 0..VECTORS {
+                store(((load(simd, chunk, nth) - self.top) * self.scale as f32).max(LOWEST_POWER), &mut powers, nth);
+            }
+        } else {
+            for (power, &logit) in powers.iter_mut().zip(chunk) {
+                let gap = if logit == self.top { 0.0 } else { f64::from(logit) - f64::from(self.top) };
+                *power = ((gap * self.scale) as f32).max(LOWEST_POWER);
+            }
+        }
+        powers
+    }
+}
+
+/// Right to 2e-7, and exact at whole powers.
+#[inline(always)]
+fn exp2<S: Simd>(simd: S, power: f32x8<S>) -> f32x8<S> {
+    /// Added to a small number, it leaves the nearest whole one in the lowest bits.
+    const ROUNDER: f32 = (3 << 22) as f32;
+    /// A minimax fit from -1/2 to 1/2, highest degree first.
+    #[allow(clippy::approx_constant, reason = "the fit is better than with ln 2")]
+    const TERMS: [f32; 6] = [1.326_472_7e-3, 9.671_513e-3, 5.550_733_6e-2, 0.240_222_42, 0.693_147, 1.0];
+
+    let rounded = power + ROUNDER;
+    let fraction = power - (rounded - ROUNDER);
+    let mut value = f32x8::splat(simd, TERMS[0]);
+    for &term in &TERMS[1..] {
+        value = value * fraction + term;
+    }
+    (value.bitcast::<u32x8<S>>() + (rounded.bitcast::<u32x8<S>>() << 23)).bitcast()
+}
+
+/// The weights of a row's tokens, in whole chunks.
+#[derive(Debug, Default)]
+pub struct Weights {
+    pub tokens: Buffer<f32>,
+    /// One for each chunk.
+    sums: Vec<f32>,
+    pub mass: f64,
+}
+
+impl Weights {
+    pub fn new(vocab: usize) -> Self {
+        Self { tokens: Buffer::new(vocab), sums: Vec::with_capacity(vocab.div_ceil(CHUNK)), mass: 0.0 }
+    }
+
+    pub fn weigh(&mut self, from: Scanned<'_>, heat: Heat) {
+        let lowest = heat.lowest_reaching(NEGLIGIBLE_POWER * LN_2);
+        self.sums.resize(from.row.chunks(), 0.0);
+        let chunks = self.tokens.as_chunks_mut().0.iter_mut().zip(&mut self.sums).zip(from.peak_values());
+        self.mass = dispatch!(from.level, simd => {
+            let (mut mass, powers, spare) = (0.0, heat.powers(), &mut [0.0; CHUNK]);
+            for (index, ((weights, sum), &peak)) in chunks.enumerate() {
+                if peak < lowest {
+                    (*weights, *sum) = ([0.0; CHUNK], 0.0);
+                    continue;
+                }
+                let powers = powers.of(simd, from.row.chunk(simd, index, spare));
+                let mut sums = f32x8::splat(simd, 0.0);
+                for nth in 0..VECTORS {
+                    let eight = exp2(simd, load(simd, &powers, nth));
+                    store(eight, weights, nth);
+                    sums += eight;
+                }
+                *sum = sum_of_lanes(sums);
+                mass += f64::from(*sum);
+            }
+            mass
+        });
+    }
+
+    /// The mean natural log of the weights, each counted by its weight.
+    pub fn mean_log_weight(&self, from: Scanned<'_>, heat: Heat) -> f64 {
+        let moment = dispatch!(from.level, simd => {
+            let (mut moment, powers, spare) = (0.0, heat.powers(), &mut [0.0; CHUNK]);
+            for index in from.reaching(simd, heat.lowest_reaching(NEGLIGIBLE_POWER * LN_2)) {
+                let powers = powers.of(simd, from.row.chunk(simd, index, spare));
+                let mut sums = f32x8::splat(simd, 0.0);
+                for nth in 0..VECTORS {
+                    sums += load(simd, &powers, nth) * load(simd, &self.tokens.as_chunks().0[index], nth);
+                }
+                moment += f64::from(sum_of_lanes(sums));
+            }
+            moment
+        });
+        moment * LN_2 / self.mass
+    }
+
+    /// Replaces the weight at each of the first `count` places.
+    pub fn replace(&mut self, count: usize, mut new_weight: impl FnMut(usize, f32) -> f32) {
+        self.tokens[..count].iter_mut().enumerate().for_each(|(place, weight)| *weight = new_weight(place, *weight));
+        for (sum, weights) in self.sums.iter_mut().zip(self.tokens.chunks(CHUNK)) {
+            *sum = weights.iter().map(|&weight| f64::from(weight)).sum::<f64>() as f32;
+        }
+        self.mass = self.sums.iter().map(|&sum| f64::from(sum)).sum();
+    }
+
+    /// The first place whose running sum exceeds `u` of the mass, unless nothing weighs anything.
+    pub fn draw(&self, u: f64) -> Option<usize> {
+        let (chunk, rest) = crossing(&self.sums, u * self.mass)?;
+        Some(chunk * CHUNK + crossing(&self.tokens[chunk * CHUNK..][..CHUNK], rest)?.0)
+    }
+}
+
+/// Also returns how much of the goal is left there. Where rounding leaves the goal out of reach, it
+/// is the last place with any weight.
+fn crossing(weights: &[f32], goal: f64) -> Option<(usize, f64)> {
+    let mut sum = 0.0;
+    for (place, &weight) in weights.iter().enumerate() {
+        if sum + f64::from(weight) > goal {
+            return Some((place, goal - sum));
+        }
+        sum += f64::from(weight);
+    }
+    weights.iter().rposition(|&weight| weight > 0.0).map(|place| (place, f64::INFINITY))
+}
+
+/// Writes minus the distance, in nats, between each token's log weight and `mean`.
+pub fn nearness(from: Scanned<'_>, heat: Heat, mean: f64, nearness: &mut [f32]) {
+    let mean = (mean * LOG2_E) as f32;
+    dispatch!(from.level, simd => {
+        let (powers, spare) = (heat.powers(), &mut [0.0; CHUNK]);
+        for (index, nearness) in nearness.as_chunks_mut().0[..from.row.chunks()].iter_mut().enumerate() {
+            let powers = powers.of(simd, from.row.chunk(simd, index, spare));
+            for nth in 0..VECTORS {
+                store((load(simd, &powers, nth) - mean).abs() * -LN_2 as f32, nearness, nth);
+            }
+        }
+    });
+}

@@ -1,0 +1,200 @@
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::history::History;
+use crate::api::error::at_most;
+use crate::limits::MAX_REQUESTS;
+use crate::plan::DeviceLimits;
+use crate::plan::sequences::Slots;
+use crate::{Error, Finish, Sample, Sequence, SequenceUpdate, Status};
+
+/// A pool of histories, with the methods of the GPU's.
+///
+/// A request that names a [`Sequence`] takes its penalties from it and appends its token to it.
+/// A sequence keeps its tokens' counts, so a step's penalties cost its distinct tokens and not its length.
+#[derive(Debug)]
+pub struct Sequences {
+    pub(super) slots: Slots,
+    /// A batch only borrows its pool, and its threads extend different sequences.
+    states: Vec<Mutex<State>>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct State {
+    pub history: History,
+    /// One for each token, drafts included.
+    logprobs: Vec<Option<f32>>,
+    pub finish: Option<Finish>,
+    pub mu: Option<f32>,
+}
+
+impl Sequences {
+    /// Room for `count` sequences of up to `capacity` tokens. Each takes 24 bytes a token while it
+    /// lives. A sequence that fills its room finishes with [`Finish::Full`].
+    ///
+    /// # Errors
+    ///
+    /// If either number is zero or past its limit.
+    pub fn new(count: u32, capacity: u32) -> Result<Self, Error> {
+        at_most("sequences in a pool", count.into(), MAX_REQUESTS.into())?;
+        let slots = Slots::new(count, capacity, DeviceLimits::NONE)?;
+        Ok(Self { slots, states: (0..count).map(|_| Mutex::default()).collect() })
+    }
+
+    /// Starts a sequence from its prompt and whatever it has output already. If that ends as a
+    /// request's stop rules say, the request finds it finished.
+    ///
+    /// # Errors
+    ///
+    /// If every slot is taken, the tokens exceed the capacity, or memory runs out.
+    pub fn create(&mut self, prompt: &[u32], output: &[u32]) -> Result<Sequence, Error> {
+        self.slots.must_hold(prompt.len() + output.len())?;
+        let mut state = self.empty_state()?;
+        state.extend(prompt);
+        state.history.close_prompt();
+        state.extend(output);
+        self.start(state, false, output.len() as u64)
+    }
+
+    /// Starts a sequence as a copy of `parent`, with its mirostat mu and its count of steps. Give each
+    /// fork a `stream` of its own, or those that share a seed draw alike.
+    ///
+    /// # Errors
+    ///
+    /// If every slot is taken, or memory runs out. [`Error::StaleSequence`] if `parent` was released
+    /// or is another pool's.
+    pub fn fork(&mut self, parent: Sequence) -> Result<Sequence, Error> {
+        let (mut child, original) = (self.empty_state()?, self.state(parent)?);
+        child.history.copy_from(&original.history);
+        child.logprobs.extend(&original.logprobs[..child.history.tokens().len()]);
+        (child.finish, child.mu) = (original.finish, original.mu);
+        drop(original);
+        self.start(child, true, self.slots.steps_taken(parent))
+    }
+
+    /// Adds tokens to the output of a sequence that has not finished, such as those that a grammar
+    /// forces. If they do not all fit, none is added and the sequence finishes as full.
+    ///
+    /// # Errors
+    ///
+    /// If the tokens alone exceed the capacity. [`Error::StaleSequence`] if the sequence was released
+    /// or is another pool's.
+    pub fn append(&mut self, sequence: Sequence, tokens: &[u32]) -> Result<(), Error> {
+        self.slots.must_hold(tokens.len())?;
+        let mut state = self.state(sequence)?;
+        self.slots.count_steps(sequence, tokens.len());
+        if state.finish.is_none() {
+            state.extend_within(self.capacity(), tokens);
+        }
+        Ok(())
+    }
+
+    /// Adds tokens to the prompt: the next part of a long one, or a chat's next turn. What the
+    /// sequence has output becomes prompt too, so its stop rules start afresh and it goes on if it
+    /// had finished. If the tokens do not all fit, none is added and it finishes as full.
+    ///
+    /// # Errors
+    ///
+    /// As [`append`](Self::append).
+    pub fn append_prompt(&mut self, sequence: Sequence, tokens: &[u32]) -> Result<(), Error> {
+        self.slots.must_hold(tokens.len())?;
+        let mut state = self.state(sequence)?;
+        state.extend_within(self.capacity(), tokens);
+        if state.finish.is_none() {
+            state.history.close_prompt();
+        }
+        Ok(())
+    }
+
+    /// Cuts a sequence back to `length` tokens, prompt included, and lets it go on if it had
+    /// finished. Its mirostat mu starts afresh. A sequence that is shorter is left alone.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::StaleSequence`] if the sequence was released or is another pool's.
+    pub fn truncate(&mut self, sequence: Sequence, length: u32) -> Result<(), Error> {
+        let mut state = self.state(sequence)?;
+        if length as usize <= state.history.with_drafts().len() {
+            state.history.end_at(length as usize);
+            state.extend(&[]);
+            (state.finish, state.mu) = (None, None);
+        }
+        Ok(())
+    }
+
+    /// Frees a sequence's slot and its memory.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::StaleSequence`] if the sequence was released or is another pool's.
+    pub fn release(&mut self, sequence: Sequence) -> Result<(), Error> {
+        *self.state(sequence)? = State::default();
+        self.slots.release(sequence)
+    }
+
+    /// Reads up to `most_tokens` of each sequence, from the position beside it on.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::StaleSequence`] if a sequence was released or is another pool's.
+    pub fn read(&self, reads: &[(Sequence, u32)], most_tokens: u32) -> Result<Vec<SequenceUpdate>, Error> {
+        let read = |&(sequence, from): &(Sequence, u32)| {
+            let State { history, logprobs, finish, .. } = &*self.state(sequence)?;
+            let tokens = if sequence.is_fork { history.with_drafts() } else { history.tokens() };
+            let [start, end] = [from, from.saturating_add(most_tokens)].map(|at| tokens.len().min(at as usize));
+            Ok(SequenceUpdate {
+                tokens: tokens[start..end].to_vec(),
+                logprobs: logprobs[start..end].to_vec(),
+                length: tokens.len() as u32,
+                finish: *finish,
+                status: Status::Ok,
+            })
+        };
+        reads.iter().map(read).collect()
+    }
+
+    pub(super) fn capacity(&self) -> usize {
+        self.slots.capacity() as usize
+    }
+
+    pub(super) fn state(&self, sequence: Sequence) -> Result<MutexGuard<'_, State>, Error> {
+        self.slots.validate(sequence)?;
+        Ok(self.states[sequence.slot as usize].lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// With all the memory that it can come to need, so that no step allocates.
+    fn empty_state(&self) -> Result<State, Error> {
+        let (room, mut logprobs) = (self.capacity(), Vec::new());
+        let history = logprobs.try_reserve_exact(room).ok().and_then(|()| History::lasting(room));
+        Ok(State { history: history.ok_or(Error::OutOfMemory { bytes: 24 * room as u64 })?, logprobs, ..State::default() })
+    }
+
+    fn start(&mut self, state: State, is_fork: bool, steps_taken: u64) -> Result<Sequence, Error> {
+        let sequence = self.slots.take(is_fork, steps_taken)?;
+        *self.state(sequence)? = state;
+        Ok(sequence)
+    }
+}
+
+impl State {
+    /// Any drafts are dropped.
+    fn extend(&mut self, tokens: &[u32]) {
+        self.logprobs.truncate(self.history.tokens().len());
+        self.history.extend(tokens);
+        self.logprobs.resize(self.history.tokens().len(), None);
+    }
+
+    fn extend_within(&mut self, capacity: usize, tokens: &[u32]) {
+        let fits = self.history.tokens().len() + tokens.len() <= capacity;
+        self.extend(if fits { tokens } else { &[] });
+        self.finish = (!fits).then_some(Finish::Full);
+    }
+
+    /// Takes note of a sample whose tokens have just ended the history.
+    pub fn record(&mut self, sample: &Sample) {
+        self.history.drop_drafts();
+        self.logprobs.truncate(self.history.tokens().len() - sample.tokens().count());
+        let emitted = sample.accepted.iter().chain([sample]).filter(|sample| sample.token.is_some());
+        self.logprobs.extend(emitted.map(|sample| sample.logprobs.as_ref().map(|logprobs| logprobs.logprob)));
+        self.mu = sample.mirostat_mu.or(self.mu);
+    }
+}
