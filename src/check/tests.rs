@@ -3,15 +3,14 @@ use std::sync::LazyLock;
 use pollster::block_on;
 
 use super::super::Gpu;
-use super::harness::{both_layouts, for_each_row, judge};
+use super::cases::judging::for_each_row;
+use super::cases::searches::*;
 use super::inputs::*;
 use super::*;
 use crate::kernels::sloppy::Lean;
 use crate::kernels::{Kernel, Variant};
 use crate::table::Table;
-use crate::{Request, Scored};
-
-const DTYPES: [Dtype; 3] = [Dtype::F32, Dtype::F16, Dtype::Bf16];
+use crate::{Dtype, Request, Scored};
 
 /// Its kernels find junk in workgroup and scratch memory.
 fn new_suite() -> Suite {
@@ -153,7 +152,7 @@ fn each_rare_route_is_taken_by_the_row_that_was_built_for_it() {
         &[("summary.sums.weight += weight_units(d);", "")],
         &[("(ends.deepest >= RAW_NEG_INF)", "false")],
     ];
-    for (RareRow { route, row, request }, faults) in rare_rows(super::rows::RARE_VOCAB).into_iter().zip(faults) {
+    for (RareRow { route, row, request }, faults) in rare_rows(super::cases::rows::RARE_VOCAB).into_iter().zip(faults) {
         let table = Table::new(Dtype::F32, vec![row]);
         let judged =
             |faults| block_on(broken_suite(faults).judged(&table, table.layout(), std::slice::from_ref(&request)));
@@ -207,30 +206,6 @@ fn a_draft_model_may_have_another_type() {
     with_suite(|suite| block_on(suite.speculation(Dtype::Bf16)).unwrap());
 }
 
-/// `LOGIT_SAMPLER_SEEDS=1000` searches further.
-fn seeds(usual: u64) -> std::ops::Range<u64> {
-    0..std::env::var("LOGIT_SAMPLER_SEEDS").map_or(usual, |seeds| seeds.parse().unwrap())
-}
-
-fn judge_extreme_requests(suite: &mut Suite, seeds: std::ops::Range<u64>) {
-    let mut failures = Vec::new();
-    for seed in seeds {
-        let random = &mut Random::new(2000 + seed);
-        let vocab = if seed % 4 == 0 { 4097 + random.below(3000) } else { 3 + random.skewed(700) };
-        let mut rows = [every_shape(random, vocab), odd_rows(random, vocab, [0, 1, 2])].concat();
-        for scale in [1e-30, 1e-5, 30.0, 1e4, 1e19, 1e38] {
-            rows.push((0..vocab).map(|_| scale * random.bell().clamp(-3.0, 3.0)).collect());
-        }
-        let table = Table::new(if seed % 5 == 4 { Dtype::Bf16 } else { Dtype::F32 }, rows);
-        let requests = for_each_row(&table, |row| (0..6).map(|_| extreme_request(random, row, vocab)).collect());
-        let samples = block_on(suite.sample(&table, both_layouts(&table)[0], &requests)).unwrap();
-        for (request, sample) in requests.chunks(1).zip(samples.chunks(1)) {
-            failures.extend(judge(&table, request, sample).err().map(|failure| format!("seed {seed}: {failure}")));
-        }
-    }
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
-}
-
 #[test]
 fn random_requests_from_the_whole_range_of_every_parameter() {
     with_suite(|suite| judge_extreme_requests(suite, seeds(40)));
@@ -238,38 +213,7 @@ fn random_requests_from_the_whole_range_of_every_parameter() {
 
 #[test]
 fn random_requests_on_random_rows() {
-    with_suite(|suite| {
-        for seed in seeds(24) {
-            let random = &mut Random::new(1000 + seed);
-            let vocab = if seed % 2 == 0 { 1 + random.skewed(5000) } else { 5000 + random.below(30_000) };
-            let table = Table::new(DTYPES[seed as usize % 3], every_shape(random, vocab));
-            let requests = for_each_row(&table, |row| {
-                let request = |kind: u32| {
-                    let mut request = random_request(random, row, vocab);
-                    if kind & 1 != 0 {
-                        request = with_late_filters(random, request);
-                    }
-                    if kind & 4 != 0 {
-                        request = in_any_order(random, request);
-                    }
-                    if kind & 8 != 0 {
-                        request = with_repeats(random, request, vocab).score(Scored::new([random.below(vocab)]));
-                        request.mirostat_tau = random.one_in(2).then(|| 0.1 + 8.0 * random.unit());
-                    }
-                    if kind & 2 != 0 {
-                        request = with_edits(random, request, vocab)
-                            .top_logprobs(random.skewed(129))
-                            .final_logprobs(random.one_in(2));
-                    }
-                    request
-                };
-                [0, 0, 0, 1, 2, 3, 4, 5, 5, 7, 8, 15].map(request).into()
-            });
-            let [layout, _] = both_layouts(&table);
-            block_on(suite.judged(&table, layout, &requests))
-                .unwrap_or_else(|failure| panic!("seed {seed}: {failure}"));
-        }
-    });
+    with_suite(|suite| judge_random_requests(suite, seeds(24)));
 }
 
 /// Small limits make every kind of batch split.

@@ -59,7 +59,8 @@ impl Editor {
 
 fn allows_more_than(tokens: &[u32], mask: Option<&[u32]>, vocab: u32) -> bool {
     let word = |index: u32| mask.map_or(u32::MAX, |words| words.get(index as usize).copied().unwrap_or(0));
-    let in_some_word = (0..vocab.div_ceil(32)).filter(|&index| word(index) != 0).flat_map(|index| 32 * index..32 * index + 32);
+    let in_some_word =
+        (0..vocab.div_ceil(32)).filter(|&index| word(index) != 0).flat_map(|index| 32 * index..32 * index + 32);
     in_some_word.into_iter().any(|id| id < vocab && (word(id / 32) >> (id % 32)) & 1 == 1 && !tokens.contains(&id))
 }
 
@@ -124,7 +125,10 @@ impl Edited<'_> {
     fn penalize_token(&mut self, request: &Request, token: u32, times_output: u32) {
         let Request { repetition_penalty, frequency_penalty, presence_penalty, .. } = *request;
         if repetition_penalty != 1.0 {
-            self.change(token, |logit| if logit > 0.0 { logit / repetition_penalty } else { logit * repetition_penalty });
+            self.change(
+                token,
+                |logit| if logit > 0.0 { logit / repetition_penalty } else { logit * repetition_penalty },
+            );
         }
         if times_output > 0 {
             let by_frequency = finite(flushed(frequency_penalty) * times_output as f32);
@@ -143,7 +147,8 @@ impl Edited<'_> {
         let most = breakers.map_or(most, |breakers| breakers.tokens_after_latest(window, most));
         // A token's mark is one more than its exponent.
         for_each_match(window, most, |token, length| {
-            if let (Some(exponent), Some(mark)) = ((length as u32).checked_sub(allowed), marks.get_mut(token as usize)) {
+            if let (Some(exponent), Some(mark)) = ((length as u32).checked_sub(allowed), marks.get_mut(token as usize))
+            {
                 *mark = (*mark).max(exponent + 1);
             }
         });

@@ -129,7 +129,8 @@ impl Tally {
 
     fn slide(&mut self, tokens: &[u32], prompt_length: usize, new: Range<usize>) {
         let once = |at: usize| Seen { token: tokens[at], times: 1, times_output: (at >= prompt_length).into() };
-        let only_in = |a: &Range<usize>, b: &Range<usize>| (a.start..a.end.min(b.start)).chain(a.start.max(b.end)..a.end);
+        let only_in =
+            |a: &Range<usize>, b: &Range<usize>| (a.start..a.end.min(b.start)).chain(a.start.max(b.end)..a.end);
         let old = std::mem::replace(&mut self.positions, new.clone());
         if old.start.abs_diff(new.start) + old.end.abs_diff(new.end) > Self::MOST_CHANGES {
             return self.count_afresh(new.map(once));

@@ -16,7 +16,8 @@ pub fn for_each_match(tokens: &[u32], most: usize, mut found: impl FnMut(u32, us
     // The match that reaches furthest back, as steps from the end.
     let mut known = 0..0;
     for shift in 1..=tokens.len() {
-        let mut length = if shift < known.end { usize::from(lengths[shift - known.start]).min(known.end - shift) } else { 0 };
+        let mut length =
+            if shift < known.end { usize::from(lengths[shift - known.start]).min(known.end - shift) } else { 0 };
         while length < most && shift + length < tokens.len() && back(length) == back(shift + length) {
             length += 1;
         }
@@ -33,7 +34,8 @@ pub fn for_each_match(tokens: &[u32], most: usize, mut found: impl FnMut(u32, us
 impl Breakers {
     /// How many tokens follow the breaker that starts latest, up to `most`.
     pub(super) fn tokens_after_latest(&self, window: &[u32], most: usize) -> usize {
-        let in_reach = (1..=window.len().min(most + MAX_PATTERN_LENGTH as usize)).map(|back| &window[window.len() - back..]);
+        let in_reach =
+            (1..=window.len().min(most + MAX_PATTERN_LENGTH as usize)).map(|back| &window[window.len() - back..]);
         let mut after = in_reach.filter_map(|rest| Some(rest.len() - self.longest_at_start_of(rest)?));
         after.next().unwrap_or(most).min(most)
     }

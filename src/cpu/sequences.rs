@@ -165,7 +165,11 @@ impl Sequences {
     fn empty_state(&self) -> Result<State, Error> {
         let (room, mut logprobs) = (self.capacity(), Vec::new());
         let history = logprobs.try_reserve_exact(room).ok().and_then(|()| History::lasting(room));
-        Ok(State { history: history.ok_or(Error::OutOfMemory { bytes: 24 * room as u64 })?, logprobs, ..State::default() })
+        Ok(State {
+            history: history.ok_or(Error::OutOfMemory { bytes: 24 * room as u64 })?,
+            logprobs,
+            ..State::default()
+        })
     }
 
     fn start(&mut self, state: State, is_fork: bool, steps_taken: u64) -> Result<Sequence, Error> {

@@ -94,12 +94,18 @@ impl Job<'_> {
         if let Some(output) = self.sources.inputs.output_kind() {
             let (status, kept) = self.write_output(memory, history, output, values);
             if !self.sources.inputs.draws() {
-                return self.report_without_drawing(memory, history, Sample { kept, ..Sample::without_token(status, None) });
+                return self.report_without_drawing(
+                    memory,
+                    history,
+                    Sample { kept, ..Sample::without_token(status, None) },
+                );
             }
         }
         match finish.or_else(|| self.finish(history)) {
             Some(finish) => self.only_score(memory, history, Sample::without_token(Status::Finished, Some(finish))),
-            None if self.request.only_scores() => self.only_score(memory, history, Sample::without_token(Status::Ok, None)),
+            None if self.request.only_scores() => {
+                self.only_score(memory, history, Sample::without_token(Status::Ok, None))
+            }
             None => self.verify_and_draw(memory, history),
         }
     }
@@ -194,7 +200,8 @@ impl Job<'_> {
         let mut sample = Sample { token: Some(token), prob, kept, ..Sample::without_token(Status::Ok, None) };
         if let Some((tau, mu)) = self.request.mirostat_tau.zip(self.mu) {
             let error = -libm::log2(prob.into()) - f64::from(tau);
-            sample.mirostat_mu = Some((f64::from(mu) - f64::from(self.request.mirostat_eta) * error).clamp(-1e18, 1e18) as f32);
+            sample.mirostat_mu =
+                Some((f64::from(mu) - f64::from(self.request.mirostat_eta) * error).clamp(-1e18, 1e18) as f32);
         }
         if let Some(count) = self.request.top_logprobs.filter(|_| self.request.final_logprobs) {
             sample.logprobs = Some(Softmax::of(&mut survivors, temperature).logprobs(survivors, token, count));
@@ -211,7 +218,9 @@ impl Job<'_> {
         Proposal { given, token, has_probabilities }: Proposal,
         draft_probabilities: &[f32],
     ) -> (u32, bool) {
-        let drafted = |id: u32| if has_probabilities { draft_probabilities[id as usize].max(0.0) } else { f32::from(id == token) };
+        let drafted = |id: u32| {
+            if has_probabilities { draft_probabilities[id as usize].max(0.0) } else { f32::from(id == token) }
+        };
         let target = survivors.probability(temperature, token);
         if target > 0.0 && self.uniforms.accept(position) * f64::from(drafted(token)) < f64::from(target) {
             return (token, token == given);
@@ -259,12 +268,19 @@ impl Job<'_> {
     }
 
     /// Returns the status, and how many tokens the output keeps.
-    fn write_output(self, memory: &mut Memory, history: &mut History, output: Output, values: &mut [f32]) -> (Status, u32) {
+    fn write_output(
+        self,
+        memory: &mut Memory,
+        history: &mut History,
+        output: Output,
+        values: &mut [f32],
+    ) -> (Status, u32) {
         let (row, temperature) = (self.edit(&mut memory.editor, self.raw_row(0), history, 0), self.request.temperature);
         match output {
             Output::ScaledLogits => {
                 let divisor = if temperature == 0.0 { 1.0 } else { temperature };
-                let scaled = |logit: f32| if logit.is_finite() { (logit / divisor).clamp(f32::MIN, f32::MAX) } else { logit };
+                let scaled =
+                    |logit: f32| if logit.is_finite() { (logit / divisor).clamp(f32::MIN, f32::MAX) } else { logit };
                 values.iter_mut().enumerate().for_each(|(id, value)| *value = scaled(row.get(id)));
             }
             Output::Softmax | Output::Probabilities => values.fill(0.0),

@@ -180,7 +180,9 @@ impl<'a> Inputs<'a> {
         let reports = |request: &Request| request.top_logprobs.is_some() || request.score.is_some();
         let (first, second) = match (self.output, self.tokens) {
             (Some(_), Some(_)) => (drawing, Some(*self)),
-            (Some(_), None) if self.requests.iter().any(reports) => (*self, Some(Self { only_reports: true, ..drawing })),
+            (Some(_), None) if self.requests.iter().any(reports) => {
+                (*self, Some(Self { only_reports: true, ..drawing }))
+            }
             _ => (*self, None),
         };
         std::iter::once(first).chain(second)

@@ -49,12 +49,7 @@ impl TokenLayout {
                 slot,
                 format_args!("below {}, the token layout's slots", self.slots),
             )?;
-            rules.require(
-                !some_choose || taken.insert(slot),
-                "slot",
-                slot,
-                "no earlier request's",
-            )?;
+            rules.require(!some_choose || taken.insert(slot), "slot", slot, "no earlier request's")?;
             let most = self.run_width.saturating_sub(1);
             rules.require(
                 drafts <= most,

@@ -91,7 +91,8 @@ fn widen_f16<S: Simd>(simd: S, bits: &[u16; CHUNK], chunk: &mut Chunk) {
         let bits = in_upper_halves(simd, bits);
         // With its fields in an f32's places, only the exponent's bias is wrong.
         let size = ((bits & !SIGN) >> 3).bitcast::<f32x8<S>>() * BETWEEN_THE_BIASES;
-        let not_finite = size.simd_ge(65_536.0).select(u32x8::splat(simd, f32::INFINITY.to_bits()), u32x8::splat(simd, 0));
+        let not_finite =
+            size.simd_ge(65_536.0).select(u32x8::splat(simd, f32::INFINITY.to_bits()), u32x8::splat(simd, 0));
         store::<S>((size.bitcast::<u32x8<S>>() | not_finite | (bits & SIGN)).bitcast(), chunk, nth);
     }
 }

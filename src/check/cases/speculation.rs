@@ -1,10 +1,9 @@
 //! Cases about speculative decoding.
 
-use super::super::Batch;
 use super::batches::follows;
-use super::harness::{aligned, brief};
 use super::inputs::*;
-use super::{Failure, Outcome, Suite};
+use super::judging::{aligned, brief};
+use super::{Batch, Failure, Outcome, Suite};
 use crate::reference::{self, DraftRows};
 use crate::table::Table;
 use crate::{Draft, Dtype, Engine, Mask, Request, Sample};
@@ -35,7 +34,7 @@ fn agree(expected: &Sample, got: &Sample) -> bool {
 }
 
 impl Suite {
-    pub(super) async fn speculation(&mut self, draft_dtype: Dtype) -> Outcome {
+    pub(in super::super) async fn speculation(&mut self, draft_dtype: Dtype) -> Outcome {
         const VOCAB: u32 = 4500;
         const ROWS: usize = 24;
         let random = &mut Random::new(13);

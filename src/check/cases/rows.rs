@@ -1,7 +1,7 @@
 //! Cases about the filters and the draw, on rows of every kind.
 
-use super::harness::{aligned, both_layouts, brief, for_each_row, same};
 use super::inputs::*;
+use super::judging::{aligned, both_layouts, brief, for_each_row, same};
 use super::{Failure, Outcome, Suite};
 use crate::limits::{MAX_HISTORY, MAX_VOCAB};
 use crate::table::Table;
@@ -139,7 +139,12 @@ impl Suite {
     }
 
     /// The last token leads one row, so that losing it shows; padding is NaN, so that reading it does.
-    pub(super) async fn tile_edges(&mut self, dtype: Dtype, vocabularies: &[u32], in_both_layouts: bool) -> Outcome {
+    pub(in super::super) async fn tile_edges(
+        &mut self,
+        dtype: Dtype,
+        vocabularies: &[u32],
+        in_both_layouts: bool,
+    ) -> Outcome {
         for &vocab in vocabularies {
             let random = &mut Random::new(vocab.into());
             let mut rows = vec![model_like(random, vocab), vec![0.5; vocab as usize]];

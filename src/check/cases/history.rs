@@ -1,10 +1,9 @@
 //! Cases about the rules that read a history or adapt to the row, and about scores.
 
-use super::super::{Batch, Sequences};
-use super::harness::{aligned, both_layouts, brief, for_each_row, judge, same};
 use super::inputs::*;
+use super::judging::{aligned, both_layouts, brief, for_each_row, judge, same};
 use super::rows::VOCAB;
-use super::{Failure, Outcome, Suite};
+use super::{Batch, Failure, Outcome, Suite};
 use crate::limits::{MAX_HISTORY, MAX_PATTERNS, MAX_REPEAT_LENGTH};
 use crate::table::Table;
 use crate::{Breakers, Dtype, Finish, Output, Request, Sample, Scored, Stage, reference};
@@ -15,14 +14,14 @@ impl Suite {
     async fn edits_agree(&mut self, table: &Table, requests: &[Request]) -> Outcome {
         let (layout, logits) = (aligned(table), self.buffer(&table.bytes(aligned(table))));
         let longest = requests.iter().map(|request| request.prompt.len() + request.output.len()).max().unwrap_or(0);
-        let mut pool = Sequences::with_kernels(self.sampler.kernels(), requests.len() as u32, longest.max(1) as u32)?;
+        let mut pool = self.pool(requests.len() as u32, longest.max(1) as u32)?;
         let mut encoder = self.encoder();
         let mut on_device = requests.to_vec();
         for request in &mut on_device {
             let (prompt, output) = (std::mem::take(&mut request.prompt), std::mem::take(&mut request.output));
             request.sequence = Some(pool.create(&mut encoder, &prompt, &output)?);
         }
-        self.queue.submit([encoder.finish()]);
+        self.submit_without_waiting(encoder);
 
         let edited =
             |request: &Request| Ok(reference::distribution(&table.rows[request.row as usize], request)?.logits);
@@ -230,7 +229,7 @@ impl Suite {
         let request =
             |index: usize, step: u32| settings[index].clone().row(step % 3).seed(index as u64).step(step.into());
 
-        let mut pool = Sequences::with_kernels(self.sampler.kernels(), 4, STEPS + 10)?;
+        let mut pool = self.pool(4, STEPS + 10)?;
         let mut encoder = self.encoder();
         let handles =
             settings.iter().map(|_| pool.create(&mut encoder, &PROMPT, &[])).collect::<Result<Vec<_>, _>>()?;
@@ -238,11 +237,10 @@ impl Suite {
         for step in 0..STEPS {
             let requests: Vec<Request> =
                 (0..).zip(&handles).map(|(index, &handle)| request(index, step).sequence(handle)).collect();
-            let recorded =
-                self.sampler.encode(&mut encoder, &Batch::new(&logits, layout, &requests).sequences(&pool))?;
+            let recorded = self.encode(&mut encoder, &Batch::new(&logits, layout, &requests).sequences(&pool))?;
             readbacks.push(recorded.read_back(&mut encoder)?);
         }
-        self.queue.submit([encoder.finish()]);
+        self.submit_without_waiting(encoder);
 
         let mut earlier: Vec<Vec<Sample>> = vec![Vec::new(); settings.len()];
         for (step, readback) in (0..).zip(readbacks) {

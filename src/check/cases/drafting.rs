@@ -1,9 +1,8 @@
 //! The case that drafts and verifies as the manual says, under each rule that reads the drafts.
 
-use super::super::{Batch, Sequences};
 use super::batches::follows;
-use super::harness::{aligned, brief};
-use super::{Failure, Outcome, Suite};
+use super::judging::{aligned, brief};
+use super::{Batch, Failure, Outcome, Suite};
 use crate::table::Table;
 use crate::{Draft, Dtype, Mask, Request, Sample};
 
@@ -23,7 +22,7 @@ impl Suite {
     async fn speculate(&mut self, table: &Table, base: &Request, masks: &[Mask], held: Held) -> Outcome<Vec<Sample>> {
         let (layout, logits) = (aligned(table), self.buffer(&table.bytes(aligned(table))));
         let drafts = self.empty(8 * u64::from(DRAWS));
-        let mut pool = Sequences::with_kernels(self.sampler.kernels(), 2 * DRAWS, 8)?;
+        let mut pool = self.pool(2 * DRAWS, 8)?;
         let mut encoder = self.encoder();
         let (mut requests, mut drafted_on) = (Vec::new(), Vec::new());
         for step in 0..DRAWS {
@@ -40,7 +39,7 @@ impl Suite {
             let drafting: Vec<_> =
                 drafted_on.iter().map(|request| request.clone().row(3 + position).drafting(position)).collect();
             let batch = Batch::new(&logits, layout, &drafting).sequences(&pool);
-            self.sampler.encode(&mut encoder, &batch.tokens(&drafts, u64::from(4 * position * DRAWS)))?;
+            self.encode(&mut encoder, &batch.tokens(&drafts, u64::from(4 * position * DRAWS)))?;
         }
         let draft = |index: u32| Draft::in_buffer(index, DRAWS, 2).row(3).masks(masks.to_vec());
         let verifying: Vec<_> =
@@ -49,7 +48,7 @@ impl Suite {
             .sequences(&pool)
             .draft_logits(&logits, layout)
             .draft_tokens(&drafts, 0);
-        let readback = self.sampler.encode(&mut encoder, &batch)?.read_back(&mut encoder)?;
+        let readback = self.encode(&mut encoder, &batch)?.read_back(&mut encoder)?;
         let reads: Vec<_> =
             requests.iter().filter_map(|request| Some((request.sequence?, PROMPT.len() as u32))).collect();
         let read = pool.read(&mut encoder, &reads, 4)?;

@@ -1,10 +1,9 @@
 //! Cases about masks, penalties, logprobs and sequences.
 
-use super::super::{Batch, Sequences};
-use super::harness::{aligned, both_layouts, for_each_row, judge, same};
 use super::inputs::*;
+use super::judging::{aligned, both_layouts, for_each_row, judge, same};
 use super::rows::VOCAB;
-use super::{Failure, Outcome, Suite};
+use super::{Batch, Failure, Outcome, Suite};
 use crate::table::Table;
 use crate::{Dtype, Finish, Mask, Request, Sample, Status};
 
@@ -119,7 +118,7 @@ impl Suite {
         expect!(finishes == planned, "the sequences ended as {finishes:?}");
 
         for steps_per_submit in [STEPS, 1] {
-            let mut pool = Sequences::with_kernels(self.sampler.kernels(), 5, 40)?;
+            let mut pool = self.pool(5, 40)?;
             let mut encoder = self.encoder();
             let handles =
                 settings.iter().map(|_| pool.create(&mut encoder, &PROMPT, &[])).collect::<Result<Vec<_>, _>>()?;
@@ -127,8 +126,7 @@ impl Suite {
                 let mut requests: Vec<Request> =
                     (0..).zip(&handles).map(|(index, &handle)| request(index, step).sequence(handle)).collect();
                 requests.rotate_left(step as usize % handles.len());
-                let recorded =
-                    self.sampler.encode(&mut encoder, &Batch::new(&logits, layout, &requests).sequences(&pool))?;
+                let recorded = self.encode(&mut encoder, &Batch::new(&logits, layout, &requests).sequences(&pool))?;
                 if steps_per_submit == 1 {
                     let readback = recorded.read_back(&mut encoder)?;
                     self.submit(std::mem::replace(&mut encoder, self.encoder()), readback).await?;

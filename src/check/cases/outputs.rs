@@ -1,9 +1,8 @@
 //! The case about the intermediate steps.
 
-use super::super::Batch;
-use super::harness::{aligned, brief, for_each_row};
 use super::inputs::*;
-use super::{Failure, Outcome, Suite};
+use super::judging::{aligned, brief, for_each_row};
+use super::{Batch, Failure, Outcome, Suite};
 use crate::reference::{Distribution, distribution};
 use crate::table::Table;
 use crate::{Dtype, Engine, Mask, Output, Request};

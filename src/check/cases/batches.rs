@@ -1,11 +1,9 @@
 //! Cases about whole batches: their size, their order and the statistics of their draws.
 
-use super::super::Batch;
-use super::super::gpu::device_limits;
-use super::harness::{aligned, brief, for_each_row, judge, same};
 use super::inputs::*;
+use super::judging::{aligned, brief, for_each_row, judge, same};
 use super::rows::VOCAB;
-use super::{Failure, Outcome, Suite};
+use super::{Batch, Failure, Outcome, Suite};
 use crate::table::Table;
 use crate::{Dtype, Layout, Request, Sample, reference};
 
@@ -14,11 +12,11 @@ impl Suite {
         let random = &mut Random::new(10);
         let table = Table::new(Dtype::F32, (0..9).map(|_| model_like(random, 3000)).collect());
         // Rows so far apart that no binding holds them all, on a device with the default limits.
-        let span = device_limits(&self.device).binding_bytes.min(128 << 20) / 8 * 9;
+        let span = self.binding_bytes().min(128 << 20) / 8 * 9;
         let layout = table.layout().offset(4).row_stride(span / 4 / 8);
         let logits = self.empty(layout.row_end_byte(8, 16));
         for (row, values) in (0..).zip(&table.rows) {
-            self.queue.write_buffer(&logits, 4 * layout.row_start(row), bytemuck::cast_slice(values));
+            self.write(&logits, 4 * layout.row_start(row), bytemuck::cast_slice(values));
         }
         let requests: Vec<Request> = (0..40).map(|index| random_request(random, index * 5 % 9, 3000)).collect();
         let tokens = self.empty(4 * requests.len() as u64);
