@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use crate::{Error, Gpu};
 
+pub const FEWEST_STEPS: usize = 5;
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// One step's times, in microseconds.
@@ -37,6 +38,22 @@ impl Spread {
         let at = |share: f64| values[((values.len() - 1) as f64 * share).round() as usize];
         Self { low: at(0.1), median: at(0.5), high: at(0.9) }
     }
+}
+
+/// Times in microseconds. `time` and `floor` are on the GPU's clock if `on_gpu_clock`, and
+/// otherwise on the host's.
+#[derive(Clone, Copy, Debug)]
+pub struct Measurement {
+    pub time: Spread,
+    pub floor: Spread,
+    pub on_gpu_clock: bool,
+    pub host: Spread,
+    pub encode: Spread,
+    /// Encoding again at once. A software adapter's work empties the host's caches between steps.
+    pub warm_encode: Spread,
+    pub steps: usize,
+    pub dispatches: usize,
+    pub scratch_bytes: u64,
 }
 
 pub fn micros_since(start: Instant) -> f64 {

@@ -4,16 +4,20 @@
 #![allow(missing_docs)]
 
 mod clock;
+mod cpu_rig;
 mod floor;
 mod inputs;
+mod problem;
 mod rig;
 mod workload;
 
 #[cfg(feature = "check")]
 pub use crate::check::inputs::{RareRow, rare_rows};
-pub use clock::{Spread, Timing};
+pub use clock::{Measurement, Spread, Timing};
+pub use cpu_rig::CpuRig;
 pub use inputs::{Window, real_rows, stretch};
-pub use rig::{Case, Measurement, Rig};
+pub use problem::Case;
+pub use rig::Rig;
 pub use workload::Workload;
 
 /// The name and the WGSL of every variant, for the cost report.

@@ -1,5 +1,6 @@
 //! `bench`: a sweep of cases, each checked and then timed beside the floor.
 
+use std::error::Error;
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -8,12 +9,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
-use logit_sampler::bench::{Case, Measurement, Rig, Workload, real_rows};
+use logit_sampler::bench::{Case, CpuRig, Measurement, Rig, Workload, real_rows};
 use logit_sampler::limits::{MAX_REQUESTS, MAX_VOCAB};
 use logit_sampler::{Dtype, Layout, Request, inspect};
 use serde::Serialize;
 
-use crate::adapters::{self, Description};
+use crate::adapters::{self, BackEnd, Description};
 use crate::names::Names;
 use crate::requests::{self, Requests};
 use crate::{logits, plots, text};
@@ -43,7 +44,10 @@ pub struct Arguments {
     /// How long to time each case
     #[arg(long, value_name = "MS", default_value_t = 100)]
     time: u32,
-    /// Also time each dispatch on its own
+    /// Threads that share a batch on the CPU back end [default: 1]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    /// Also time each dispatch on its own, on a GPU
     #[arg(long)]
     profile: bool,
     /// Print one JSON object for each case, in place of the table
@@ -222,6 +226,33 @@ fn own_requests(arguments: &Arguments, cases: &[Case], rows: u32) -> Result<Vec<
     Ok(requests)
 }
 
+/// Checks and times a case, and profiles it if asked.
+type Measure = Box<dyn FnMut(Case) -> Result<(Measurement, Vec<(String, f64)>), Box<dyn Error + Send + Sync>>>;
+
+fn rig(
+    arguments: &Arguments,
+    back_end: BackEnd,
+    rows: Vec<Vec<f32>>,
+    own: Vec<Request>,
+) -> Result<(Description, Measure)> {
+    let (time, profiles) = (Duration::from_millis(arguments.time.into()), arguments.profile);
+    let BackEnd::Gpu(gpu) = back_end else {
+        ensure!(!profiles, "--profile times dispatches, and the CPU back end has none");
+        let threads = rayon::ThreadPoolBuilder::new().num_threads(arguments.threads.unwrap_or(1).into());
+        threads.use_current_thread().build_global()?;
+        let mut rig = CpuRig::new(rows).with_settings(own);
+        let measure = move |case| Ok((rig.load(case).and_then(|()| rig.measure(time))?, Vec::new()));
+        return Ok((Description::of_cpu(), Box::new(measure)));
+    };
+    ensure!(arguments.threads.is_none(), "--threads needs --adapter cpu");
+    let mut rig = Rig::new(&gpu, rows).with_settings(own);
+    let measure = move |case| {
+        let measured = rig.load(case).and_then(|()| rig.measure(time))?;
+        Ok((measured, if profiles { rig.profile()? } else { Vec::new() }))
+    };
+    Ok((Description::of(&gpu.adapter), Box::new(measure)))
+}
+
 pub fn run(arguments: &Arguments, adapter: Option<&str>, out: &mut dyn Write) -> Result<()> {
     ensure!(
         arguments.logits.is_some() || !arguments.choice.is_given(),
@@ -231,20 +262,16 @@ pub fn run(arguments: &Arguments, adapter: Option<&str>, out: &mut dyn Write) ->
     let cases = arguments.cases(file.as_ref().map(|table| (table.layout().vocab, table.dtype)));
     let rows = file.map_or_else(real_rows, |table| table.rows);
     let own = own_requests(arguments, &cases, rows.len() as u32)?;
-    let gpu = adapters::open(adapter)?;
+    let (description, mut measure) = rig(arguments, adapters::open(adapter)?, rows, own)?;
     // A path that cannot be written should not cost a whole sweep.
     let (mut jsonl, svg) = (create(arguments.jsonl.as_deref())?, create(arguments.svg.as_deref())?);
-    let description = Description::of(&gpu.adapter);
-    let mut rig = Rig::new(&gpu, rows).with_settings(own);
 
     let progress = text::progress(cases.len())?;
     let mut lines = Vec::new();
     for case in progress.wrap_iter(cases.into_iter()) {
         progress.set_message(format!("{} {} x {} {}", case.workload.name(), case.batch, case.vocab, case.dtype));
-        let measured = rig.load(case).and_then(|()| rig.measure(Duration::from_millis(arguments.time.into())));
-        let measured = measured.map_err(|error| anyhow!(error))?;
-        let line =
-            Line::new(case, measured, if arguments.profile { rig.profile()? } else { Vec::new() }, description.clone());
+        let (measured, profile) = measure(case).map_err(|error| anyhow!(error))?;
+        let line = Line::new(case, measured, profile, description.clone());
         if arguments.json {
             progress.suspend(|| text::json_line(out, &line))?;
         }

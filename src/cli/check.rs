@@ -5,11 +5,11 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use logit_sampler::check::{self, Suite};
-use logit_sampler::{Gpu, wgpu};
+use logit_sampler::{Gpu, cpu, wgpu};
 use pollster::block_on;
 use serde::Serialize;
 
-use crate::adapters::{self, Description};
+use crate::adapters::{self, BackEnd, Description};
 use crate::text;
 
 #[derive(clap::Args)]
@@ -54,33 +54,51 @@ pub fn run(arguments: &Arguments, adapter: Option<&str>, out: &mut dyn Write) ->
     }
     let is_wanted = |name: &&str| arguments.case.is_empty() || arguments.case.iter().any(|part| name.contains(part));
     let cases: Vec<&str> = check::cases().filter(is_wanted).collect();
-    let gpus = match arguments.all {
-        true => adapters::all()?.into_iter().map(|adapter| (adapter.clone(), block_on(Gpu::on(adapter)))).collect(),
-        false => adapters::open(adapter).map(|gpu| vec![(gpu.adapter.clone(), Ok(gpu))])?,
-    };
-
     let mut all_passed = true;
-    for (adapter, gpu) in gpus {
-        let outcomes = match gpu {
-            Ok(gpu) => run_cases(&gpu, &cases)?,
-            Err(error) => vec![Outcome { name: "device", passed: false, seconds: 0.0, error: Some(error.to_string()) }],
-        };
-        let report = Report::new(&adapter, outcomes);
+    let mut show = |report: Report| {
         all_passed &= report.passed;
-        if arguments.json { text::json_line(out, &report) } else { report.print(out) }?;
+        if arguments.json { text::json_line(out, &report) } else { report.print(out) }
+    };
+    if arguments.all {
+        for adapter in adapters::gpus() {
+            show(match block_on(Gpu::on(adapter.clone())) {
+                Ok(gpu) => check_on(&BackEnd::Gpu(gpu), &cases)?,
+                Err(error) => {
+                    let refused =
+                        Outcome { name: "device", passed: false, seconds: 0.0, error: Some(error.to_string()) };
+                    Report::new(Some(&adapter), vec![refused])
+                }
+            })?;
+        }
     }
+    show(check_on(&if arguments.all { BackEnd::Cpu } else { adapters::open(adapter)? }, &cases)?)?;
     Ok(all_passed)
 }
 
-fn run_cases(gpu: &Gpu, cases: &[&'static str]) -> Result<Vec<Outcome>> {
-    let mut suite = Suite::new(&gpu.device, &gpu.queue);
+fn check_on(back_end: &BackEnd, cases: &[&'static str]) -> Result<Report> {
+    Ok(match back_end {
+        BackEnd::Gpu(gpu) => {
+            let mut suite = Suite::new(&gpu.device, &gpu.queue);
+            Report::new(Some(&gpu.adapter), run_cases(cases, |case| block_on(suite.run(case)))?)
+        }
+        BackEnd::Cpu => {
+            let mut suite = cpu::check::Suite::new(cpu::Sampler::new().parallel(true));
+            Report::new(None, run_cases(cases, |case| block_on(suite.run(case)))?)
+        }
+    })
+}
+
+fn run_cases<E: ToString>(
+    cases: &[&'static str],
+    mut run_case: impl FnMut(&str) -> Result<(), E>,
+) -> Result<Vec<Outcome>> {
     let progress = text::progress(cases.len())?;
     let run = |&name: &&'static str| {
         progress.set_message(name);
         let start = Instant::now();
         // wgpu panics on a validation error and on a lost device. That is a finding too.
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| block_on(suite.run(name))));
-        let error = outcome.map_or(Some("wgpu panicked, as standard error shows".to_owned()), |outcome| {
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| run_case(name)));
+        let error = outcome.map_or(Some("it panicked, as standard error shows".to_owned()), |outcome| {
             outcome.err().map(|error| error.to_string())
         });
         Outcome { name, passed: error.is_none(), seconds: start.elapsed().as_millis() as f64 / 1e3, error }
@@ -89,20 +107,22 @@ fn run_cases(gpu: &Gpu, cases: &[&'static str]) -> Result<Vec<Outcome>> {
 }
 
 impl Report {
-    fn new(adapter: &wgpu::Adapter, cases: Vec<Outcome>) -> Self {
-        let limits = adapter.limits();
-        Self {
-            version: env!("CARGO_PKG_VERSION"),
-            system: format!("{} {}", std::env::consts::OS, std::env::consts::ARCH),
-            adapter: Description::of(adapter),
-            limits: [
+    /// The CPU has no adapter.
+    fn new(adapter: Option<&wgpu::Adapter>, cases: Vec<Outcome>) -> Self {
+        let limits = adapter.map(wgpu::Adapter::limits).map(|limits| {
+            [
                 ("max_buffer_size", limits.max_buffer_size),
                 ("max_storage_buffer_binding_size", limits.max_storage_buffer_binding_size),
                 ("max_storage_buffers_per_shader_stage", limits.max_storage_buffers_per_shader_stage.into()),
                 ("max_compute_workgroup_storage_size", limits.max_compute_workgroup_storage_size.into()),
                 ("max_compute_invocations_per_workgroup", limits.max_compute_invocations_per_workgroup.into()),
             ]
-            .into(),
+        });
+        Self {
+            version: env!("CARGO_PKG_VERSION"),
+            system: format!("{} {}", std::env::consts::OS, std::env::consts::ARCH),
+            adapter: adapter.map_or_else(Description::of_cpu, Description::of),
+            limits: limits.into_iter().flatten().collect(),
             passed: cases.iter().all(|case| case.passed),
             cases,
         }
@@ -124,13 +144,8 @@ impl Report {
         }
         let failed: Vec<&Outcome> = self.cases.iter().filter(|case| !case.passed).collect();
         for case in &failed {
-            let Description { adapter, backend, .. } = &self.adapter;
             writeln!(out, "FAIL {}: {}", case.name, case.error.as_deref().unwrap_or_default())?;
-            writeln!(
-                out,
-                "  repeat with WGPU_BACKEND={backend} logit-sampler check --adapter {adapter:?} --case {}",
-                case.name
-            )?;
+            writeln!(out, "  repeat with {} --case {}", self.adapter.command("check"), case.name)?;
         }
         Ok(writeln!(out, "{} passed, {} failed\n```", self.cases.len() - failed.len(), failed.len())?)
     }

@@ -1,4 +1,4 @@
-//! `demo`: sampling explained on seven tokens, with every figure computed on the GPU.
+//! `demo`: sampling explained on seven tokens, with every figure computed by the sampler.
 
 use std::io::Write;
 
@@ -29,8 +29,8 @@ fn show(out: &mut dyn Write, heading: &str, logits: &[f32], probabilities: &[f32
 }
 
 pub fn run(adapter: Option<&str>, out: &mut dyn Write) -> Result<()> {
-    let gpu = adapters::open(adapter)?;
-    let mut session = Session::new(gpu.clone(), &Table::new(Dtype::F32, vec![LOGITS.to_vec()]))?;
+    let back_end = adapters::open(adapter)?;
+    let mut session = Session::new(&back_end, &Table::new(Dtype::F32, vec![LOGITS.to_vec()]))?;
     let (plain, labels) = (Request::new(0), Names::Labels(TOKENS.map(str::to_owned).into()));
     let named =
         |token: Option<u32>| token.map_or_else(|| "nothing".to_owned(), |token| labels.shown(&labels.token(token)));
@@ -74,7 +74,7 @@ pub fn run(adapter: Option<&str>, out: &mut dyn Write) -> Result<()> {
 
     writeln!(out, "Masking with 0 would not do: exp(0) is 1, so the dropped tokens could still be drawn.\n")?;
     let zeroed: Vec<f32> = masked.iter().map(|&logit| if logit.is_finite() { logit } else { 0.0 }).collect();
-    let mut wrong = Session::new(gpu, &Table::new(Dtype::F32, vec![zeroed.clone()]))?;
+    let mut wrong = Session::new(&back_end, &Table::new(Dtype::F32, vec![zeroed.clone()]))?;
     show(out, "zeroed", &zeroed, &wrong.output(Output::Softmax, &plain)?)?;
 
     let nucleus = plain.top_p(0.9);

@@ -1,4 +1,4 @@
-//! Many draws of one request on the GPU, beside what the CPU reference expects.
+//! Many draws of one request, beside what the reference expects.
 
 use std::io::Write;
 

@@ -1,4 +1,4 @@
-//! What each edit and stage did to a row. The GPU gives the distribution after each, and the host
+//! What each edit and stage did to a row. The sampler gives the distribution after each, and the host
 //! only adds up and ranks what it gave.
 
 use std::io::Write;

@@ -65,11 +65,8 @@ impl Input {
     }
 
     pub fn session(&self, adapter: Option<&str>) -> Result<Session> {
-        let session = Session::new(adapters::open(adapter)?, &self.table)?;
-        match &self.draft_rows {
-            Some((rows, are_probabilities)) => session.with_draft_rows(rows, *are_probabilities),
-            None => Ok(session),
-        }
+        let draft_rows = self.draft_rows.as_ref().map(|(rows, are_probabilities)| (rows, *are_probabilities));
+        Session::with_draft_rows(&adapters::open(adapter)?, &self.table, draft_rows)
     }
 
     /// The first NaN that the request does not mask or ban, in the row that failed.

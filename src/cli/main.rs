@@ -25,11 +25,11 @@ use std::process::ExitCode;
 use clap::error::ErrorKind;
 use clap::{Parser, Subcommand};
 
-/// Exact token sampling on any Vulkan, Metal or DX12 GPU.
+/// Exact token sampling on any Vulkan, Metal or DX12 GPU, or on the CPU.
 #[derive(Parser)]
 #[command(version, after_help = "Exit status: 0, or 1 if a row or a check failed, or 2 for any other error.")]
 struct Arguments {
-    /// A number from `adapters`, or part of a name [default: WGPU_ADAPTER_NAME, or the best]
+    /// A number from `adapters`, part of a name, or `cpu` [default: WGPU_ADAPTER_NAME, or the best]
     #[arg(long, global = true)]
     adapter: Option<String>,
     #[command(subcommand)]
@@ -44,7 +44,7 @@ enum Command {
     Explain(Box<explain::Arguments>),
     /// Walk through softmax, temperature, top-k and top-p on seven tokens
     Demo,
-    /// List the GPUs, best first
+    /// List the GPUs, best first, and then the CPU
     Adapters,
     /// Time the sampler against a kernel that only reads the logits
     Bench(Box<bench::Arguments>),

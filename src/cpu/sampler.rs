@@ -9,7 +9,7 @@ use crate::{Error, Layout, Request, Sample, Status};
 
 /// Turns batches of logits into tokens, on the CPU.
 ///
-/// It keeps its working memory, about 40 bytes for each token of the vocabulary on each thread.
+/// It keeps its working memory, 36 bytes for each token of the vocabulary on each thread.
 /// Once it has met its largest vocabulary and longest history, a step allocates only its samples.
 #[derive(Debug)]
 pub struct Sampler {
@@ -95,6 +95,11 @@ impl Sampler {
             write_tokens(&Inputs { output: None, ..inputs }, &samples, tokens);
         }
         Ok(samples)
+    }
+
+    /// About how much memory it keeps. The parts that no request has needed take no pages.
+    pub fn working_bytes(&self) -> u64 {
+        self.workers.iter().map(|worker| Worker::BYTES_PER_TOKEN * u64::from(worker.vocab)).sum()
     }
 
     /// Gives back its working memory.

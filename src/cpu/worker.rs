@@ -27,6 +27,9 @@ struct Memory {
 }
 
 impl Worker {
+    /// Nine buffers of a word.
+    pub const BYTES_PER_TOKEN: u64 = 36;
+
     pub fn new(vocab: u32) -> Self {
         let size = vocab as usize;
         let memory =

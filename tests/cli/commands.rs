@@ -41,8 +41,57 @@ fn adapters_are_listed_and_chosen() {
         unknown.stderr
     );
 
-    let none = program().arg("demo").env("WGPU_BACKEND", "noop").output().unwrap();
-    assert!(none.status.code() == Some(2) && String::from_utf8_lossy(&none.stderr).contains("mesa-vulkan-drivers"));
+    let listed = run(&["adapters"]).stdout;
+    let last = Vec::from_iter(listed.lines().last().unwrap().split_whitespace());
+    assert_eq!(last[1..3], ["cpu", "cpu"]);
+    assert_eq!(run(&["--adapter", last[0], "check", "--case", "paper", "--json"]).column("backend"), json!(["cpu"]));
+}
+
+#[test]
+fn with_no_driver_the_cpu_serves_unless_a_gpu_is_named() {
+    let without_driver = |arguments: &[&str]| {
+        let output = program().args(arguments).env("WGPU_BACKEND", "noop").output().unwrap();
+        (
+            output.status.code().unwrap(),
+            String::from_utf8(output.stdout).unwrap(),
+            String::from_utf8(output.stderr).unwrap(),
+        )
+    };
+    let (code, stdout, stderr) = without_driver(&["demo"]);
+    assert_eq!((code, stdout), (0, run(&["demo"]).stdout));
+    assert!(stderr.starts_with("note: using the CPU back end") && stderr.contains("mesa-vulkan-drivers"), "{stderr}");
+    let (code, _, stderr) = without_driver(&["demo", "--adapter", "llvmpipe"]);
+    assert!(code == 2 && stderr.contains("mesa-vulkan-drivers"), "{stderr}");
+}
+
+#[test]
+fn the_cpu_prints_the_same_keys() {
+    for command in [
+        &["sample", WORKED, "--top-p", "0.9", "--seed", "1", "--top-logprobs", "2"][..],
+        &["explain", WORKED, "--top-k", "2", "--seed", "1"],
+        &[
+            "bench",
+            "--workload",
+            "top-p,speculative",
+            "--batch",
+            "2",
+            "--vocab",
+            "999",
+            "--dtype",
+            "f16",
+            "--time",
+            "0",
+        ],
+        &["check", "--case", "paper"],
+    ] {
+        let keys = |adapter: &str| {
+            let lines = run(&[command, &["--json", "--adapter", adapter]].concat()).json();
+            Vec::from_iter(lines.iter().flat_map(|line| line.as_object().unwrap().keys().cloned()))
+        };
+        assert_eq!(keys("cpu"), keys("0"), "{command:?}");
+    }
+    run(&["bench", "--adapter", "cpu", "--profile"]).assert_refused("has none");
+    assert!(run(&["bench", "--adapter", "0", "--threads", "2"]).stderr.contains("--threads needs --adapter cpu"));
 }
 
 #[test]

@@ -1,19 +1,17 @@
-//! A table of logits on the GPU, and a sampler to ask about it.
+//! The logits in a buffer.
 
 use std::time::Duration;
 
 use anyhow::Result;
 use logit_sampler::table::Table;
-use logit_sampler::{Batch, Gpu, Layout, Output, Request, Sample, Sampler, inspect, wgpu};
+use logit_sampler::{Batch, Gpu, Layout, Output, Request, Sample, Sampler, wgpu};
+
+use super::{BackEndSession, DraftRows};
 
 /// A driver may compile a batch's kernels only as it runs them, which on a slow machine takes minutes for each.
 const PATIENCE: Duration = Duration::from_secs(3600);
 
-/// Logits to read in one submit. A driver may reset a GPU that stays busy for seconds.
-const LOGITS_PER_SUBMIT: usize = 1 << 26;
-const BYTES_PER_SUBMIT: usize = 32 << 20;
-
-pub struct Session {
+pub struct OnGpu {
     gpu: Gpu,
     sampler: Sampler,
     logits: wgpu::Buffer,
@@ -28,25 +26,19 @@ fn upload(gpu: &Gpu, table: &Table) -> Result<(wgpu::Buffer, Layout)> {
     Ok((table.upload(gpu, layout)?, layout))
 }
 
-impl Session {
-    pub fn new(gpu: Gpu, table: &Table) -> Result<Self> {
-        let (logits, layout) = upload(&gpu, table)?;
-        Ok(Self { sampler: Sampler::new(&gpu.device, &gpu.queue), logits, layout, draft_rows: None, gpu })
+impl OnGpu {
+    pub fn new(gpu: &Gpu, table: &Table, draft_rows: DraftRows<'_>) -> Result<Self> {
+        let (logits, layout) = upload(gpu, table)?;
+        let draft_rows = draft_rows.map(|(rows, are_probabilities)| {
+            upload(gpu, rows).map(|(buffer, layout)| (buffer, layout, are_probabilities))
+        });
+        let sampler = Sampler::new(&gpu.device, &gpu.queue);
+        Ok(Self { gpu: gpu.clone(), sampler, logits, layout, draft_rows: draft_rows.transpose()? })
     }
+}
 
-    pub fn with_draft_rows(self, table: &Table, are_probabilities: bool) -> Result<Self> {
-        let (buffer, layout) = upload(&self.gpu, table)?;
-        Ok(Self { draft_rows: Some((buffer, layout, are_probabilities)), ..self })
-    }
-
-    /// The share of one submit that a request takes, by its logits or by its own size.
-    pub fn load_of(&self, request: &Request) -> f64 {
-        let logits = f64::from(self.layout.vocab.next_multiple_of(4096)) * f64::from(2 * inspect::drafts(request) + 1);
-        (logits / LOGITS_PER_SUBMIT as f64).max(inspect::footprint(request) as f64 / BYTES_PER_SUBMIT as f64)
-    }
-
-    /// In one submit.
-    pub fn sample(&mut self, requests: &[Request]) -> Result<Vec<Sample>> {
+impl BackEndSession for OnGpu {
+    fn sample(&mut self, requests: &[Request]) -> Result<Vec<Sample>> {
         let batch = Batch::new(&self.logits, self.layout, requests);
         let batch = match &self.draft_rows {
             Some((buffer, layout, true)) => batch.draft_probabilities(buffer, *layout),
@@ -59,11 +51,7 @@ impl Session {
         Ok(readback.wait(PATIENCE)?)
     }
 
-    pub fn output(&mut self, output: Output, request: &Request) -> Result<Vec<f32>> {
-        Ok(self.output_and_sample(output, request)?.0)
-    }
-
-    pub fn output_and_sample(&mut self, output: Output, request: &Request) -> Result<(Vec<f32>, Sample)> {
+    fn output_and_sample(&mut self, output: Output, request: &Request) -> Result<(Vec<f32>, Sample)> {
         use wgpu::BufferUsages as Usages;
         let device = &self.gpu.device;
         let size = 4 * output.values_per_request(self.layout.vocab);

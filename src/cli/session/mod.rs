@@ -1,0 +1,60 @@
+//! A table of logits, and a sampler to ask about it.
+
+mod cpu;
+mod gpu;
+
+use anyhow::Result;
+use logit_sampler::table::Table;
+use logit_sampler::{Output, Request, Sample, inspect};
+
+use crate::adapters::BackEnd;
+
+/// Logits to read in one submit. A driver may reset a GPU that stays busy for seconds.
+const LOGITS_PER_SUBMIT: usize = 1 << 26;
+const BYTES_PER_SUBMIT: usize = 32 << 20;
+
+/// With whether they are probabilities.
+type DraftRows<'a> = Option<(&'a Table, bool)>;
+
+trait BackEndSession {
+    fn sample(&mut self, requests: &[Request]) -> Result<Vec<Sample>>;
+    fn output_and_sample(&mut self, output: Output, request: &Request) -> Result<(Vec<f32>, Sample)>;
+}
+
+pub struct Session {
+    back_end: Box<dyn BackEndSession>,
+    vocab: u32,
+}
+
+impl Session {
+    pub fn new(back_end: &BackEnd, table: &Table) -> Result<Self> {
+        Self::with_draft_rows(back_end, table, None)
+    }
+
+    pub fn with_draft_rows(back_end: &BackEnd, table: &Table, draft_rows: DraftRows<'_>) -> Result<Self> {
+        let back_end: Box<dyn BackEndSession> = match back_end {
+            BackEnd::Gpu(gpu) => Box::new(gpu::OnGpu::new(gpu, table, draft_rows)?),
+            BackEnd::Cpu => Box::new(cpu::OnCpu::new(table, draft_rows)),
+        };
+        Ok(Self { back_end, vocab: table.layout().vocab })
+    }
+
+    /// The share of one submit that a request takes, by its logits or by its own size.
+    pub fn load_of(&self, request: &Request) -> f64 {
+        let logits = f64::from(self.vocab.next_multiple_of(4096)) * f64::from(2 * inspect::drafts(request) + 1);
+        (logits / LOGITS_PER_SUBMIT as f64).max(inspect::footprint(request) as f64 / BYTES_PER_SUBMIT as f64)
+    }
+
+    /// In one submit.
+    pub fn sample(&mut self, requests: &[Request]) -> Result<Vec<Sample>> {
+        self.back_end.sample(requests)
+    }
+
+    pub fn output(&mut self, output: Output, request: &Request) -> Result<Vec<f32>> {
+        Ok(self.output_and_sample(output, request)?.0)
+    }
+
+    pub fn output_and_sample(&mut self, output: Output, request: &Request) -> Result<(Vec<f32>, Sample)> {
+        self.back_end.output_and_sample(output, request)
+    }
+}
