@@ -108,9 +108,9 @@ impl Key {
 
     pub fn named(name: &str) -> Result<Self, Error> {
         Self::find(name).ok_or_else(|| {
-            let is_listed = |name: &&str| Self::LISTED.iter().any(|key| key.name() == *name);
-            let stages = Stage::ALL.iter().map(|stage| stage.field()).filter(|name| !is_listed(name));
-            let names = Vec::from_iter(stages.chain(Self::LISTED.iter().map(|key| key.name())));
+            // A sort of strings would add a kilobyte to the npm package.
+            let after = |last: &&str| Self::all().map(Self::name).filter(|name| name > last).min();
+            let names = Vec::from_iter(std::iter::successors(after(&""), after));
             Error::argument("a key", Value::Text(name.to_owned()), format!("one of {}", names.join(", ")))
         })
     }

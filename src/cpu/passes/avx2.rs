@@ -27,9 +27,9 @@ static MEMBERS_FIRST: [[u8; LANES]; 1 << LANES] = {
 kernel! {
     /// Moves the lanes that `members` has a bit for to the front.
     #[inline(always)]
-    pub fn packed(avx2: Avx2, lanes: [u32; LANES], members: u8) -> [u32; LANES] {
+    pub fn packed(avx2: Avx2, lanes: [f32; LANES], members: u8) -> [f32; LANES] {
         let order = _mm256_cvtepu8_epi32(cast([MEMBERS_FIRST[usize::from(members)], [0; LANES]]));
-        cast(_mm256_permutevar8x32_epi32(cast(lanes), order))
+        cast(_mm256_permutevar8x32_ps(cast(lanes), order))
     }
 }
 

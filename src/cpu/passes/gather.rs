@@ -1,9 +1,9 @@
 //! Copies the tokens of a band into a list, which is then a shorter row.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, dispatch, f32x8, u32x8};
 
-use super::lanes::{CHUNK, Chunk, SetBits, above, at_least, equal_to};
+use super::lanes::*;
 use super::{Buffer, Row, Scanned};
 
 /// A stretch of rank order. Equal logits are in the order of their places.
@@ -31,17 +31,17 @@ impl Band {
 
     /// The members among the next chunk of a row. It counts off the ties that it meets.
     #[inline(always)]
-    fn take_members<S: Simd>(&mut self, simd: S, chunk: &Chunk, peak: f32) -> u64 {
-        let mut members = at_least(simd, chunk, self.lowest);
+    fn take_members<S: Simd>(&mut self, chunk: Vectors<S>, peak: f32) -> u64 {
+        let mut members = at_least(chunk, self.lowest);
         if self.kept_ties != u32::MAX {
-            let ties = equal_to(simd, chunk, self.lowest);
+            let ties = equal_to(chunk, self.lowest);
             members ^= after_the_first(ties, &mut self.kept_ties);
         }
         if peak > self.highest {
-            members &= !above(simd, chunk, self.highest);
+            members &= !above(chunk, self.highest);
         }
         if self.skipped_ties != 0 {
-            let ties = equal_to(simd, chunk, self.highest);
+            let ties = equal_to(chunk, self.highest);
             members &= !ties | after_the_first(ties, &mut self.skipped_ties);
         }
         members
@@ -109,9 +109,9 @@ impl List {
         let (logits, tags, mut len) = (&mut *self.logits, &mut *self.tags, 0);
         dispatch!(level, simd => {
             for index in 0..self.len.div_ceil(CHUNK) {
-                let (chunk, chunk_tags) = (logits.as_chunks().0[index], tags.as_chunks().0[index]);
-                let members = band.take_members(simd, &chunk, f32::INFINITY);
-                len += pack(simd, members, (&chunk, &chunk_tags), (&mut logits[len..], &mut tags[len..]));
+                let (chunk, chunk_tags) = (load(simd, &logits.as_chunks().0[index]), load(simd, &as_floats(tags)[index]));
+                let members = band.take_members(chunk, f32::INFINITY);
+                len += pack(simd, members, (chunk, chunk_tags), (&mut logits[len..], &mut tags[len..]));
             }
         });
         self.end_at(len);
@@ -122,30 +122,36 @@ impl List {
 pub fn gather(from: Scanned<'_>, tags: Option<&[u32]>, mut band: Band, list: &mut List) {
     let (listed_logits, listed_tags, mut len) = (&mut *list.logits, &mut *list.tags, 0);
     dispatch!(from.level, simd => {
-        let (peaks, spare) = (from.peak_values(), &mut [0.0; CHUNK]);
+        let peaks = from.peak_values();
         for index in from.reaching(simd, band.lowest) {
             if band.kept_ties == 0 && peaks[index] == band.lowest {
                 continue;
             }
-            let chunk = from.row.chunk(simd, index, spare);
-            let members = band.take_members(simd, chunk, peaks[index]);
-            let end = (&mut listed_logits[len..], &mut listed_tags[len..]);
-            len += match tags {
-                Some(tags) => pack(simd, members, (chunk, &tags.as_chunks().0[index]), end),
-                None => pack(simd, members, (chunk, &places_in(index)), end),
+            let chunk = from.row.chunk(simd, index);
+            let members = band.take_members(chunk, peaks[index]);
+            let tags = match tags {
+                Some(tags) => load(simd, &as_floats(tags)[index]),
+                None => places_in(simd, index),
             };
+            len += pack(simd, members, (chunk, tags), (&mut listed_logits[len..], &mut listed_tags[len..]));
         }
     });
     list.end_at(len);
 }
 
+/// Tags travel as the floats that have their bits.
 #[inline(always)]
-fn places_in(chunk: usize) -> [u32; CHUNK] {
-    let mut places = [(chunk * CHUNK) as u32; CHUNK];
-    for (place, offset) in places.iter_mut().zip(0..) {
-        *place += offset;
+pub(super) fn as_floats(tags: &[u32]) -> &[Chunk] {
+    bytemuck::cast_slice::<u32, f32>(tags).as_chunks().0
+}
+
+#[inline(always)]
+fn places_in<S: Simd>(simd: S, chunk: usize) -> Vectors<S> {
+    let mut vectors = [f32x8::splat(simd, 0.0); VECTORS];
+    for (nth, places) in vectors.iter_mut().enumerate() {
+        *places = (u32x8::from_fn(simd, |lane| (LANES * nth + lane) as u32) + (chunk * CHUNK) as u32).bitcast();
     }
-    places
+    vectors
 }
 
 /// Writes a chunk's members side by side, and returns their number. What follows them is overwritten too.
@@ -153,28 +159,24 @@ fn places_in(chunk: usize) -> [u32; CHUNK] {
 fn pack<S: Simd>(
     #[allow(unused_variables, reason = "only x86 has a better way")] simd: S,
     members: u64,
-    (logits, tags): (&Chunk, &[u32; CHUNK]),
+    (logits, tags): (Vectors<S>, Vectors<S>),
     (packed_logits, packed_tags): (&mut [f32], &mut [u32]),
 ) -> usize {
-    let (packed_logits, packed_tags) = (&mut packed_logits[..CHUNK], &mut packed_tags[..CHUNK]);
+    let packed_logits = &mut packed_logits[..CHUNK];
+    let packed_tags: &mut [f32] = bytemuck::cast_slice_mut(&mut packed_tags[..CHUNK]);
     #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-    if let Some(avx2) = simd.level().as_avx2().filter(|_| members.count_ones() > 1) {
-        use bytemuck::cast;
-
-        use super::avx2::packed;
-        use super::lanes::LANES;
-
+    if let Some(avx2) = simd.level().as_avx2() {
         let mut len = 0;
         for (nth, members) in members.to_le_bytes().into_iter().enumerate() {
-            let logits: [f32; LANES] = cast(packed(avx2, cast(logits.as_chunks::<LANES>().0[nth]), members));
-            packed_logits[len..][..LANES].copy_from_slice(&logits);
-            packed_tags[len..][..LANES].copy_from_slice(&packed(avx2, tags.as_chunks().0[nth], members));
+            packed_logits[len..][..LANES].copy_from_slice(&super::avx2::packed(avx2, *logits[nth], members));
+            packed_tags[len..][..LANES].copy_from_slice(&super::avx2::packed(avx2, *tags[nth], members));
             len += members.count_ones() as usize;
         }
         return len;
     }
     for (len, place) in SetBits(members).enumerate() {
-        (packed_logits[len % CHUNK], packed_tags[len % CHUNK]) = (logits[place], tags[place]);
+        let (nth, lane) = (place / LANES, place % LANES);
+        (packed_logits[len % CHUNK], packed_tags[len % CHUNK]) = (logits[nth][lane], tags[nth][lane]);
     }
     members.count_ones() as usize
 }

@@ -11,14 +11,33 @@ pub const VECTORS: usize = CHUNK / LANES;
 
 pub type Chunk = [f32; CHUNK];
 
+/// A chunk in registers.
+pub type Vectors<S> = [f32x8<S>; VECTORS];
+
 #[inline(always)]
-pub fn load<S: Simd>(simd: S, chunk: &Chunk, nth: usize) -> f32x8<S> {
-    f32x8::from_slice(simd, &chunk[LANES * nth..][..LANES])
+pub fn load<S: Simd>(simd: S, chunk: &Chunk) -> Vectors<S> {
+    let mut vectors = [f32x8::splat(simd, 0.0); VECTORS];
+    for (vector, values) in vectors.iter_mut().zip(chunk.as_chunks::<LANES>().0) {
+        *vector = f32x8::from_slice(simd, values);
+    }
+    vectors
 }
 
 #[inline(always)]
-pub fn store<S: Simd>(values: f32x8<S>, chunk: &mut Chunk, nth: usize) {
-    values.store_slice(&mut chunk[LANES * nth..][..LANES]);
+pub fn store<S: Simd>(vectors: Vectors<S>, chunk: &mut Chunk) {
+    for (vector, values) in vectors.iter().zip(chunk.as_chunks_mut::<LANES>().0) {
+        vector.store_slice(values);
+    }
+}
+
+#[inline(always)]
+pub fn highest_by_lane<S: Simd>([a, b, c, d, e, f, g, h]: Vectors<S>) -> f32x8<S> {
+    (a.max(b).max(c.max(d))).max(e.max(f).max(g.max(h)))
+}
+
+#[inline(always)]
+pub fn sum_by_lane<S: Simd>([a, b, c, d, e, f, g, h]: Vectors<S>) -> f32x8<S> {
+    ((a + b) + (c + d)) + ((e + f) + (g + h))
 }
 
 #[inline(always)]
@@ -41,10 +60,10 @@ macro_rules! comparisons {
     ($($name:ident: $compare:ident),*) => {$(
         /// A bit for each such token.
         #[inline(always)]
-        pub fn $name<S: Simd>(simd: S, chunk: &Chunk, bound: f32) -> u64 {
+        pub fn $name<S: Simd>(vectors: Vectors<S>, bound: f32) -> u64 {
             let mut bits = 0;
-            for nth in 0..VECTORS {
-                bits |= load(simd, chunk, nth).$compare(bound).to_bitmask() << (LANES * nth);
+            for (nth, vector) in vectors.into_iter().enumerate() {
+                bits |= vector.$compare(bound).to_bitmask() << (LANES * nth);
             }
             bits
         }

@@ -1,9 +1,9 @@
 //! The first pass: each chunk's peak, by which later passes skip it.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f32x8};
+use fearless_simd::{Level, dispatch, f32x8, i16x16};
 
-use super::lanes::{CHUNK, Chunk, SetBits, VECTORS, above, at_least, highest_lane, load, store, sum_of_lanes};
+use super::lanes::*;
 use super::{Buffer, Row};
 
 /// The highest logit of each chunk of a row.
@@ -13,7 +13,7 @@ pub struct Peaks {
     values: Buffer<f32>,
     count: usize,
     pub top: f32,
-    /// The sum of the logits, which tells for nothing whether some may not be finite.
+    /// A sum that is finite only if every logit is, and NaN if any is.
     checksum: f32,
 }
 
@@ -34,29 +34,63 @@ pub struct Scanned<'a> {
 pub fn scan<'a>(level: Level, row: Row<'a>, peaks: &'a mut Peaks) -> Scanned<'a> {
     let (count, whole) = (row.chunks(), row.len() / CHUNK);
     let values = &mut peaks.values[..count.next_multiple_of(CHUNK)];
-    values[count..].fill(f32::NEG_INFINITY);
-    (peaks.top, peaks.checksum) = dispatch!(level, simd => {
-        let (mut top, mut sums) = (f32x8::splat(simd, f32::NEG_INFINITY), f32x8::splat(simd, 0.0));
-        let spare = &mut [0.0; CHUNK];
-        for (index, peak) in values[..count].iter_mut().enumerate() {
-            let chunk = row.chunk(simd, index, spare);
-            let (mut highest, mut sum) = (load(simd, chunk, 0), load(simd, chunk, 0));
-            for nth in 1..VECTORS {
-                highest = highest.max(load(simd, chunk, nth));
-                sum += load(simd, chunk, nth);
-            }
-            *peak = highest_lane(highest);
-            top = top.max(highest);
-            if index < whole {
-                sums += sum;
-            }
+    let mut checksum = match row {
+        Row::F32(logits) => scan_f32(level, logits.as_chunks().0, values),
+        Row::F16(bits) => scan_16(level, bits.as_chunks().0, |bits| Row::F16(bits), values),
+        Row::Bf16(bits) => scan_16(level, bits.as_chunks().0, |bits| Row::Bf16(bits), values),
+    };
+    values[whole..].fill(f32::NEG_INFINITY);
+    for logit in (whole * CHUNK..row.len()).map(|place| row.get(place)) {
+        (values[whole], checksum) = (values[whole].max(logit), checksum + logit);
+    }
+    let top = dispatch!(level, simd => {
+        let mut top = f32x8::splat(simd, f32::NEG_INFINITY);
+        for group in values.as_chunks().0 {
+            top = top.max(highest_by_lane(load(simd, group)));
         }
-        // Either zero may win among equals, and adding zero makes them one.
-        (highest_lane(top) + 0.0, sum_of_lanes(sums))
+        highest_lane(top)
     });
-    peaks.checksum += (whole * CHUNK..row.len()).map(|place| row.get(place)).sum::<f32>();
-    peaks.count = count;
+    // Either zero may win among equals, and adding zero makes them one.
+    (peaks.top, peaks.checksum, peaks.count) = (top + 0.0, checksum, count);
     Scanned { level, row, peaks }
+}
+
+/// Returns the sum of the logits.
+fn scan_f32(level: Level, chunks: &[Chunk], peaks: &mut [f32]) -> f32 {
+    dispatch!(level, simd => {
+        let mut sums = f32x8::splat(simd, 0.0);
+        for (chunk, peak) in chunks.iter().zip(peaks) {
+            let chunk = load(simd, chunk);
+            *peak = highest_lane(highest_by_lane(chunk));
+            sums += sum_by_lane(chunk);
+        }
+        sum_of_lanes(sums)
+    })
+}
+
+/// Compares the logits as integers, sixteen at a time. Returns the sum of the highest and the lowest.
+fn scan_16(level: Level, chunks: &[[u16; CHUNK]], as_row: fn(&[u16]) -> Row<'_>, peaks: &mut [f32]) -> f32 {
+    // This makes the bits of floats rise with them, and also undoes that. NaNs lie past the infinities.
+    let ordered = |bits: i16| bits ^ ((bits >> 15) & i16::MAX);
+    let extremes = dispatch!(level, simd => {
+        let (mut lowest, mut highest) = (i16x16::splat(simd, 0), 0);
+        for (chunks, peaks) in chunks.chunks(CHUNK).zip(peaks.as_chunks_mut().0) {
+            let mut best_keys = [0; CHUNK];
+            for (chunk, best_key) in chunks.iter().zip(&mut best_keys) {
+                let mut best = i16x16::splat(simd, i16::MIN);
+                for bits in bytemuck::cast_slice::<u16, i16>(chunk).chunks_exact(16) {
+                    let bits = i16x16::from_slice(simd, bits);
+                    let keys = bits ^ ((bits >> 15) & i16::MAX);
+                    (best, lowest) = (best.max(keys), lowest.min(keys));
+                }
+                *best_key = best.into_iter().fold(i16::MIN, i16::max);
+            }
+            highest = best_keys.into_iter().fold(highest, i16::max);
+            store(as_row(&best_keys.map(|key| ordered(key) as u16)).chunk(simd, 0), peaks);
+        }
+        [lowest.into_iter().fold(0, i16::min), highest].map(|key| ordered(key) as u16)
+    });
+    as_row(&extremes).get(0) + as_row(&extremes).get(1)
 }
 
 impl<'a> Scanned<'a> {
@@ -78,9 +112,9 @@ impl<'a> Scanned<'a> {
     pub fn has_nan(self) -> bool {
         self.peaks.checksum.is_nan()
             && dispatch!(self.level, simd => {
-                let (mut numbers, spare) = (u64::MAX, &mut [0.0; CHUNK]);
+                let mut numbers = u64::MAX;
                 for index in 0..self.row.chunks() {
-                    numbers &= at_least(simd, self.row.chunk(simd, index, spare), f32::NEG_INFINITY);
+                    numbers &= at_least(self.row.chunk(simd, index), f32::NEG_INFINITY);
                 }
                 numbers != u64::MAX
             })
@@ -92,9 +126,9 @@ impl<'a> Scanned<'a> {
             return self.row.len() as u32;
         }
         dispatch!(self.level, simd => {
-            let (mut count, spare) = (0, &mut [0.0; CHUNK]);
+            let mut count = 0;
             for index in self.reaching(simd, f32::MIN) {
-                count += above(simd, self.row.chunk(simd, index, spare), f32::NEG_INFINITY).count_ones();
+                count += above(self.row.chunk(simd, index), f32::NEG_INFINITY).count_ones();
             }
             count
         })
@@ -104,7 +138,7 @@ impl<'a> Scanned<'a> {
     pub fn first(self) -> usize {
         dispatch!(self.level, simd => {
             let index = self.reaching(simd, self.peaks.top).next().expect("the top is a peak");
-            let tops = at_least(simd, self.row.chunk(simd, index, &mut [0.0; CHUNK]), self.peaks.top);
+            let tops = at_least(self.row.chunk(simd, index), self.peaks.top);
             index * CHUNK + tops.trailing_zeros() as usize
         })
     }
@@ -116,9 +150,11 @@ impl<'a> Scanned<'a> {
         dispatch!(self.level, simd => {
             for groups in self.peak_groups().chunks(folded.len()) {
                 for (group, best) in groups.iter().zip(&mut *folded) {
-                    for nth in 0..VECTORS {
-                        store(load(simd, best, nth).max(load(simd, group, nth)), best, nth);
+                    let mut vectors = load(simd, best);
+                    for (best, peaks) in vectors.iter_mut().zip(load(simd, group)) {
+                        *best = best.max(peaks);
                     }
+                    store(vectors, best);
                 }
             }
         });
@@ -142,7 +178,7 @@ impl<S: Simd> Iterator for Reaching<'_, S> {
             if let Some(place) = self.found.next() {
                 return Some((self.next_group - 1) * CHUNK + place);
             }
-            self.found = SetBits(at_least(self.simd, self.groups.get(self.next_group)?, self.bound));
+            self.found = SetBits(at_least(load(self.simd, self.groups.get(self.next_group)?), self.bound));
             self.next_group += 1;
         }
     }

@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x8};
 
-use super::lanes::{CHUNK, Chunk, LANES, VECTORS, above, at_least, load, sum_of_lanes};
+use super::lanes::*;
 use super::{List, Scanned};
 
 /// The tokens above a pivot, and those at it.
@@ -16,38 +16,43 @@ pub struct Split {
 
 /// Measures a list by the weights in its tags or, if it is not `weighted`, by its number of tokens.
 pub fn split_at(level: Level, list: &List, weighted: bool, pivot: f32) -> Split {
-    let chunks: &[Chunk] = list.chunks();
-    let weights: &[Chunk] = bytemuck::cast_slice::<u32, f32>(list.tags()).as_chunks().0;
+    let weights = super::gather::as_floats(list.tags());
     dispatch!(level, simd => {
-        let (zero, one) = (f32x8::splat(simd, 0.0), f32x8::splat(simd, 1.0));
-        let (mut split, mut ties) = (Split::default(), zero);
-        for (chunk, weights) in chunks.iter().zip(weights) {
-            let (mut above, mut tied) = (zero, zero);
-            for nth in 0..VECTORS {
-                let (logits, weights) = (load(simd, chunk, nth), if weighted { load(simd, weights, nth) } else { one });
-                above += logits.simd_gt(pivot).select(weights, zero);
-                tied += logits.simd_eq(pivot).select(weights, zero);
-                ties += logits.simd_eq(pivot).select(one, zero);
+        let (mut split, ones) = (Split::default(), [f32x8::splat(simd, 1.0); VECTORS]);
+        for (chunk, weights) in list.chunks().iter().zip(weights) {
+            let (chunk, weights) = (load(simd, chunk), if weighted { load(simd, weights) } else { ones });
+            split.above += weight_above(simd, chunk, weights, pivot);
+            let ties = equal_to(chunk, pivot);
+            if ties != 0 {
+                split.tied += weight_at(simd, chunk, weights, pivot);
+                split.ties += ties.count_ones();
             }
-            split.above += f64::from(sum_of_lanes(above));
-            split.tied += f64::from(sum_of_lanes(tied));
         }
-        Split { ties: sum_of_lanes(ties) as u32, ..split }
+        split
     })
 }
+
+macro_rules! weights_where {
+    ($($name:ident: $compare:ident),*) => {$(
+        #[inline(always)]
+        pub(super) fn $name<S: Simd>(simd: S, chunk: Vectors<S>, mut weights: Vectors<S>, bound: f32) -> f64 {
+            for (weights, logits) in weights.iter_mut().zip(chunk) {
+                *weights = logits.$compare(bound).select(*weights, f32x8::splat(simd, 0.0));
+            }
+            sum_of_lanes(sum_by_lane(weights)).into()
+        }
+    )*};
+}
+
+weights_where!(weight_above: simd_gt, weight_at: simd_eq);
 
 impl Scanned<'_> {
     /// The weight of the tokens above `bound`.
     pub fn mass_above(self, weights: &[f32], bound: f32) -> f64 {
         dispatch!(self.level, simd => {
-            let (mut mass, zero, spare) = (0.0, f32x8::splat(simd, 0.0), &mut [0.0; CHUNK]);
+            let mut mass = 0.0;
             for index in self.reaching(simd, bound) {
-                let (chunk, weights) = (self.row.chunk(simd, index, spare), &weights.as_chunks().0[index]);
-                let mut sum = zero;
-                for nth in 0..VECTORS {
-                    sum += load(simd, chunk, nth).simd_gt(bound).select(load(simd, weights, nth), zero);
-                }
-                mass += f64::from(sum_of_lanes(sum));
+                mass += weight_above(simd, self.row.chunk(simd, index), load(simd, &weights.as_chunks().0[index]), bound);
             }
             mass
         })
@@ -58,13 +63,13 @@ impl Scanned<'_> {
 pub fn count_before(from: Scanned<'_>, place: usize) -> u32 {
     let (logit, own_chunk) = (from.row.get(place), place / CHUNK);
     dispatch!(from.level, simd => {
-        let (mut count, spare) = (0, &mut [0.0; CHUNK]);
+        let mut count = 0;
         for (index, _) in from.peak_values().iter().enumerate().filter(|&(_, &peak)| peak >= logit) {
-            let chunk = from.row.chunk(simd, index, spare);
+            let chunk = from.row.chunk(simd, index);
             let before = match index.cmp(&own_chunk) {
-                std::cmp::Ordering::Less => at_least(simd, chunk, logit),
-                std::cmp::Ordering::Greater => above(simd, chunk, logit),
-                _ => above(simd, chunk, logit) | (at_least(simd, chunk, logit) & ((1 << (place % CHUNK)) - 1)),
+                std::cmp::Ordering::Less => at_least(chunk, logit),
+                std::cmp::Ordering::Greater => above(chunk, logit),
+                _ => above(chunk, logit) | (at_least(chunk, logit) & ((1 << (place % CHUNK)) - 1)),
             };
             count += before.count_ones();
         }
@@ -76,11 +81,9 @@ pub fn count_before(from: Scanned<'_>, place: usize) -> u32 {
 pub fn gap_sums(from: Scanned<'_>) -> (f64, f64) {
     let top = from.peaks.top;
     dispatch!(from.level, simd => {
-        let (mut gaps, mut squares, spare) = ([0.0; LANES], [0.0; LANES], &mut [0.0; CHUNK]);
+        let (mut gaps, mut squares) = ([0.0; LANES], [0.0; LANES]);
         for index in from.reaching(simd, f32::MIN) {
-            let chunk = from.row.chunk(simd, index, spare);
-            for nth in 0..VECTORS {
-                let logits = load(simd, chunk, nth);
+            for logits in from.row.chunk(simd, index) {
                 let logits = logits.simd_ge(f32::MIN).select(logits, f32x8::splat(simd, top));
                 for lane in 0..LANES {
                     let gap = f64::from(top) - f64::from(logits[lane]);

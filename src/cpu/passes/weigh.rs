@@ -5,8 +5,8 @@ use std::f64::consts::{LN_2, LOG2_E};
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x8, u32x8};
 
-use super::lanes::{CHUNK, Chunk, VECTORS, load, store, sum_of_lanes};
-use super::{Buffer, Scanned};
+use super::lanes::*;
+use super::{Buffer, Row, Scanned};
 
 /// The largest vocabulary of such tokens weighs 3e-8, so a chunk that reaches no higher is left out.
 const NEGLIGIBLE_POWER: f64 = -45.0;
@@ -56,38 +56,48 @@ struct Powers {
 
 impl Powers {
     #[inline(always)]
-    fn of<S: Simd>(self, simd: S, chunk: &Chunk) -> Chunk {
-        let mut powers = [0.0; CHUNK];
+    fn of<S: Simd>(self, simd: S, row: Row<'_>, index: usize) -> Vectors<S> {
+        let mut powers = row.chunk(simd, index);
         if self.fits_f32 {
-            for nth in 0..VECTORS {
-                store(((load(simd, chunk, nth) - self.top) * self.scale as f32).max(LOWEST_POWER), &mut powers, nth);
+            for power in &mut powers {
+                *power = ((*power - self.top) * self.scale as f32).max(LOWEST_POWER);
             }
-        } else {
-            for (power, &logit) in powers.iter_mut().zip(chunk) {
-                let gap = if logit == self.top { 0.0 } else { f64::from(logit) - f64::from(self.top) };
-                *power = ((gap * self.scale) as f32).max(LOWEST_POWER);
-            }
+            return powers;
         }
-        powers
+        let mut chunk = [0.0; CHUNK];
+        store(powers, &mut chunk);
+        for value in &mut chunk {
+            let gap = if *value == self.top { 0.0 } else { f64::from(*value) - f64::from(self.top) };
+            *value = ((gap * self.scale) as f32).max(LOWEST_POWER);
+        }
+        load(simd, &chunk)
     }
 }
 
-/// Right to 2e-7, and exact at whole powers.
+/// Right to 2e-7, and exact at whole powers. Each step takes all the vectors, so that none waits for the last result.
 #[inline(always)]
-fn exp2<S: Simd>(simd: S, power: f32x8<S>) -> f32x8<S> {
+fn exp2<S: Simd>(simd: S, mut powers: Vectors<S>) -> Vectors<S> {
     /// Added to a small number, it leaves the nearest whole one in the lowest bits.
     const ROUNDER: f32 = (3 << 22) as f32;
     /// A minimax fit from -1/2 to 1/2, highest degree first.
     #[allow(clippy::approx_constant, reason = "the fit is better than with ln 2")]
     const TERMS: [f32; 6] = [1.326_472_7e-3, 9.671_513e-3, 5.550_733_6e-2, 0.240_222_42, 0.693_147, 1.0];
 
-    let rounded = power + ROUNDER;
-    let fraction = power - (rounded - ROUNDER);
-    let mut value = f32x8::splat(simd, TERMS[0]);
-    for &term in &TERMS[1..] {
-        value = value * fraction + term;
+    let mut rounded = powers;
+    for (power, rounded) in powers.iter_mut().zip(&mut rounded) {
+        *rounded += ROUNDER;
+        *power -= *rounded - ROUNDER;
     }
-    (value.bitcast::<u32x8<S>>() + (rounded.bitcast::<u32x8<S>>() << 23)).bitcast()
+    let mut values = [f32x8::splat(simd, TERMS[0]); VECTORS];
+    for &term in &TERMS[1..] {
+        for (value, &fraction) in values.iter_mut().zip(&powers) {
+            *value = *value * fraction + term;
+        }
+    }
+    for (value, rounded) in values.iter_mut().zip(rounded) {
+        *value = (value.bitcast::<u32x8<S>>() + (rounded.bitcast::<u32x8<S>>() << 23)).bitcast();
+    }
+    values
 }
 
 /// The weights of a row's tokens, in whole chunks.
@@ -109,20 +119,15 @@ impl Weights {
         self.sums.resize(from.row.chunks(), 0.0);
         let chunks = self.tokens.as_chunks_mut().0.iter_mut().zip(&mut self.sums).zip(from.peak_values());
         self.mass = dispatch!(from.level, simd => {
-            let (mut mass, powers, spare) = (0.0, heat.powers(), &mut [0.0; CHUNK]);
+            let (mut mass, powers) = (0.0, heat.powers());
             for (index, ((weights, sum), &peak)) in chunks.enumerate() {
                 if peak < lowest {
                     (*weights, *sum) = ([0.0; CHUNK], 0.0);
                     continue;
                 }
-                let powers = powers.of(simd, from.row.chunk(simd, index, spare));
-                let mut sums = f32x8::splat(simd, 0.0);
-                for nth in 0..VECTORS {
-                    let eight = exp2(simd, load(simd, &powers, nth));
-                    store(eight, weights, nth);
-                    sums += eight;
-                }
-                *sum = sum_of_lanes(sums);
+                let vectors = exp2(simd, powers.of(simd, from.row, index));
+                store(vectors, weights);
+                *sum = sum_of_lanes(sum_by_lane(vectors));
                 mass += f64::from(*sum);
             }
             mass
@@ -132,14 +137,13 @@ impl Weights {
     /// The mean natural log of the weights, each counted by its weight.
     pub fn mean_log_weight(&self, from: Scanned<'_>, heat: Heat) -> f64 {
         let moment = dispatch!(from.level, simd => {
-            let (mut moment, powers, spare) = (0.0, heat.powers(), &mut [0.0; CHUNK]);
+            let (mut moment, powers) = (0.0, heat.powers());
             for index in from.reaching(simd, heat.lowest_reaching(NEGLIGIBLE_POWER * LN_2)) {
-                let powers = powers.of(simd, from.row.chunk(simd, index, spare));
-                let mut sums = f32x8::splat(simd, 0.0);
-                for nth in 0..VECTORS {
-                    sums += load(simd, &powers, nth) * load(simd, &self.tokens.as_chunks().0[index], nth);
+                let mut products = powers.of(simd, from.row, index);
+                for (power, weights) in products.iter_mut().zip(load(simd, &self.tokens.as_chunks().0[index])) {
+                    *power *= weights;
                 }
-                moment += f64::from(sum_of_lanes(sums));
+                moment += f64::from(sum_of_lanes(sum_by_lane(products)));
             }
             moment
         });
@@ -179,12 +183,13 @@ fn crossing(weights: &[f32], goal: f64) -> Option<(usize, f64)> {
 pub fn nearness(from: Scanned<'_>, heat: Heat, mean: f64, nearness: &mut [f32]) {
     let mean = (mean * LOG2_E) as f32;
     dispatch!(from.level, simd => {
-        let (powers, spare) = (heat.powers(), &mut [0.0; CHUNK]);
+        let powers = heat.powers();
         for (index, nearness) in nearness.as_chunks_mut().0[..from.row.chunks()].iter_mut().enumerate() {
-            let powers = powers.of(simd, from.row.chunk(simd, index, spare));
-            for nth in 0..VECTORS {
-                store((load(simd, &powers, nth) - mean).abs() * -LN_2 as f32, nearness, nth);
+            let mut vectors = powers.of(simd, from.row, index);
+            for power in &mut vectors {
+                *power = (*power - mean).abs() * -LN_2 as f32;
             }
+            store(vectors, nearness);
         }
     });
 }
