@@ -33,4 +33,14 @@ impl Suite {
         let (sampler, patience) = (Sampler::new(device, queue), Duration::from_secs(60));
         Self { device: device.clone(), queue: queue.clone(), sampler, settled_kernels: 0, patience }
     }
+
+    /// Runs one of the [`cases`]. Outside a browser it blocks, for up to a minute a step,
+    /// and ten more for each kernel that the driver has yet to compile.
+    ///
+    /// # Errors
+    ///
+    /// If the GPU departs from the reference or fails, or there is no such case.
+    pub async fn run(&mut self, case: &str) -> Result<(), Failure> {
+        self.run_case(case).await
+    }
 }

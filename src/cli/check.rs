@@ -47,13 +47,13 @@ struct Report {
 pub fn run(arguments: &Arguments, adapter: Option<&str>, out: &mut dyn Write) -> Result<bool> {
     for wanted in &arguments.case {
         ensure!(
-            check::cases().any(|name| name.contains(wanted)),
+            cpu::check::cases().any(|name| name.contains(wanted)),
             "no case has {wanted:?} in its name; they are {}",
-            check::cases().collect::<Vec<_>>().join(", ")
+            cpu::check::cases().collect::<Vec<_>>().join(", ")
         );
     }
     let is_wanted = |name: &&str| arguments.case.is_empty() || arguments.case.iter().any(|part| name.contains(part));
-    let cases: Vec<&str> = check::cases().filter(is_wanted).collect();
+    let cases: Vec<&str> = cpu::check::cases().filter(is_wanted).collect();
     let mut all_passed = true;
     let mut show = |report: Report| {
         all_passed &= report.passed;
@@ -79,11 +79,13 @@ fn check_on(back_end: &BackEnd, cases: &[&'static str]) -> Result<Report> {
     Ok(match back_end {
         BackEnd::Gpu(gpu) => {
             let mut suite = Suite::new(&gpu.device, &gpu.queue);
-            Report::new(Some(&gpu.adapter), run_cases(cases, |case| block_on(suite.run(case)))?)
+            let cases = Vec::from_iter(check::cases().filter(|case| cases.contains(case)));
+            ensure!(!cases.is_empty(), "those cases are only for --adapter cpu");
+            Report::new(Some(&gpu.adapter), run_cases(&cases, |case| block_on(suite.run(case)))?)
         }
         BackEnd::Cpu => {
             let mut suite = cpu::check::Suite::new(cpu::Sampler::new().parallel(true));
-            Report::new(None, run_cases(cases, |case| block_on(suite.run(case)))?)
+            Report::new(None, run_cases(cases, |case| suite.run(case))?)
         }
     })
 }

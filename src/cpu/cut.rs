@@ -1,18 +1,20 @@
 //! Finds where rank order first reaches a count or a mass, without sorting.
 
-use super::passes::{Band, CHUNK, LANES, Level, List, Row, Scanned, Split, Weights, gather, split_at};
+use super::passes::{
+    Band, CHUNK, LANES, Level, List, Scanned, Split, Weights, gather, gather_weighted, probe, split_at,
+};
 
 /// With fewer chunks, the peaks save nothing.
 const FEWEST_FOLDED: usize = 4;
 
 /// A long row is probed at one vector in this many chunks.
-const PROBE_STRIDE: usize = 4;
+const PROBE_STRIDE: usize = 8;
 
 /// A shorter row is searched whole.
-const FEWEST_PROBES: usize = 32;
+const FEWEST_PROBES: usize = 16;
 
 /// How far either way the probes' estimate of the tail's mass is trusted.
-const PROBE_MARGIN: f64 = 1.3;
+const PROBE_MARGIN: f64 = 1.2;
 
 /// A band that holds the first `count` tokens and not many more, unless the row is too short for that.
 pub fn around_the_best(from: Scanned<'_>, count: u32, spare: &mut List) -> Option<Band> {
@@ -29,56 +31,53 @@ pub fn around_the_best(from: Scanned<'_>, count: u32, spare: &mut List) -> Optio
 /// The first `count` tokens.
 pub fn by_count(from: Scanned<'_>, count: u32, spare: &mut List) -> Band {
     let near = around_the_best(from, count, spare).unwrap_or(Band::ALL);
-    gather(from, None, near, spare);
+    gather(from, near, spare);
     search(from.level, spare, false, count.into())
+}
+
+/// As [`by_mass`], if the tokens down to `lowest` are enough. It is quick where they are few.
+pub fn among_the_best(from: Scanned<'_>, weights: &Weights, goal: f64, lowest: f32, spare: &mut List) -> Option<Band> {
+    gather_weighted(from, &weights.tokens, (lowest, f32::INFINITY), spare);
+    (!spare.logits().is_empty() && mass_of(from.level, spare) >= goal).then(|| search(from.level, spare, true, goal))
 }
 
 /// The fewest first tokens that weigh `goal` together, and at least one.
 pub fn by_mass(from: Scanned<'_>, weights: &Weights, goal: f64, spare: &mut List) -> Band {
     let goal = goal.max(f64::MIN_POSITIVE);
-    let list = |band: Band, spare: &mut List| gather(from, Some(bytemuck::cast_slice(&weights.tokens)), band, spare);
-    if from.row.len() / (PROBE_STRIDE * CHUNK) < FEWEST_PROBES {
-        list(Band::ALL, spare);
-        return search(from.level, spare, true, goal);
+    let (mut low, mut high) = (f32::MIN, f32::INFINITY);
+    if from.row.chunks() >= PROBE_STRIDE * FEWEST_PROBES {
+        let tail = weights.mass - goal;
+        [low, high] = [tail / PROBE_MARGIN, tail * PROBE_MARGIN].map(|tail| estimate(from, weights, tail, spare));
     }
-
-    let tail = weights.mass - goal;
-    let [low, high] = [tail / PROBE_MARGIN, tail * PROBE_MARGIN].map(|tail| estimate(from, weights, tail, spare));
-    let low = low.min(high).min(from.peaks.top);
-    let mut before = from.mass_above(&weights.tokens, high);
+    let mut list = |bracket: (f32, f32)| gather_weighted(from, &weights.tokens, bracket, spare);
+    let mut before = list((low.min(high), high));
     if before >= goal {
-        list(Band::down_to(high.next_up()), spare);
-        return search(from.level, spare, true, goal);
+        before = list((high.next_up(), f32::INFINITY));
+    } else if before + mass_of(from.level, spare) < goal && low > f32::MIN {
+        before = gather_weighted(from, &weights.tokens, (f32::MIN, low.min(high)), spare);
     }
-    list(Band::between(low, high), spare);
-    let bracketed = split_at(from.level, spare, true, f32::NEG_INFINITY).above;
-    if before + bracketed < goal && low > f32::MIN {
-        before += bracketed;
-        list(Band::between(f32::MIN, low.next_down()), spare);
-    }
-    if spare.logits().is_empty() { Band::ALL } else { search(from.level, spare, true, goal - before) }
+    search(from.level, spare, true, goal - before)
 }
 
 /// A logit below which the row may weigh about `tail`. A poor one costs time, and changes no result.
 fn estimate(from: Scanned<'_>, weights: &Weights, tail: f64, spare: &mut List) -> f32 {
-    let probes = from.row.len() / (PROBE_STRIDE * CHUNK);
-    spare.fill(probes * LANES, |logits, tags| {
-        for (probe, (logits, tags)) in logits.chunks_exact_mut(LANES).zip(tags.chunks_exact_mut(LANES)).enumerate() {
-            let first = probe * PROBE_STRIDE * CHUNK + probe * LANES % (PROBE_STRIDE * CHUNK);
-            match from.row {
-                Row::F32(row) => logits.copy_from_slice(&row[first..][..LANES]),
-                row => (first..).zip(logits).for_each(|(place, logit)| *logit = row.get(place)),
-            }
-            tags.copy_from_slice(bytemuck::cast_slice(&weights.tokens[first..][..LANES]));
-        }
-    });
-    let probed_mass = split_at(from.level, spare, true, f32::NEG_INFINITY).above;
+    probe(from, &weights.tokens, PROBE_STRIDE, spare);
+    let probed_mass = mass_of(from.level, spare);
     let head = probed_mass - tail * LANES as f64 / (PROBE_STRIDE * CHUNK) as f64;
-    search(from.level, spare, true, head.max(f64::MIN_POSITIVE)).lowest.max(f32::MIN)
+    search(from.level, spare, true, head).lowest.max(f32::MIN)
 }
 
-/// Quickselect, by weight or by number, on a list that is not empty. It uses the list up.
-fn search(level: Level, list: &mut List, weighted: bool, mut goal: f64) -> Band {
+fn mass_of(level: Level, list: &List) -> f64 {
+    split_at(level, list, true, f32::NEG_INFINITY).above
+}
+
+/// Quickselect, by weight or by number. It uses the list up.
+fn search(level: Level, list: &mut List, weighted: bool, goal: f64) -> Band {
+    // A goal of nothing still takes a token.
+    let mut goal = goal.max(f64::MIN_POSITIVE);
+    if list.logits().is_empty() {
+        return Band::ALL;
+    }
     let mut pivot = median_of_three(list.logits());
     loop {
         let Split { above, tied, ties } = split_at(level, list, weighted, pivot);
@@ -87,7 +86,7 @@ fn search(level: Level, list: &mut List, weighted: bool, mut goal: f64) -> Band 
             list.retain(level, Band::down_to(pivot.next_up()));
         } else if above + tied >= goal {
             let needed = ((goal - above) / (tied / f64::from(ties))).ceil() as u32;
-            return Band { kept_ties: needed.clamp(1, ties), ..Band::down_to(pivot) };
+            return Band { kept_ties: if needed < ties { needed.max(1) } else { u32::MAX }, ..Band::down_to(pivot) };
         } else {
             goal -= above + tied;
             list.retain(level, Band::between(f32::MIN, pivot.next_down()));

@@ -1,5 +1,7 @@
 //! The mask, the biases, the penalties and the bans, on a copy of the row.
 
+use std::hint::select_unpredictable;
+
 use super::history::History;
 use super::passes::{Buffer, Level, Row, copy_allowed};
 use super::repeats::for_each_match;
@@ -16,13 +18,13 @@ pub struct Edits<'a> {
 #[derive(Debug, Default)]
 pub struct Editor {
     logits: Buffer<f32>,
-    /// A number for each token, which is zero between edits.
-    marks: Buffer<u32>,
+    marks: TokenMarks,
 }
 
 impl Editor {
     pub fn new(vocab: usize) -> Self {
-        Self { logits: Buffer::new(vocab), marks: Buffer::new(vocab) }
+        let marks = Buffer::new(vocab);
+        Self { logits: Buffer::new(vocab), marks: TokenMarks { marked: Buffer::new(marks.len()), marks, count: 0 } }
     }
 
     /// A row that no edit touches is not copied.
@@ -36,7 +38,7 @@ impl Editor {
         }
 
         copy_allowed(level, raw, mask, &mut self.logits);
-        let (mut row, marks) = (Edited(&mut self.logits[..raw.len()]), &mut self.marks[..raw.len()]);
+        let (mut row, marks) = (Edited(&mut self.logits[..raw.len()]), &mut self.marks);
         if bans_stops && allows_more_than(&request.stop_tokens, mask, raw.len() as u32) {
             request.stop_tokens.iter().for_each(|&token| row.ban(token));
         }
@@ -103,7 +105,7 @@ impl Edited<'_> {
         }
     }
 
-    fn penalize(&mut self, request: &Request, history: &mut History, marks: &mut [u32]) {
+    fn penalize(&mut self, request: &Request, history: &mut History, marks: &mut TokenMarks) {
         let reach = request.penalty_reach() as usize;
         if reach == 0 {
             return;
@@ -113,22 +115,19 @@ impl Edited<'_> {
         }
         // A token's mark is one more than the times that it was output.
         let first = history.tokens().len().saturating_sub(reach);
-        let window = &history.tokens()[first..];
-        for (position, &token) in (first..).zip(window) {
-            if let Some(mark) = marks.get_mut(token as usize) {
-                *mark = (*mark).max(1) + u32::from(position >= history.prompt_length());
-            }
+        for (position, &token) in history.tokens().iter().enumerate().skip(first) {
+            marks.change(token, |mark| mark.max(1) + u32::from(position >= history.prompt_length()));
         }
-        take_marks(window, marks, |token, mark| self.penalize_token(request, token, mark - 1));
+        marks.take().for_each(|(token, mark)| self.penalize_token(request, token, mark - 1));
     }
 
+    #[inline]
     fn penalize_token(&mut self, request: &Request, token: u32, times_output: u32) {
         let Request { repetition_penalty, frequency_penalty, presence_penalty, .. } = *request;
         if repetition_penalty != 1.0 {
-            self.change(
-                token,
-                |logit| if logit > 0.0 { logit / repetition_penalty } else { logit * repetition_penalty },
-            );
+            self.change(token, |logit| {
+                select_unpredictable(logit > 0.0, logit / repetition_penalty, logit * repetition_penalty)
+            });
         }
         if times_output > 0 {
             let by_frequency = finite(flushed(frequency_penalty) * times_output as f32);
@@ -137,7 +136,7 @@ impl Edited<'_> {
     }
 
     /// DRY.
-    fn penalize_repeats(&mut self, request: &Request, history: &[u32], marks: &mut [u32]) {
+    fn penalize_repeats(&mut self, request: &Request, history: &[u32], marks: &mut TokenMarks) {
         let window = &history[history.len().saturating_sub(request.dry_reach() as usize)..];
         if window.is_empty() {
             return;
@@ -147,12 +146,11 @@ impl Edited<'_> {
         let most = breakers.map_or(most, |breakers| breakers.tokens_after_latest(window, most));
         // A token's mark is one more than its exponent.
         for_each_match(window, most, |token, length| {
-            if let (Some(exponent), Some(mark)) = ((length as u32).checked_sub(allowed), marks.get_mut(token as usize))
-            {
-                *mark = (*mark).max(exponent + 1);
+            if let Some(exponent) = (length as u32).checked_sub(allowed) {
+                marks.change(token, |mark| mark.max(exponent + 1));
             }
         });
-        take_marks(window, marks, |token, mark| {
+        marks.take().for_each(|(token, mark)| {
             if !breakers.is_some_and(|breakers| breakers.holds_alone(token)) {
                 self.change(token, |logit| logit - flushed(request.dry_penalty(mark - 1)));
             }
@@ -169,11 +167,28 @@ impl Edited<'_> {
     }
 }
 
-/// Calls `take` once for each of `tokens` that has a mark, and clears it.
-fn take_marks(tokens: &[u32], marks: &mut [u32], mut take: impl FnMut(u32, u32)) {
-    for &token in tokens {
-        if let Some(mark) = marks.get_mut(token as usize).filter(|mark| **mark != 0) {
-            take(token, std::mem::take(mark));
+/// A number for each token, which is zero between edits.
+#[derive(Debug, Default)]
+struct TokenMarks {
+    marks: Buffer<u32>,
+    /// The first `count` are the tokens that have one.
+    marked: Buffer<u32>,
+    count: usize,
+}
+
+impl TokenMarks {
+    /// The new mark must be above zero. An id far outside the vocabulary takes none.
+    fn change(&mut self, token: u32, change: impl FnOnce(u32) -> u32) {
+        if let Some(mark) = self.marks.get_mut(token as usize) {
+            self.marked[self.count] = token;
+            self.count += usize::from(*mark == 0);
+            *mark = change(*mark);
         }
+    }
+
+    /// Each token that has a mark, with the mark, which it clears.
+    fn take(&mut self) -> impl Iterator<Item = (u32, u32)> {
+        let marked = self.marked[..std::mem::take(&mut self.count)].iter();
+        marked.map(|&token| (token, std::mem::take(&mut self.marks[token as usize])))
     }
 }

@@ -57,6 +57,7 @@ impl Filters<'_, '_> {
         let (value, keep_ties) = (f64::from(stage.setting(self.request).value), self.request.keep_ties);
         match stage {
             Stage::Temperature => self.heat(),
+            Stage::TopNSigma | Stage::MinP if self.survivors.top() == f32::INFINITY => {}
             Stage::TopNSigma => self.top_n_sigma(value),
             Stage::TopK => self.survivors.keep_best(self.request.top_k, keep_ties),
             Stage::TopP => self.top_p(value),
@@ -116,18 +117,20 @@ impl Filters<'_, '_> {
     }
 
     fn top_n_sigma(&mut self, sigmas: f64) {
-        if self.survivors.top().is_finite() {
-            let (count, (gaps, squares)) = (f64::from(self.survivors.count()), gap_sums(self.survivors.scanned()));
-            let deviation = (squares / count - (gaps / count) * (gaps / count)).max(0.0).sqrt();
-            let lowest = self.survivors.heat(1.0).lowest_reaching(-sigmas * deviation / REACH);
-            self.survivors.narrow(Band::down_to(lowest));
-        }
+        let (count, (gaps, squares)) = (f64::from(self.survivors.count()), gap_sums(self.survivors.scanned()));
+        let deviation = (squares / count - (gaps / count) * (gaps / count)).max(0.0).sqrt();
+        let lowest = self.survivors.heat(1.0).lowest_reaching(-sigmas * deviation / REACH);
+        self.survivors.narrow(Band::down_to(lowest));
     }
 
     fn top_p(&mut self, p: f64) {
-        self.survivors.weigh(self.temperature);
+        // Most of a model's rows have their nucleus among the few tokens that are this likely.
+        let likely = self.likely(log(1e-3));
         let (from, weights, spare) = self.survivors.parts();
-        let band = cut::by_mass(from, weights, p * REACH * weights.mass, &mut spare.list);
+        let goal = p * REACH * weights.mass;
+        let band = likely
+            .and_then(|likely| cut::among_the_best(from, weights, goal, likely.lowest, &mut spare.list))
+            .unwrap_or_else(|| cut::by_mass(from, weights, goal, &mut spare.list));
         self.survivors.narrow(band);
     }
 
@@ -145,7 +148,7 @@ impl Filters<'_, '_> {
     fn xtc(&mut self) {
         let Some(likely) = self.likely(log(self.request.xtc_threshold.into())) else { return };
         let (from, _, spare) = self.survivors.parts();
-        gather(from, None, likely, &mut spare.list);
+        gather(from, likely, &mut spare.list);
         if let likely @ [_, _, ..] = spare.list.logits() {
             let highest = likely.iter().copied().fold(f32::INFINITY, f32::min);
             let skipped_ties = likely.iter().filter(|&&logit| logit == highest).count() as u32 - 1;

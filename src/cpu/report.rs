@@ -1,6 +1,6 @@
 //! Logprobs and scores.
 
-use super::passes::Heat;
+use super::passes::{Heat, mass};
 use super::survivors::Survivors;
 use crate::{Logprobs, Score};
 
@@ -12,8 +12,9 @@ pub struct Softmax {
 }
 
 impl Softmax {
-    pub fn of(survivors: &mut Survivors<'_>, temperature: f32) -> Self {
-        Self { heat: survivors.heat(temperature), log_mass: libm::log(survivors.weigh(temperature).mass) }
+    pub fn of(survivors: &Survivors<'_>, temperature: f32) -> Self {
+        let heat = survivors.heat(temperature);
+        Self { heat, log_mass: libm::log(mass(survivors.scanned(), heat)) }
     }
 
     /// Only a token that cannot be drawn has -inf.

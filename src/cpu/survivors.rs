@@ -131,7 +131,7 @@ impl<'a> Survivors<'a> {
     pub fn narrow(&mut self, band: Band) {
         let Scratch { list, peaks, .. } = &mut *self.scratch;
         match self.whole.take() {
-            Some(row) => gather(Scanned { level: self.level, row, peaks }, None, band, list),
+            Some(row) => gather(Scanned { level: self.level, row, peaks }, band, list),
             None => list.retain(self.level, band),
         }
         scan(self.level, list.row(), peaks);
@@ -229,7 +229,7 @@ impl<'a> Survivors<'a> {
     pub fn precise_entropy(&mut self) -> f64 {
         let (count, heat) = (self.count(), self.heat(1.0));
         let (from, _, spare) = self.parts();
-        gather(from, None, Band::between(f32::MIN, heat.top.next_down()), &mut spare.list);
+        gather(from, Band::between(f32::MIN, heat.top.next_down()), &mut spare.list);
         let Scratch { weights, spare, .. } = &mut *self.scratch;
         let tops = f64::from(count - spare.list.logits().len() as u32);
         if spare.list.logits().is_empty() {

@@ -27,8 +27,8 @@ struct Memory {
 }
 
 impl Worker {
-    /// Nine buffers of a word.
-    pub const BYTES_PER_TOKEN: u64 = 36;
+    /// Ten buffers of a word.
+    pub const BYTES_PER_TOKEN: u64 = 40;
 
     pub fn new(vocab: u32) -> Self {
         let size = vocab as usize;
@@ -207,7 +207,7 @@ impl Job<'_> {
                 Some((f64::from(mu) - f64::from(self.request.mirostat_eta) * error).clamp(-1e18, 1e18) as f32);
         }
         if let Some(count) = self.request.top_logprobs.filter(|_| self.request.final_logprobs) {
-            sample.logprobs = Some(Softmax::of(&mut survivors, temperature).logprobs(survivors, token, count));
+            sample.logprobs = Some(Softmax::of(&survivors, temperature).logprobs(survivors, token, count));
         }
         self.report_raw(memory, position, Some(token), &mut sample);
         Ok((sample, passed))
@@ -240,12 +240,12 @@ impl Job<'_> {
             return;
         }
         let raw = self.raw_row(position);
-        let mut whole = match Survivors::whole(self.level, raw, &mut memory.scratch) {
+        let whole = match Survivors::whole(self.level, raw, &mut memory.scratch) {
             Ok(whole) => whole,
             Err(_) => Survivors::whole(self.level, memory.editor.without_nans(self.level, raw), &mut memory.scratch)
                 .expect("no NaN is left"),
         };
-        let softmax = Softmax::of(&mut whole, 1.0);
+        let softmax = Softmax::of(&whole, 1.0);
         if let Some(scored) = &self.request.score {
             let score = |nth: u32| softmax.score(&whole, scored.0.get(nth, self.sources.scored_tokens));
             sample.scores = (0..scored.0.count()).map(score).collect();
@@ -264,7 +264,7 @@ impl Job<'_> {
             let row = self.edit(&mut memory.editor, self.raw_row(0), history, 0);
             let mut survivors = Survivors::new(self.level, row, &mut memory.scratch).expect("the row gave an output");
             let (temperature, likeliest) = (self.filter(&mut survivors, 0), survivors.first());
-            sample.logprobs = Some(Softmax::of(&mut survivors, temperature).logprobs(survivors, likeliest, count));
+            sample.logprobs = Some(Softmax::of(&survivors, temperature).logprobs(survivors, likeliest, count));
         }
         self.report_raw(memory, 0, None, &mut sample);
         sample

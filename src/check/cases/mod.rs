@@ -28,7 +28,7 @@ use crate::Dtype;
 /// What a case found, with the request and the row that showed it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct Failure(String);
+pub struct Failure(pub(super) String);
 
 impl From<crate::Error> for Failure {
     fn from(error: crate::Error) -> Self {
@@ -46,13 +46,7 @@ macro_rules! cases {
         }
 
         impl Suite {
-            /// Runs one of the [`cases`]. Outside a browser it blocks. A GPU has up to a minute a step,
-            /// and ten more for each kernel that its driver has yet to compile.
-            ///
-            /// # Errors
-            ///
-            /// If the back end departs from the reference or fails, or there is no such case.
-            pub async fn run(&mut self, case: &str) -> Result<(), Failure> {
+            pub(super) async fn run_case(&mut self, case: &str) -> Outcome {
                 match case {
                     $($name => self.$case($($argument),*).await,)*
                     _ => Err(Failure(format!("there is no case {case:?}"))),

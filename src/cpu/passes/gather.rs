@@ -29,23 +29,34 @@ impl Band {
         Self::between(lowest, f32::INFINITY)
     }
 
-    /// The members among the next chunk of a row. It counts off the ties that it meets.
+    /// A bit for each member among the next chunk of a row. It counts off the ties that it meets.
     #[inline(always)]
-    fn take_members<S: Simd>(&mut self, chunk: Vectors<S>, peak: f32) -> u64 {
-        let mut members = at_least(chunk, self.lowest);
-        if self.kept_ties != u32::MAX {
-            let ties = equal_to(chunk, self.lowest);
-            members ^= after_the_first(ties, &mut self.kept_ties);
+    fn take_members<S: Simd>(&mut self, chunk: Vectors<S>) -> [u8; VECTORS] {
+        let mut members = [0; VECTORS];
+        for (members, logits) in members.iter_mut().zip(chunk) {
+            *members = (logits.simd_ge(self.lowest) & logits.simd_le(self.highest)).to_bitmask() as u8;
         }
-        if peak > self.highest {
-            members &= !above(chunk, self.highest);
+        if self.kept_ties == u32::MAX && self.skipped_ties == 0 {
+            return members;
         }
-        if self.skipped_ties != 0 {
+        let mut members = u64::from_le_bytes(members);
+        if self.kept_ties != u32::MAX && holds(chunk, self.lowest) {
+            members ^= after_the_first(equal_to(chunk, self.lowest), &mut self.kept_ties);
+            if self.kept_ties == 0 {
+                (self.lowest, self.kept_ties) = (next_or_nothing(self.lowest), u32::MAX);
+            }
+        }
+        if self.skipped_ties != 0 && holds(chunk, self.highest) {
             let ties = equal_to(chunk, self.highest);
             members &= !ties | after_the_first(ties, &mut self.skipped_ties);
         }
-        members
+        members.to_le_bytes()
     }
+}
+
+/// The bound that only higher logits reach. Past +inf that is NaN.
+fn next_or_nothing(logit: f32) -> f32 {
+    if logit == f32::INFINITY { f32::NAN } else { logit.next_up() }
 }
 
 /// Clears up to `count` of the lowest set bits, and takes them off the count.
@@ -106,37 +117,68 @@ impl List {
 
     /// Drops the tokens outside `band`.
     pub fn retain(&mut self, level: Level, mut band: Band) {
-        let (logits, tags, mut len) = (&mut *self.logits, &mut *self.tags, 0);
-        dispatch!(level, simd => {
-            for index in 0..self.len.div_ceil(CHUNK) {
+        let (logits, tags, chunks) = (&mut *self.logits, &mut *self.tags, self.len.div_ceil(CHUNK));
+        let len = dispatch!(level, simd => {
+            let mut len = 0;
+            for index in 0..chunks {
                 let (chunk, chunk_tags) = (load(simd, &logits.as_chunks().0[index]), load(simd, &as_floats(tags)[index]));
-                let members = band.take_members(chunk, f32::INFINITY);
+                let members = band.take_members(chunk);
                 len += pack(simd, members, (chunk, chunk_tags), (&mut logits[len..], &mut tags[len..]));
             }
+            len
         });
         self.end_at(len);
     }
 }
 
-/// Lists the tokens in `band`. Without `tags`, each is tagged with its place.
-pub fn gather(from: Scanned<'_>, tags: Option<&[u32]>, mut band: Band, list: &mut List) {
-    let (listed_logits, listed_tags, mut len) = (&mut *list.logits, &mut *list.tags, 0);
-    dispatch!(from.level, simd => {
-        let peaks = from.peak_values();
+/// Lists the tokens in `band`, each tagged with its place.
+pub fn gather(from: Scanned<'_>, mut band: Band, list: &mut List) {
+    let (logits, tags) = (&mut *list.logits, &mut *list.tags);
+    let len = dispatch!(from.level, simd => {
+        let (peaks, mut len) = (from.peak_values(), 0);
         for index in from.reaching(simd, band.lowest) {
-            if band.kept_ties == 0 && peaks[index] == band.lowest {
-                continue;
+            // The band shrinks as its ties run out.
+            if peaks[index] >= band.lowest {
+                let chunk = from.row.chunk(simd, index);
+                let members = band.take_members(chunk);
+                len += pack(simd, members, (chunk, places_in(simd, index)), (&mut logits[len..], &mut tags[len..]));
             }
-            let chunk = from.row.chunk(simd, index);
-            let members = band.take_members(chunk, peaks[index]);
-            let tags = match tags {
-                Some(tags) => load(simd, &as_floats(tags)[index]),
-                None => places_in(simd, index),
-            };
-            len += pack(simd, members, (chunk, tags), (&mut listed_logits[len..], &mut listed_tags[len..]));
         }
+        len
     });
     list.end_at(len);
+}
+
+/// Lists the tokens from `lowest` to `highest`, each tagged with its weight. Returns the weight of those above.
+pub fn gather_weighted(from: Scanned<'_>, weights: &[f32], (lowest, highest): (f32, f32), list: &mut List) -> f64 {
+    let (logits, tags) = (&mut *list.logits, &mut *list.tags);
+    let (len, mass_above) = dispatch!(from.level, simd => {
+        let (mut len, mut mass_above) = (0, 0.0);
+        for index in from.reaching(simd, lowest) {
+            let (chunk, weights) = (from.row.chunk(simd, index), load(simd, &weights.as_chunks().0[index]));
+            let members = Band::between(lowest, highest).take_members(chunk);
+            mass_above += weight_above(simd, chunk, weights, highest);
+            len += pack(simd, members, (chunk, weights), (&mut logits[len..], &mut tags[len..]));
+        }
+        (len, mass_above)
+    });
+    list.end_at(len);
+    mass_above
+}
+
+/// Lists one vector of every `stride` chunks, tagged with its weights.
+pub fn probe(from: Scanned<'_>, weights: &[f32], stride: usize, list: &mut List) {
+    let probes = from.row.len() / (stride * CHUNK);
+    list.fill(probes * LANES, |logits, tags| {
+        let listed = logits.as_chunks_mut::<LANES>().0.iter_mut().zip(tags.as_chunks_mut::<LANES>().0);
+        dispatch!(from.level, simd => {
+            for (probe, (logits, tags)) in listed.enumerate() {
+                let index = probe * stride + probe % stride;
+                *logits = *from.row.chunk(simd, index)[0];
+                tags.copy_from_slice(bytemuck::cast_slice(&weights[index * CHUNK..][..LANES]));
+            }
+        });
+    });
 }
 
 /// Tags travel as the floats that have their bits.
@@ -158,7 +200,7 @@ fn places_in<S: Simd>(simd: S, chunk: usize) -> Vectors<S> {
 #[inline(always)]
 fn pack<S: Simd>(
     #[allow(unused_variables, reason = "only x86 has a better way")] simd: S,
-    members: u64,
+    members: [u8; VECTORS],
     (logits, tags): (Vectors<S>, Vectors<S>),
     (packed_logits, packed_tags): (&mut [f32], &mut [u32]),
 ) -> usize {
@@ -167,13 +209,14 @@ fn pack<S: Simd>(
     #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
     if let Some(avx2) = simd.level().as_avx2() {
         let mut len = 0;
-        for (nth, members) in members.to_le_bytes().into_iter().enumerate() {
+        for (nth, members) in members.into_iter().enumerate() {
             packed_logits[len..][..LANES].copy_from_slice(&super::avx2::packed(avx2, *logits[nth], members));
             packed_tags[len..][..LANES].copy_from_slice(&super::avx2::packed(avx2, *tags[nth], members));
             len += members.count_ones() as usize;
         }
         return len;
     }
+    let members = u64::from_le_bytes(members);
     for (len, place) in SetBits(members).enumerate() {
         let (nth, lane) = (place / LANES, place % LANES);
         (packed_logits[len % CHUNK], packed_tags[len % CHUNK]) = (logits[nth][lane], tags[nth][lane]);

@@ -72,6 +72,29 @@ macro_rules! comparisons {
 
 comparisons!(at_least: simd_ge, above: simd_gt, equal_to: simd_eq);
 
+macro_rules! weights_where {
+    ($($name:ident: $compare:ident),*) => {$(
+        #[inline(always)]
+        pub fn $name<S: Simd>(simd: S, chunk: Vectors<S>, mut weights: Vectors<S>, bound: f32) -> f64 {
+            for (weights, logits) in weights.iter_mut().zip(chunk) {
+                *weights = logits.$compare(bound).select(*weights, f32x8::splat(simd, 0.0));
+            }
+            sum_of_lanes(sum_by_lane(weights)).into()
+        }
+    )*};
+}
+
+weights_where!(weight_above: simd_gt, weight_at: simd_eq);
+
+#[inline(always)]
+pub fn holds<S: Simd>(chunk: Vectors<S>, logit: f32) -> bool {
+    let mut found = chunk[0].simd_eq(logit);
+    for logits in &chunk[1..] {
+        found |= logits.simd_eq(logit);
+    }
+    found.any_true()
+}
+
 /// The places of a word's set bits, lowest first.
 pub struct SetBits(pub u64);
 

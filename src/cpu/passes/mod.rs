@@ -15,9 +15,9 @@ mod weigh;
 
 pub use buffer::Buffer;
 pub use fearless_simd::Level;
-pub use gather::{Band, List, gather};
+pub use gather::{Band, List, gather, gather_weighted, probe};
 pub use lanes::{CHUNK, LANES};
 pub use row::{Row, copy_allowed};
 pub use scan::{Peaks, Scanned, scan};
 pub use tally::{Split, count_before, gap_sums, split_at};
-pub use weigh::{Heat, Weights, nearness};
+pub use weigh::{Heat, Weights, mass, nearness};

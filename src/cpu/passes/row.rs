@@ -38,7 +38,7 @@ impl Row<'_> {
     #[inline(always)]
     pub(super) fn chunk<S: Simd>(self, simd: S, index: usize) -> Vectors<S> {
         match self {
-            _ if index >= self.len() / CHUNK => load(simd, &self.last_chunk()),
+            _ if index >= self.len() / CHUNK => load(simd, &self.padded_chunk(index)),
             Self::F32(logits) => load(simd, &logits.as_chunks().0[index]),
             Self::F16(bits) => widen_f16(simd, &bits.as_chunks().0[index]),
             Self::Bf16(bits) => widen_bf16(simd, &bits.as_chunks().0[index]),
@@ -46,8 +46,8 @@ impl Row<'_> {
     }
 
     #[cold]
-    fn last_chunk(self) -> Chunk {
-        let (first, mut chunk) = (self.len() / CHUNK * CHUNK, [f32::NEG_INFINITY; CHUNK]);
+    fn padded_chunk(self, index: usize) -> Chunk {
+        let (first, mut chunk) = (index * CHUNK, [f32::NEG_INFINITY; CHUNK]);
         (first..self.len()).zip(&mut chunk).for_each(|(place, logit)| *logit = self.get(place));
         chunk
     }

@@ -102,7 +102,7 @@ impl<'a> Scanned<'a> {
         self.peaks.values[..self.peaks.count.next_multiple_of(CHUNK)].as_chunks().0
     }
 
-    /// The chunks whose peak is at least `bound`, which must be above -inf.
+    /// The chunks whose peak is at least `bound`. Down to -inf, some past the row's end are among them.
     #[inline(always)]
     pub(super) fn reaching<S: Simd>(self, simd: S, bound: f32) -> Reaching<'a, S> {
         Reaching { simd, bound, groups: self.peak_groups(), next_group: 0, found: SetBits(0) }

@@ -22,41 +22,13 @@ pub fn split_at(level: Level, list: &List, weighted: bool, pivot: f32) -> Split 
         for (chunk, weights) in list.chunks().iter().zip(weights) {
             let (chunk, weights) = (load(simd, chunk), if weighted { load(simd, weights) } else { ones });
             split.above += weight_above(simd, chunk, weights, pivot);
-            let ties = equal_to(chunk, pivot);
-            if ties != 0 {
+            if holds(chunk, pivot) {
                 split.tied += weight_at(simd, chunk, weights, pivot);
-                split.ties += ties.count_ones();
+                split.ties += equal_to(chunk, pivot).count_ones();
             }
         }
         split
     })
-}
-
-macro_rules! weights_where {
-    ($($name:ident: $compare:ident),*) => {$(
-        #[inline(always)]
-        pub(super) fn $name<S: Simd>(simd: S, chunk: Vectors<S>, mut weights: Vectors<S>, bound: f32) -> f64 {
-            for (weights, logits) in weights.iter_mut().zip(chunk) {
-                *weights = logits.$compare(bound).select(*weights, f32x8::splat(simd, 0.0));
-            }
-            sum_of_lanes(sum_by_lane(weights)).into()
-        }
-    )*};
-}
-
-weights_where!(weight_above: simd_gt, weight_at: simd_eq);
-
-impl Scanned<'_> {
-    /// The weight of the tokens above `bound`.
-    pub fn mass_above(self, weights: &[f32], bound: f32) -> f64 {
-        dispatch!(self.level, simd => {
-            let mut mass = 0.0;
-            for index in self.reaching(simd, bound) {
-                mass += weight_above(simd, self.row.chunk(simd, index), load(simd, &weights.as_chunks().0[index]), bound);
-            }
-            mass
-        })
-    }
 }
 
 /// How many tokens come before the one at `place` in rank order.
@@ -64,7 +36,7 @@ pub fn count_before(from: Scanned<'_>, place: usize) -> u32 {
     let (logit, own_chunk) = (from.row.get(place), place / CHUNK);
     dispatch!(from.level, simd => {
         let mut count = 0;
-        for (index, _) in from.peak_values().iter().enumerate().filter(|&(_, &peak)| peak >= logit) {
+        for index in from.reaching(simd, logit) {
             let chunk = from.row.chunk(simd, index);
             let before = match index.cmp(&own_chunk) {
                 std::cmp::Ordering::Less => at_least(chunk, logit),

@@ -11,6 +11,9 @@ use super::{Buffer, Row, Scanned};
 /// The largest vocabulary of such tokens weighs 3e-8, so a chunk that reaches no higher is left out.
 const NEGLIGIBLE_POWER: f64 = -45.0;
 
+/// Tokens that have one sum.
+const BLOCK: usize = 8 * CHUNK;
+
 /// The power that gives a weight of zero.
 const LOWEST_POWER: f32 = -127.0;
 
@@ -42,8 +45,10 @@ impl Heat {
 
     #[inline(always)]
     fn powers(self) -> Powers {
-        let fits_f32 = self.top.is_finite() && (1e-30..1e30).contains(&self.temperature);
-        Powers { top: self.top, scale: LOG2_E / f64::from(self.temperature), fits_f32 }
+        let fits_f32 = self.top.is_finite() && (1e-20..1e20).contains(&self.temperature);
+        // This changes no weight, and keeps every gap to a tiny top from being subnormal, which is slow.
+        let top = if fits_f32 { self.top + self.temperature * 1e-12 } else { self.top };
+        Powers { top, scale: LOG2_E / f64::from(self.temperature), fits_f32 }
     }
 }
 
@@ -64,11 +69,16 @@ impl Powers {
             }
             return powers;
         }
+        if self.top == f32::INFINITY {
+            for power in &mut powers {
+                *power = power.simd_eq(self.top).select(f32x8::splat(simd, 0.0), f32x8::splat(simd, LOWEST_POWER));
+            }
+            return powers;
+        }
         let mut chunk = [0.0; CHUNK];
         store(powers, &mut chunk);
         for value in &mut chunk {
-            let gap = if *value == self.top { 0.0 } else { f64::from(*value) - f64::from(self.top) };
-            *value = ((gap * self.scale) as f32).max(LOWEST_POWER);
+            *value = (((f64::from(*value) - f64::from(self.top)) * self.scale) as f32).max(LOWEST_POWER);
         }
         load(simd, &chunk)
     }
@@ -100,38 +110,54 @@ fn exp2<S: Simd>(simd: S, mut powers: Vectors<S>) -> Vectors<S> {
     values
 }
 
+/// Returns the mass, and may keep each token's weight and each block's sum.
+#[inline(always)]
+fn weigh<S: Simd>(simd: S, from: Scanned<'_>, heat: Heat, mut kept: Option<(&mut [Chunk], &mut [f32])>) -> f64 {
+    let (lowest, powers) = (heat.lowest_reaching(NEGLIGIBLE_POWER * LN_2), heat.powers());
+    let (mut mass, zero) = (0.0, f32x8::splat(simd, 0.0));
+    for (block, peaks) in from.peak_values().chunks(BLOCK / CHUNK).enumerate() {
+        let mut by_lane = zero;
+        for (index, &peak) in (block * BLOCK / CHUNK..).zip(peaks) {
+            let weights = if peak < lowest { [zero; VECTORS] } else { exp2(simd, powers.of(simd, from.row, index)) };
+            by_lane += sum_by_lane(weights);
+            if let Some((chunks, _)) = &mut kept {
+                store(weights, &mut chunks[index]);
+            }
+        }
+        let sum = sum_of_lanes(by_lane);
+        mass += f64::from(sum);
+        if let Some((_, sums)) = &mut kept {
+            sums[block] = sum;
+        }
+    }
+    mass
+}
+
+/// The sum of the weights.
+pub fn mass(from: Scanned<'_>, heat: Heat) -> f64 {
+    dispatch!(from.level, simd => weigh(simd, from, heat, None))
+}
+
 /// The weights of a row's tokens, in whole chunks.
 #[derive(Debug, Default)]
 pub struct Weights {
     pub tokens: Buffer<f32>,
-    /// One for each chunk.
+    len: usize,
+    /// One for each block.
     sums: Vec<f32>,
     pub mass: f64,
 }
 
 impl Weights {
     pub fn new(vocab: usize) -> Self {
-        Self { tokens: Buffer::new(vocab), sums: Vec::with_capacity(vocab.div_ceil(CHUNK)), mass: 0.0 }
+        Self { tokens: Buffer::new(vocab), sums: Vec::with_capacity(vocab.div_ceil(BLOCK)), ..Self::default() }
     }
 
     pub fn weigh(&mut self, from: Scanned<'_>, heat: Heat) {
-        let lowest = heat.lowest_reaching(NEGLIGIBLE_POWER * LN_2);
-        self.sums.resize(from.row.chunks(), 0.0);
-        let chunks = self.tokens.as_chunks_mut().0.iter_mut().zip(&mut self.sums).zip(from.peak_values());
-        self.mass = dispatch!(from.level, simd => {
-            let (mut mass, powers) = (0.0, heat.powers());
-            for (index, ((weights, sum), &peak)) in chunks.enumerate() {
-                if peak < lowest {
-                    (*weights, *sum) = ([0.0; CHUNK], 0.0);
-                    continue;
-                }
-                let vectors = exp2(simd, powers.of(simd, from.row, index));
-                store(vectors, weights);
-                *sum = sum_of_lanes(sum_by_lane(vectors));
-                mass += f64::from(*sum);
-            }
-            mass
-        });
+        self.len = from.row.chunks() * CHUNK;
+        self.sums.resize(self.len.div_ceil(BLOCK), 0.0);
+        let kept = (self.tokens.as_chunks_mut().0, self.sums.as_mut_slice());
+        self.mass = dispatch!(from.level, simd => weigh(simd, from, heat, Some(kept)));
     }
 
     /// The mean natural log of the weights, each counted by its weight.
@@ -153,7 +179,7 @@ impl Weights {
     /// Replaces the weight at each of the first `count` places.
     pub fn replace(&mut self, count: usize, mut new_weight: impl FnMut(usize, f32) -> f32) {
         self.tokens[..count].iter_mut().enumerate().for_each(|(place, weight)| *weight = new_weight(place, *weight));
-        for (sum, weights) in self.sums.iter_mut().zip(self.tokens.chunks(CHUNK)) {
+        for (sum, weights) in self.sums.iter_mut().zip(self.tokens[..self.len].chunks(BLOCK)) {
             *sum = weights.iter().map(|&weight| f64::from(weight)).sum::<f64>() as f32;
         }
         self.mass = self.sums.iter().map(|&sum| f64::from(sum)).sum();
@@ -161,8 +187,9 @@ impl Weights {
 
     /// The first place whose running sum exceeds `u` of the mass, unless nothing weighs anything.
     pub fn draw(&self, u: f64) -> Option<usize> {
-        let (chunk, rest) = crossing(&self.sums, u * self.mass)?;
-        Some(chunk * CHUNK + crossing(&self.tokens[chunk * CHUNK..][..CHUNK], rest)?.0)
+        let (block, rest) = crossing(&self.sums, u * self.mass)?;
+        let weights = self.tokens[..self.len].chunks(BLOCK).nth(block)?;
+        Some(block * BLOCK + crossing(weights, rest)?.0)
     }
 }
 

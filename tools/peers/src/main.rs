@@ -1,8 +1,10 @@
 //! Times `logit-sampler` beside what a wgpu user does without it: read the logits back, and sample
-//! them on the CPU. llama.cpp's GPU samplers can join in.
+//! them on the CPU. llama.cpp's GPU samplers can join in. With `--cpu`, it times our CPU back end beside theirs.
 
 #[cfg(feature = "candle")]
 mod candle;
+mod chart;
+mod cpu_race;
 #[cfg(feature = "llama-cpp")]
 mod llama_cpp;
 mod llama_vulkan;
@@ -22,7 +24,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, value_parser};
-use logit_sampler::bench::{Case, Rig, Workload, real_rows};
+use logit_sampler::bench::{Case, CpuRig, Rig, Workload, real_rows};
 use logit_sampler::limits::{MAX_REQUESTS, MAX_VOCAB};
 use logit_sampler::{Dtype, Gpu};
 
@@ -56,6 +58,12 @@ struct Arguments {
     /// llama.cpp's library, built with Vulkan: also times its GPU samplers, on the same adapter
     #[arg(long, value_name = "LIBLLAMA")]
     llama_vulkan: Option<PathBuf>,
+    /// Time our CPU back end beside the peers, on rows that are on the host
+    #[arg(long, conflicts_with = "llama_vulkan")]
+    cpu: bool,
+    /// Write a chart of that
+    #[arg(long, value_name = "FILE", requires = "cpu")]
+    svg: Option<PathBuf>,
     /// The least time to spend on each case
     #[arg(long, value_name = "MS", default_value_t = 2000)]
     time: u64,
@@ -86,7 +94,24 @@ fn main() -> Result<()> {
     let threads = arguments.threads.unwrap_or(cores);
     // With this thread in the pool, a batch of one row does not wait for another thread to wake.
     rayon::ThreadPoolBuilder::new().num_threads(threads.get()).use_current_thread().build_global()?;
+    if arguments.cpu { on_the_cpu(&arguments, threads) } else { on_the_gpu(&arguments, threads, cores) }
+}
 
+fn on_the_cpu(arguments: &Arguments, threads: NonZeroUsize) -> Result<()> {
+    let (mut rig, out) = (CpuRig::new(real_rows()), &mut io::stdout().lock());
+    let names = Vec::from_iter(PEERS.iter().map(|peer| peer.name));
+    writeln!(out, "{}\n\n{}", report::cpu_conditions(threads), report::heading("floor", &names))?;
+    let mut results = Vec::new();
+    for case in arguments.cases() {
+        let times = cpu_race::run(&mut rig, case, PEERS, Duration::from_millis(arguments.time))
+            .with_context(|| report::name_of(case))?;
+        writeln!(out, "{}", report::row(case, &times))?;
+        results.push((case, times));
+    }
+    arguments.svg.as_ref().map_or(Ok(()), |path| chart::write(path, &names, &results))
+}
+
+fn on_the_gpu(arguments: &Arguments, threads: NonZeroUsize, cores: NonZeroUsize) -> Result<()> {
     let gpu = pollster::block_on(Gpu::open())?;
     let mut rig = Rig::new(&gpu, real_rows());
     let llama = arguments
@@ -98,10 +123,10 @@ fn main() -> Result<()> {
     writeln!(out, "{}\n", report::conditions(&gpu.adapter.get_info(), threads, cores))?;
     let names: Vec<_> =
         PEERS.iter().map(|peer| peer.name).chain(llama.as_ref().map(|_| "llama.cpp on Vulkan")).collect();
-    writeln!(out, "{}", report::heading(&names))?;
+    writeln!(out, "{}", report::heading("readback alone", &names))?;
     for case in arguments.cases() {
         let times = race::run(&gpu, &mut rig, case, PEERS, llama.as_ref(), Duration::from_millis(arguments.time))
-            .with_context(|| format!("{} at {} x {}", case.workload.name(), case.batch, case.vocab))?;
+            .with_context(|| report::name_of(case))?;
         writeln!(out, "{}", report::row(case, &times))?;
     }
     Ok(())

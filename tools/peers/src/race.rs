@@ -12,12 +12,13 @@ use crate::peer::{Peer, Team};
 use crate::plausibility::{self, Expectation};
 use crate::readback::Readback;
 
-const FEWEST_ROUNDS: usize = 7;
+pub const FEWEST_ROUNDS: usize = 7;
 
 /// Microseconds from the start of encoding until the results are on the host.
 pub struct Times {
     pub ours: Spread,
-    pub readback: Spread,
+    /// The readback alone or, beside our CPU back end, the floor.
+    pub baseline: Spread,
     /// The CPU peers', readback included, then the GPU peer's. `None` for a peer that lacks the method.
     pub peers: Vec<Option<Spread>>,
 }
@@ -91,7 +92,7 @@ pub fn run(
     }
     Ok(Times {
         ours: Spread::of(ours),
-        readback: Spread::of(readback_alone),
+        baseline: Spread::of(readback_alone),
         peers: theirs.into_iter().map(|times| (!times.is_empty()).then(|| Spread::of(times))).collect(),
     })
 }
@@ -118,7 +119,7 @@ fn check(team: &mut Team, readback: &Readback, windows: &[Window], expectations:
     plausibility::check(&draws)
 }
 
-fn micros<T>(work: impl FnOnce() -> Result<T>) -> Result<f64> {
+pub fn micros<T>(work: impl FnOnce() -> Result<T>) -> Result<f64> {
     let start = Instant::now();
     std::hint::black_box(work()?);
     Ok(start.elapsed().as_secs_f64() * 1e6)

@@ -3,13 +3,13 @@
 use std::num::NonZeroUsize;
 
 use logit_sampler::bench::{Case, Spread};
-use logit_sampler::wgpu;
+use logit_sampler::{cpu, wgpu};
 
 use crate::race::Times;
 
-/// Each column's heading and width. The peers' columns follow.
+/// Each column's heading and width. The last is the baseline's, and the peers' columns follow.
 const COLUMNS: [(&str, usize); 5] =
-    [("workload", 11), ("vocab", 7), ("batch", 5), ("ours", 22), ("readback alone", 22)];
+    [("workload", 11), ("vocab", 7), ("batch", 5), ("ours", 22), ("", 22)];
 const PEER_WIDTH: usize = 33;
 
 pub fn conditions(adapter: &wgpu::AdapterInfo, threads: NonZeroUsize, cores: NonZeroUsize) -> String {
@@ -31,8 +31,21 @@ pub fn conditions(adapter: &wgpu::AdapterInfo, threads: NonZeroUsize, cores: Non
     )
 }
 
-pub fn heading(peers: &[&str]) -> String {
-    let names = COLUMNS.iter().map(|&(name, _)| name).chain(peers.iter().copied());
+pub fn cpu_conditions(threads: NonZeroUsize) -> String {
+    format!(
+        "Our vectors: {}. Threads on each side: {threads}, with one to a row.\n\
+         Microseconds for a step on f32 rows that are on the host, as the mean over the real rows: median (p10-p90).\n\
+         The floor takes their maximum. The ratio is a peer's median over ours: below 1, the peer is faster.",
+        cpu::Sampler::new().instruction_set()
+    )
+}
+
+pub fn name_of(case: Case) -> String {
+    format!("{} at {} x {}", case.workload.name(), case.batch, case.vocab)
+}
+
+pub fn heading(baseline: &str, peers: &[&str]) -> String {
+    let names = COLUMNS[..4].iter().map(|&(name, _)| name).chain([baseline]).chain(peers.iter().copied());
     let rules = widths().take(COLUMNS.len() + peers.len()).enumerate().map(|(column, width)| match column {
         0 => "-".repeat(width),
         _ => "-".repeat(width - 1) + ":",
@@ -51,7 +64,7 @@ pub fn row(case: Case, times: &Times) -> String {
         case.vocab.to_string(),
         case.batch.to_string(),
         spread(times.ours),
-        spread(times.readback),
+        spread(times.baseline),
     ];
     line(cells.into_iter().chain(times.peers.iter().map(peer)))
 }

@@ -1,0 +1,66 @@
+//! What a step of the CPU back end allocates.
+
+use std::alloc::{GlobalAlloc, System};
+use std::cell::Cell;
+
+use logit_sampler::cpu::{Batch, Sampler, Sequences};
+use logit_sampler::{Breakers, Draft, Dtype, Layout, Mask, Output, Request, Sample, Scored};
+
+thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
+
+struct Counting;
+
+// SAFETY: it leaves the work to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: std::alloc::Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: std::alloc::Layout) {
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static COUNTING: Counting = Counting;
+
+fn vectors_in(samples: &Vec<Sample>) -> usize {
+    let own = |sample: &Sample| {
+        let top = sample.logprobs.as_ref().map_or(0, |logprobs| logprobs.top.capacity());
+        usize::from(top > 0) + usize::from(sample.scores.capacity() > 0) + vectors_in(&sample.accepted)
+    };
+    usize::from(samples.capacity() > 0) + samples.iter().map(own).sum::<usize>()
+}
+
+#[test]
+fn after_the_first_step_only_the_samples_are_allocated() {
+    const VOCAB: u32 = 20_000;
+    let (mut sampler, mut pool) = (Sampler::new(), Sequences::new(1, 400).unwrap());
+    let plain = || Request::new(0).seed(3).auto_step(true);
+    let repeats = plain().repetition_penalty(1.2).dry_multiplier(0.8).dry_breakers(Breakers::new([[7]]).unwrap());
+    let requests = [
+        plain().top_p(0.9).top_logprobs(5).slot(9),
+        plain().top_n_sigma(3.0).top_k(300).typical_p(0.9).eta_cutoff(1e-3).xtc_probability(0.5).dynatemp_range(0.3),
+        plain().mask(Mask::allowing(0..9000)).logit_bias([(9, 1.0), (2, 1.0)]).score(Scored::new([1, 2])),
+        repeats.clone().output(0..500).no_repeat_ngram_size(3).top_logprobs(9).final_logprobs(true),
+        repeats.sequence(pool.create(&[1, 2, 3], &[]).unwrap()).mirostat_tau(8.0),
+        plain().top_k(3).draft(Draft::new([5, 5]).row(0)).top_logprobs(1),
+    ];
+    let (layout, mut tokens, mut values) = (Layout::new(Dtype::F32, 3, VOCAB), [0; 50], vec![0.0; 500]);
+    for step in 0..200 {
+        // The rows go from peaked to flat, so that later steps keep more tokens.
+        let logit = |id: u32| {
+            if id % VOCAB == 5 { 9.0 } else { (id.wrapping_mul(2_654_435_761) >> 22) as f32 / -(step + 1) as f32 }
+        };
+        let logits = Vec::from_iter((0..3 * VOCAB).map(logit));
+        let drawing = Batch::new(&logits, layout, &requests).draft_logits(&logits, layout).tokens(&mut tokens);
+        let sorting = Batch::new(&logits, layout, &requests[..5]).output(Output::SortedTopK(50), &mut values);
+        for batch in [drawing, sorting] {
+            let before = ALLOCATIONS.get();
+            let samples = sampler.run(batch.sequences(&pool)).unwrap();
+            let allocations = ALLOCATIONS.get() - before;
+            assert!(step == 0 || allocations == vectors_in(&samples), "{allocations} at step {step}");
+        }
+    }
+}
