@@ -42,7 +42,9 @@ stage_conformance() {
         return
     fi
     for cases in core decode order history; do
-        ../shared/conformance "../shared/data/$cases.jsonl" "$program"
+        for adapter in llvmpipe cpu; do
+            ../shared/conformance "../shared/data/$cases.jsonl" "$program" --adapter "$adapter"
+        done
     done
 }
 
@@ -56,7 +58,8 @@ stage_older_wgpu() {
 }
 
 stage_drivers() {
-    local check=("$program" check --case "$quick_cases")
+    # By name, so that a missing driver is an error and not a run on the CPU.
+    local check=("$program" check --adapter llvmpipe --case "$quick_cases")
     WGPU_BACKEND=gl "${check[@]}"
 
     # `cargo test` has run at the processor's own width.
@@ -78,7 +81,7 @@ library_tests() {
 stage_newest_mesa() {
     # Cargo starts each test through the runner. The worst arithmetic does not depend on the driver.
     cargo test --tests --config "target.'cfg(all())'.runner = ['$PWD/scripts/mesa.sh', 'lavapipe']" -- \
-        --skip worst_arithmetic --skip kernels::
+        --skip worst_arithmetic --skip kernels:: --skip cpu::
 }
 
 stage_races() (
@@ -138,6 +141,18 @@ stage_js() (
     LOGIT_SAMPLER=$program with_clippy npm test
 )
 
+stage_cross() (
+    conda_environment "$tools/rust-arm" rust=1.94 rust-std-aarch64-unknown-linux-gnu=1.94
+    cd tools/cross
+    cargo fmt --check
+    export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc
+    export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="qemu-aarch64 -L /usr/aarch64-linux-gnu"
+    export CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUSTFLAGS=-Ctarget-feature=+simd128
+    export CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUNNER="node run-wasm.js"
+    PATH=$tools/rust-arm/bin:$PATH cargo run --quiet --locked --target aarch64-unknown-linux-gnu
+    PATH=$tools/rust-wasm/bin:$PATH with_clippy cargo run --quiet --locked --target wasm32-unknown-unknown
+)
+
 stage_installed() (
     checkout=$PWD
     outside=$(mktemp -d)
@@ -178,6 +193,7 @@ stage_lint() (
     # `older_wgpu` lints the other features.
     cargo clippy --locked --workspace --all-targets -- -D warnings
     cargo clippy --locked --no-default-features -- -D warnings
+    cargo clippy --locked --no-default-features --features rayon -- -D warnings
     # With the example, cargo picks the features that clippy has already built.
     RUSTDOCFLAGS=-Dwarnings cargo doc --locked --no-deps --lib --example easy
     cargo fmt --check --manifest-path examples/burn-generate/Cargo.toml

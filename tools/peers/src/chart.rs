@@ -14,7 +14,8 @@ const WIDTH: i32 = 860;
 const LABELS: i32 = 220;
 const TOP: i32 = 84;
 const ROW: i32 = 34;
-const COLORS: [RGBColor; 4] = [RGBColor(0, 114, 178), RGBColor(230, 159, 0), RGBColor(204, 121, 167), RGBColor(110, 110, 110)];
+const COLORS: [RGBColor; 4] =
+    [RGBColor(0, 114, 178), RGBColor(230, 159, 0), RGBColor(204, 121, 167), RGBColor(110, 110, 110)];
 
 fn font(side: HPos) -> TextStyle<'static> {
     TextStyle::from(("sans-serif", 16)).pos(Pos::new(side, VPos::Center))

@@ -8,8 +8,7 @@ use logit_sampler::{cpu, wgpu};
 use crate::race::Times;
 
 /// Each column's heading and width. The last is the baseline's, and the peers' columns follow.
-const COLUMNS: [(&str, usize); 5] =
-    [("workload", 11), ("vocab", 7), ("batch", 5), ("ours", 22), ("", 22)];
+const COLUMNS: [(&str, usize); 5] = [("workload", 11), ("vocab", 7), ("batch", 5), ("ours", 22), ("", 22)];
 const PEER_WIDTH: usize = 33;
 
 pub fn conditions(adapter: &wgpu::AdapterInfo, threads: NonZeroUsize, cores: NonZeroUsize) -> String {
