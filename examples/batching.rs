@@ -1,5 +1,5 @@
 //! Continuous batching: requests join and leave 32 slots, and each step is submitted before the one
-//! before it is read. A fixed table of logits stands in for the model.
+//! before it is read. A fixed table of logits stands in for the model, and a token spells its own id.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -10,6 +10,8 @@ use logit_sampler::*;
 const VOCAB: u32 = 32_000;
 const SLOTS: u32 = 32;
 const CAPACITY: u32 = 64;
+/// It spans two tokens.
+const STOP: &str = "7 1";
 const LAYOUT: Layout = Layout::new(Dtype::F32, 8, VOCAB);
 
 /// What a client asks for.
@@ -18,6 +20,14 @@ struct Task {
     id: usize,
     prompt: Vec<u32>,
     request: Request,
+    stops: StopStrings,
+}
+
+/// What a client gets.
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Reply {
+    tokens: Vec<u32>,
+    text: String,
 }
 
 /// A step that is submitted, and the task and slot of each of its samples.
@@ -70,35 +80,39 @@ impl Server {
         Ok((readback, owners))
     }
 
-    /// Hands out a step's tokens, and frees the slots of the tasks that have finished.
-    fn collect(&mut self, (mut readback, owners): InFlight, outputs: &mut [Vec<u32>]) -> Result<(), Error> {
+    /// Hands out a step's text, and frees the slots of the tasks that have finished.
+    fn collect(&mut self, (mut readback, owners): InFlight, replies: &mut [Reply]) -> Result<(), Error> {
         for (sample, (id, slot)) in readback.wait(Duration::from_secs(60))?.into_iter().zip(owners) {
-            outputs[id].extend(sample.token);
             // The step after its last names it too, by when the slot may be another's.
-            let finished = self.slots[slot].take_if(|task| task.id == id && sample.finish.is_some());
-            finished
-                .and_then(|task| task.request.sequence)
-                .map_or(Ok(()), |sequence| self.sequences.release(sequence))?;
+            let Some(task) = self.slots[slot].as_mut().filter(|task| task.id == id) else { continue };
+            let emitted = task.stops.push(sample.token.map(|token| format!(" {token}")).unwrap_or_default().as_bytes());
+            replies[id].tokens.extend(sample.token);
+            replies[id].text += &emitted.text;
+            if emitted.stop.is_some() || sample.finish.is_some() {
+                replies[id].text += &task.stops.flush();
+                task.request.sequence.map_or(Ok(()), |sequence| self.sequences.release(sequence))?;
+                self.slots[slot] = None;
+            }
         }
         Ok(())
     }
 
-    /// Each task's tokens, by its id, and how long each step took.
-    fn serve(&mut self, tasks: &[Task]) -> Result<(Vec<Vec<u32>>, Vec<Duration>), Error> {
-        let mut outputs = vec![Vec::new(); tasks.iter().map(|task| task.id + 1).max().unwrap_or(0)];
+    /// Each task's reply, by its id, and how long each step took.
+    fn serve(&mut self, tasks: &[Task]) -> Result<(Vec<Reply>, Vec<Duration>), Error> {
+        let mut replies = vec![Reply::default(); tasks.iter().map(|task| task.id + 1).max().unwrap_or(0)];
         let (mut waiting, mut times) = (VecDeque::from(tasks.to_vec()), Vec::new());
         let mut in_flight = self.submit(&mut waiting)?;
         while !in_flight.1.is_empty() || !waiting.is_empty() {
             let start = Instant::now();
             let next = self.submit(&mut waiting)?;
-            self.collect(std::mem::replace(&mut in_flight, next), &mut outputs)?;
+            self.collect(std::mem::replace(&mut in_flight, next), &mut replies)?;
             times.push(start.elapsed());
         }
-        Ok((outputs, times))
+        Ok((replies, times))
     }
 }
 
-fn tasks(count: usize) -> Vec<Task> {
+fn tasks(count: usize) -> Result<Vec<Task>, Error> {
     let task = |id: usize| {
         let plain = Request::new(0).seed(id as u64).auto_step(true).max_tokens(4 + 7 * id as u32 % 23);
         let request = match id % 5 {
@@ -108,15 +122,15 @@ fn tasks(count: usize) -> Vec<Task> {
             3 => plain.top_k(200).frequency_penalty(0.5),
             _ => plain.min_p(0.05),
         };
-        Task { id, prompt: vec![id as u32; 1 + id % 9], request }
+        Ok(Task { id, prompt: vec![id as u32; 1 + id % 9], request, stops: StopStrings::new([STOP])? })
     };
     (0..count).map(task).collect()
 }
 
 fn main() -> Result<(), Error> {
-    let (outputs, mut times) = Server::new()?.serve(&tasks(200))?;
+    let (replies, mut times) = Server::new()?.serve(&tasks(200)?)?;
     times.sort();
-    let tokens: usize = outputs.iter().map(Vec::len).sum();
+    let tokens: usize = replies.iter().map(|reply| reply.tokens.len()).sum();
     println!(
         "{tokens} tokens in {} steps: median {:.1?}, worst {:.1?}",
         times.len(),
@@ -128,12 +142,18 @@ fn main() -> Result<(), Error> {
 
 #[test]
 fn each_request_gets_the_tokens_that_it_would_get_alone() {
-    let (mut server, tasks) = (Server::new().unwrap(), tasks(70));
+    let (mut server, tasks) = (Server::new().unwrap(), tasks(70).unwrap());
     let reserved = (server.sampler.stats(), server.sequences.stats());
     let (together, _) = server.serve(&tasks).unwrap();
     assert_eq!((server.sampler.stats(), server.sequences.stats()), reserved);
+    let mut stopped = 0;
     for task in tasks {
-        assert_eq!(together[task.id].len() as u32, task.request.max_tokens.unwrap());
+        let Reply { tokens, text } = &together[task.id];
+        let spelled = String::from_iter(tokens.iter().map(|token| format!(" {token}")));
+        assert_eq!(spelled.split(STOP).next(), Some(text.as_str()));
+        assert!(tokens.len() as u32 == task.request.max_tokens.unwrap() || spelled.contains(STOP));
+        stopped += usize::from(spelled.contains(STOP));
         assert_eq!(server.serve(std::slice::from_ref(&task)).unwrap().0[task.id], together[task.id]);
     }
+    assert!((5..65).contains(&stopped), "{stopped}");
 }

@@ -20,6 +20,8 @@ pub fn footprint(request: &Request) -> usize {
     let masks: usize = masks.map(|mask| if let Mask::Words(words) = mask { words.len() } else { 0 }).sum();
     let patterns = (request.sequence_bias.iter().map(|(ids, _)| ids))
         .chain(request.bad_words_ids.iter().chain(&request.stop_sequences))
+        .chain(request.forced_tokens.iter().chain(&request.banned_tokens).map(|(_, tokens)| tokens))
+        .chain([&request.thinking_start, &request.thinking_end])
         .chain(request.dry_breakers.iter().flat_map(|breakers| &breakers.0.sequences));
     let patterns: usize = patterns.map(|ids| 8 + 4 * ids.len()).sum();
     let lists = request.prompt.len() + request.output.len() + request.stop_tokens.len() + 2 * request.logit_bias.len();
@@ -49,6 +51,7 @@ pub fn prefixes(request: &Request, vocab: u32) -> Vec<(&'static str, Request)> {
             }
         };
     }
+    add!("guidance", request.guidance().is_some(), guidance_row, guidance_scale);
     add!("allowed", request.mask.is_some(), mask);
     let bans_stops = !request.stop_tokens.is_empty() && request.output.len() < request.min_tokens as usize;
     add!("min_tokens", bans_stops, min_tokens, stop_tokens);
@@ -60,6 +63,11 @@ pub fn prefixes(request: &Request, vocab: u32) -> Vec<(&'static str, Request)> {
     add!("presence_penalty", request.presence_penalty != 0.0, presence_penalty, penalty_window);
     add!("dry", request.dry_reach() > 0, dry_multiplier, dry_base, dry_allowed_length, dry_window, dry_breakers);
     add!("no_repeat_ngram_size", request.no_repeat_ngram_size > 0, no_repeat_ngram_size);
+    let holds_here = |(position, _): &(u32, Vec<u32>)| *position as usize == request.output.len();
+    add!("banned_tokens", request.banned_tokens.iter().any(holds_here), banned_tokens);
+    add!("timestamps", request.timestamp_begin.is_some(), timestamp_begin, timestamp_eot, max_initial_timestamp);
+    add!("thinking_budget", request.thinking_budget.is_some(), thinking_budget, thinking_start, thinking_end);
+    add!("forced_tokens", request.forced_tokens.iter().any(holds_here), forced_tokens);
 
     // XTC is shown even if its coin says no.
     for stage in request.stages_given(vocab, true) {

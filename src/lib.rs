@@ -51,6 +51,8 @@
 //! | The logprobs and ranks of given tokens | [`Scored`] |
 //! | Speculative decoding | [`Draft`] |
 //! | Probabilities, masked logits or a sorted top k on the GPU | [`Output`] |
+//! | Stop strings | [`StopStrings`] |
+//! | No GPU | `cpu::Sampler` |
 //! | What the answer should be | [`reference`](mod@reference) |
 //! | How large anything may be | [`limits`] |
 //!
@@ -60,6 +62,8 @@
 //! |---|---|---|
 //! | `wgpu-31` | yes | The GPU types for wgpu 31, in `wgpu_31` and at the root |
 //! | `wgpu-30`, `wgpu-29` | | The same types for those versions, in `wgpu_30` and `wgpu_29` |
+//! | `cpu` | by `cli` | `cpu`: the same contract for logits in a slice. It needs no wgpu |
+//! | `rayon` | by `cli` | Threads for `cpu` |
 //! | `serde` | by `cli` | `settings`: requests from JSON, and from other engines' files |
 //! | `check` | by `cli` | `check`, the conformance suite |
 //! | `cli` | yes | The `logit-sampler` program |
@@ -94,8 +98,9 @@ mod stages;
 pub mod table;
 
 pub use api::{
-    Breakers, Draft, Dtype, Engine, Error, Feature, Finish, Layout, Lent, Logprobs, Mask, Output, Purpose, Request,
-    Reservation, Sample, Score, Scored, Sequence, SequenceUpdate, Stage, Status, limits, seeded_uniform, stream_seed,
+    Breakers, Draft, Dtype, Emitted, Engine, Error, Feature, Finish, Layout, Lent, Logprobs, Mask, Output, Purpose,
+    Request, Reservation, Sample, Score, Scored, Sequence, SequenceUpdate, Stage, Status, StopStrings, limits,
+    seeded_uniform, stream_seed,
 };
 
 /// The GPU types for one major version of wgpu, from the one source.

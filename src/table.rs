@@ -3,7 +3,7 @@
 
 use half::{bf16, f16};
 
-use crate::{Dtype, Layout};
+use crate::{Dtype, Layout, Request};
 
 /// Rows of one length, whose values `dtype` holds exactly.
 #[derive(Clone, Debug)]
@@ -30,6 +30,12 @@ impl Table {
     /// The rows one after another.
     pub fn layout(&self) -> Layout {
         Layout::new(self.dtype, self.rows.len() as u32, self.rows.first().map_or(0, Vec::len) as u32)
+    }
+
+    /// What the reference takes for a request, at the position after that many drafts. The rows repeat.
+    pub fn rows_of(&self, request: &Request, position: u32) -> Vec<f32> {
+        let rows = [request.row].into_iter().chain(request.guidance_row);
+        rows.flat_map(|row| &self.rows[(row + position) as usize % self.rows.len()]).copied().collect()
     }
 
     /// A storage buffer of [`bytes`](Self::bytes).

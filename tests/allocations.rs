@@ -43,6 +43,7 @@ fn after_the_first_step_only_the_samples_are_allocated() {
         plain().top_p(0.9).top_logprobs(5).slot(9),
         plain().top_n_sigma(3.0).top_k(300).typical_p(0.9).eta_cutoff(1e-3).xtc_probability(0.5).dynatemp_range(0.3),
         plain().mask(Mask::allowing(0..9000)).logit_bias([(9, 1.0), (2, 1.0)]).score(Scored::new([1, 2])),
+        plain().guidance_row(1).guidance_scale(2.0).timestamp_begin(18_000).timestamp_eot(9).top_h(0.5).slot(8),
         repeats.clone().output(0..500).no_repeat_ngram_size(3).top_logprobs(9).final_logprobs(true),
         repeats.sequence(pool.create(&[1, 2, 3], &[]).unwrap()).mirostat_tau(8.0),
         plain().top_k(3).draft(Draft::new([5, 5]).row(0)).top_logprobs(1),
@@ -55,7 +56,7 @@ fn after_the_first_step_only_the_samples_are_allocated() {
         };
         let logits = Vec::from_iter((0..3 * VOCAB).map(logit));
         let drawing = Batch::new(&logits, layout, &requests).draft_logits(&logits, layout).tokens(&mut tokens);
-        let sorting = Batch::new(&logits, layout, &requests[..5]).output(Output::SortedTopK(50), &mut values);
+        let sorting = Batch::new(&logits, layout, &requests[..6]).output(Output::SortedTopK(50), &mut values);
         for batch in [drawing, sorting] {
             let before = ALLOCATIONS.get();
             let samples = sampler.run(batch.sequences(&pool)).unwrap();

@@ -58,15 +58,39 @@ fn its_lengths_count_the_prompt() {
 #[test]
 fn its_forced_and_suppressed_tokens_hold_at_their_positions() {
     let config = r#"{"forced_bos_token_id": 0, "forced_eos_token_id": 2, "max_length": 5, "suppress_tokens": [7], "begin_suppress_tokens": [8]}"#;
-    for (output, forced, banned) in
-        [("[]", Some(0), vec![[7]]), ("[0]", None, vec![[7], [8]]), ("[0, 1, 1]", Some(2), vec![[7]])]
-    {
-        let request = read_with(config, &format!(r#"{{"prompt": [2], "output": {output}}}"#)).unwrap();
-        assert!(
-            request.mask == forced.map(|token| Mask::allowing([token])) && request.bad_words_ids == banned,
-            "{output}"
-        );
+    let request = read_with(config, r#"{"prompt": [2]}"#).unwrap();
+    assert_eq!(generate(request, &[0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 9.0, 8.0, 0.0]), [0, 1, 8, 2]);
+
+    let suppresses_the_end = read(r#"{"eos_token_id": 2, "begin_suppress_tokens": [2]}"#);
+    assert_eq!(generate(suppresses_the_end, &[0.0, 1.0, 9.0, 3.0, 2.0, 0.0, 0.0, 0.0]), [3, 2]);
+    let beats_a_ban =
+        read(r#"{"decoder_start_token_id": 2, "forced_bos_token_id": 0, "suppress_tokens": [0], "max_length": 3}"#);
+    assert_eq!(generate(beats_a_ban, &[9.0, 1.0, 0.0]), [0, 1]);
+}
+
+/// With one request for the whole output.
+fn generate(mut request: Request, logits: &[f32]) -> Vec<u32> {
+    while let Some(token) = reference::sample(logits, &request).unwrap().token {
+        request.output.push(token);
     }
+    request.output
+}
+
+#[test]
+fn whispers_file_gives_its_prompt_or_its_timestamps() {
+    let config = r#"{"decoder_start_token_id": 3, "forced_decoder_ids": [[1, null], [2, 5]], "eos_token_id": 2,
+        "begin_suppress_tokens": [2], "no_timestamps_token_id": 6, "max_initial_timestamp_index": 1, "return_timestamps": false}"#;
+    let plain = read(config);
+    assert_eq!(
+        (plain.forced_tokens, plain.banned_tokens, plain.timestamp_begin),
+        (vec![(1, vec![5])], vec![(2, vec![2])], None)
+    );
+    let timed = read_with(&config.replace("false", "true"), r#"{"prompt": [3, 4, 5]}"#).unwrap();
+    assert_eq!((timed.timestamp_begin, timed.timestamp_eot, timed.max_initial_timestamp), (Some(7), Some(2), Some(1)));
+    assert_eq!((timed.forced_tokens, timed.banned_tokens), (vec![], vec![(0, vec![2])]));
+    assert!(
+        read_with(config, r#"{"timestamp_begin": 7}"#).unwrap_err().to_string().contains("give them as the prompt")
+    );
 }
 
 #[test]

@@ -9,6 +9,9 @@ export interface Request {
   /** Where in the token buffer its token goes, if not at that index. */
   slot?: number;
 
+  /** The unconditional row u. Before every edit, the request's own row c becomes u + `guidanceScale` × (c − u). */
+  guidanceRow?: number;
+  guidanceScale?: number;
   /** Only these tokens may be drawn. */
   allowed?: Ids;
   /** The same, as a grammar engine packs it. */
@@ -38,6 +41,19 @@ export interface Request {
   dryBreakers?: Breakers | readonly Ids[];
   /** Bans each token that would complete an n-gram which the history holds. */
   noRepeatNgramSize?: number;
+  /** Each entry bans its tokens while the output is that long. */
+  bannedTokens?: readonly (readonly [number, number | Ids])[];
+  /** Turns on Whisper's rules for timestamps, which are the ids from this one on. */
+  timestampBegin?: number;
+  /** The end of text. The ids below it are text. */
+  timestampEot?: number;
+  maxInitialTimestamp?: number;
+  /** Each entry forces its token, or one of its tokens, while the output is that long. */
+  forcedTokens?: readonly (readonly [number, number | Ids])[];
+  /** `thinkingEnd` is forced once this many tokens follow an open `thinkingStart`. */
+  thinkingBudget?: number;
+  thinkingStart?: Ids;
+  thinkingEnd?: Ids;
 
   /** The order of the temperature and the filters, or an engine whose order and way with ties to take. */
   order?: Engine | readonly Stage[];
@@ -50,6 +66,8 @@ export interface Request {
   dynatempExponent?: number;
   /** Keeps the logits within this many standard deviations of the highest. */
   topNSigma?: number;
+  /** Of the 100 likeliest tokens, keeps those that make up at most this share of their entropy. */
+  topH?: number;
   /** Keeps this many of the likeliest tokens. */
   topK?: number;
   /** Top-k also keeps every token that equals the k-th. */
@@ -58,6 +76,8 @@ export interface Request {
   topP?: number;
   /** Keeps the tokens at least this likely, relative to the likeliest. */
   minP?: number;
+  /** Keeps the tokens whose probability reaches this times the square of the highest. */
+  topA?: number;
   /** Keeps the tokens whose surprise is nearest the entropy, up to this probability. */
   typicalP?: number;
   /** Drops the tokens less likely than this. */
@@ -103,6 +123,8 @@ export interface Request {
   topLogprobs?: number;
   /** Takes them from the final distribution, not from the raw logits. */
   finalLogprobs?: boolean;
+  /** Takes them from the logits after every edit, and before the temperature and the filters. */
+  editedLogprobs?: boolean;
   /** Asks for the logprobs and ranks of these tokens. Unless it is greedy or has a seed, it then draws nothing. */
   score?: Ids | IdsInBuffer;
 

@@ -5,6 +5,7 @@
 // import edits/mask
 // import edits/patterns
 // import edits/penalties
+// import edits/positions
 // import edits/repeats
 
 @compute @workgroup_size(EDIT_LANES)
@@ -21,9 +22,12 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
         storageBarrier();
         workgroupBarrier();
         if job.stops.min_tokens != 0u {
-            ban_stop_tokens(lane, job, history.output_length + job.draft.position < job.stops.min_tokens, allowed);
+            ban_stop_tokens(lane, job, output_position(job, history) < job.stops.min_tokens, allowed);
         }
 
+        if BANS {
+            ban_by_position(lane, job, history);
+        }
         mark_biases(lane, job);
         mark_penalized(lane, job, history);
         if MATCHES {

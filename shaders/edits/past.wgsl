@@ -5,6 +5,11 @@ fn past_length(job: Job, history: History) -> u32 {
     return history.length + job.draft.position;
 }
 
+// Its own token's place in the output.
+fn output_position(job: Job, history: History) -> u32 {
+    return history.output_length + job.draft.position;
+}
+
 fn draft_token(job: Job, position: u32) -> u32 {
     if has(job.flags, FLAG_BUFFER_DRAFTS) {
         return drafts[job.draft.at + position * job.draft.stride];

@@ -2,10 +2,8 @@
 // import filters/dynamic
 // import filters/shortlist
 // import filters/thresholds
+// import filters/top_h
 // import filters/conclusion
-
-// LANES weights add up within one word.
-const SHORTLIST_ONE = 0x1p24f;
 
 // The survivors, as places in the shortlist.
 struct Places {
@@ -54,10 +52,6 @@ fn weight_before(position: u32, places: Places) -> u32 {
     return before;
 }
 
-fn shortlist_units(amount: f32) -> u32 {
-    return u32(pinned(amount) * SHORTLIST_ONE + 0.5);
-}
-
 // Whether the survivor in this lane may be the first that stays, and whether it stays, under an
 // action that adds up no weights.
 fn vote_on_threshold(lane: u32, job: Job, progress: Progress, action: Action, places: Places, key: u32) -> vec2<bool> {
@@ -67,12 +61,17 @@ fn vote_on_threshold(lane: u32, job: Job, progress: Progress, action: Action, pl
         // The last token that reaches the threshold leads the rest.
         return vec2(lane + 1u == places.end || shortlisted_at((lane + 1u) % LANES).key < lowest_key, true);
     }
+    if TOP_H && action.kind == ACTION_TOP_K {
+        let last = places.start + min(u32(action.value), places.end - places.start) - 1u;
+        let ties_with_last = has(action.flags, ACTION_KEEPS_TIES) && key == shortlisted_at(last).key;
+        return vec2(is_first, lane <= last || ties_with_last);
+    }
     let ties_with_first = has(action.flags, ACTION_KEEPS_TIES) && key == progress.top;
     let passes = action.kind == ACTION_MEASURE || (action.kind != ACTION_FIRST && key >= lowest_key);
     return vec2(is_first, is_first || ties_with_first || passes);
 }
 
-// `first_action` is the one after the top-k that left the shortlist's first `count` tokens.
+// `first_action` is the one after the top-k or top-h that left the shortlist's first `count` tokens.
 fn run_on_shortlist(lane: u32, job: Job, from_progress: Progress, first_action: u32, count: u32) -> Conclusion {
     var progress = from_progress;
     var places = Places(0u, count);
@@ -80,6 +79,11 @@ fn run_on_shortlist(lane: u32, job: Job, from_progress: Progress, first_action: 
     let mine = shortlisted_at(lane);
     for (var ix = first_action; ; ix++) {
         let action = actions[ix];
+        if TOP_H && action.kind == ACTION_TOP_H {
+            let scale = scale_of(action, progress);
+            places.end = places.start + kept_by_top_h(lane, places.start, places.end, scale, action.value);
+            continue;
+        }
         let ballot = &sh_ballots[ix - first_action];
         let survives = lane >= places.start && lane < places.end;
         let first = shortlisted_at(places.start);

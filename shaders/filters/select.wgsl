@@ -50,7 +50,8 @@ fn shortlist_depth(action: Action) -> u32 {
     // Beyond the k-th token, to see where its ties end.
     const TIE_ALLOWANCE = 32u;
     let allowance = select(0u, TIE_ALLOWANCE, has(action.flags, ACTION_KEEPS_TIES));
-    return select(min(u32(action.value) + allowance, LANES), EXACT_HEAD, action.kind == ACTION_TYPICAL_P);
+    let k = select(u32(action.value), TOP_H_TOKENS, TOP_H && action.kind == ACTION_TOP_H);
+    return select(min(k + allowance, LANES), EXACT_HEAD, action.kind == ACTION_TYPICAL_P);
 }
 
 fn advance(lane: u32, job_ix: u32, from_progress: Progress, first_action: u32) -> Conclusion {
@@ -105,7 +106,12 @@ fn advance(lane: u32, job_ix: u32, from_progress: Progress, first_action: u32) -
     }
     var ends_on_shortlist = false;
     if LISTS && is_shortlisted {
-        listed = kept_by_top_k(lane, action, listed);
+        if TOP_H && action.kind == ACTION_TOP_H {
+            listed = kept_by_top_h(lane, 0u, listed, scale_of(action, progress), action.value);
+        }
+        if !TOP_H || action.kind == ACTION_TOP_K {
+            listed = kept_by_top_k(lane, action, listed);
+        }
         let ties_run_on = has(action.flags, ACTION_KEEPS_TIES) && listed == shortlist_depth(action);
         let last = shortlisted_at(listed - 1u);
         progress.band.last = earlier(progress.band.last, rank_if(ties_run_on, all_at(last.key), last));
@@ -146,6 +152,9 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
         atomicStore(&sh_tied, 0u);
         clear_first();
         clear_survey();
+        if TOP_H {
+            clear_top_h();
+        }
         if BRACKETS {
             clear_glimpse();
         }

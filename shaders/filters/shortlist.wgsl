@@ -20,6 +20,13 @@ var<workgroup> sh_hot: atomic<u32>;
 var<workgroup> sh_shortlist_keys: array<atomic<u32>, LANES>;
 var<workgroup> sh_shortlist_ids: array<atomic<u32>, LANES>;
 
+// LANES weights add up within one word.
+const SHORTLIST_ONE = 0x1p24f;
+
+fn shortlist_units(amount: f32) -> u32 {
+    return u32(pinned(amount) * SHORTLIST_ONE + 0.5);
+}
+
 fn shortlisted_at(place: u32) -> Rank {
     return Rank(atomicLoad(&sh_shortlist_keys[place]), atomicLoad(&sh_shortlist_ids[place]));
 }

@@ -1,12 +1,7 @@
 // What the first pass over a row leaves for each chunk: its peak and, if the job asks, its sums,
 // and the peak and weight of the raw logits for logprobs and scores.
-// import shared/scratch_words
+// import filters/careful
 // import source/registers
-
-struct Summary {
-    peak: u32,
-    sums: Sums,
-}
 
 // What is wanted of one view of the row.
 struct Wanted {
@@ -42,33 +37,6 @@ struct Extremes {
     deepest: u32,
 }
 
-// Adds the peak and the count of the quads that have a bit in `quads`.
-fn count_carefully(so_far: Summary, row: Row, chunk: Chunk, quads: u32) -> Summary {
-    var summary = so_far;
-    for (var left = quads; left != 0u; left = without_lowest_bit(left)) {
-        let keys = chunk_tokens(row, chunk, firstTrailingBit(left)).keys;
-        summary.peak = max(summary.peak, max_of(keys));
-        summary.sums.count += sum_of(vec4u(keys != vec4(KEY_NONE)));
-    }
-    return summary;
-}
-
-// Adds their weight and moment.
-fn weigh_carefully(so_far: Summary, row: Row, chunk: Chunk, quads: u32, scale: Scale) -> Summary {
-    var summary = so_far;
-    var infinities = 0u;
-    for (var left = quads; left != 0u; left = without_lowest_bit(left)) {
-        let keys = chunk_tokens(row, chunk, firstTrailingBit(left)).keys;
-        let d = distances(falloff(summary.peak, scale), keys);
-        summary.sums.weight += weight_units(d);
-        summary.sums.moment += moment_units(d);
-        // Beside +inf nothing else counts. Such a chunk is all weighed here.
-        infinities += sum_of(vec4u(keys == vec4(KEY_INF)));
-        summary.sums.count = select(summary.sums.count, infinities, summary.peak == KEY_INF);
-    }
-    return summary;
-}
-
 fn summarize(row: Row, chunk: Chunk, split: Split, quads: Quads, ends: Extremes, wanted: Wanted) -> Summary {
     let has_nan = (ends.peak > KEY_INF) | (ends.deepest > (RAW_NEG_INF | RAW_SLACK));
     let is_odd = has_nan | (split.whole == 0u);
@@ -96,6 +64,16 @@ fn summarize(row: Row, chunk: Chunk, split: Split, quads: Quads, ends: Extremes,
     return summary;
 }
 
+// Returns their peak.
+fn summarize_raw(job: Job, ix: u32, quads: Quads, ends: Extremes) -> u32 {
+    let row = raw_row_of(job);
+    let chunk = open_chunk(row, ix);
+    let raw = summarize(row, chunk, split_of(row, chunk), quads, ends, wanted_at(NATURAL_SCALE, true, false));
+    scratch[job.area.raw_peaks + ix] = raw.peak;
+    scratch[job.area.raw_weights + ix] = raw.sums.weight;
+    return raw.peak;
+}
+
 // A chunk as it was loaded.
 struct Held {
     split: Split,
@@ -104,18 +82,21 @@ struct Held {
 }
 
 fn scan_chunk(job: Job, wanted: Wanted, ix: u32) -> Held {
-    let row = row_of(job);
+    var row = row_of(job);
+    // The overlay of `overrule` comes later.
+    row.edited &= has(job.flags, FLAG_EDITED);
     let chunk = open_chunk(row, ix);
     let split = split_of(row, chunk);
-    let quads = load_chunk(row, ix, split);
+    // Under guidance the raw logits are other values. They go first, so that both need not be held at once.
+    var raw_peak = 0u;
+    if GUIDES && RAW && has(job.flags, FLAG_RAW_SUMMARIES) {
+        let own = load_chunk(raw_row_of(job), ix, split);
+        raw_peak = summarize_raw(job, ix, own, Extremes(peak_of(own), deepest_of(own)));
+    }
+    let quads = load_chunk(row, ix + select(0u, not_before(raw_peak), GUIDES), split);
     let ends = Extremes(peak_of(quads), deepest_of(quads));
-
-    if RAW && has(job.flags, FLAG_RAW_SUMMARIES) {
-        let plain = open_chunk(raw_row_of(job), ix);
-        let at_one = wanted_at(NATURAL_SCALE, true, false);
-        let raw = summarize(raw_row_of(job), plain, split_of(row, plain), quads, ends, at_one);
-        scratch[job.area.raw_peaks + ix] = raw.peak;
-        scratch[job.area.raw_weights + ix] = raw.sums.weight;
+    if RAW && !GUIDES && has(job.flags, FLAG_RAW_SUMMARIES) {
+        summarize_raw(job, ix, quads, ends);
     }
     let allowed = masked(quads, split.quick);
     let summary = summarize(row, chunk, split, allowed, Extremes(peak_of(allowed), ends.deepest), wanted);

@@ -1,6 +1,6 @@
 // What one workgroup learns about a whole row from its chunks' summaries.
+// import scratch
 // import shared/ranks
-// import shared/scratch_quads
 // import shared/weights
 
 // The chunks that one load of four words in every lane covers.

@@ -21,6 +21,8 @@ fn log2_threshold(job: Job, progress: Progress, action: Action) -> f32 {
         log2_weight = action.value;
     } else if action.kind == ACTION_EPSILON_CUTOFF || action.kind == ACTION_XTC {
         log2_weight = times_mass(action.value, mass);
+    } else if action.kind == ACTION_TOP_A {
+        log2_weight = -times_mass(-action.value, mass);
     } else if action.kind == ACTION_ETA_CUTOFF {
         // The entropy is log2(mass) + mean, so the mass cancels out of sqrt(eta) * 2^-entropy.
         log2_weight = min(times_mass(action.value, mass), 0.5 * action.value - progress.totals.mean);

@@ -1,4 +1,4 @@
-// Logprobs and ranks, under the raw logits or under a job's final distribution.
+// Logprobs and ranks, under the raw logits, the edited ones or a job's final distribution.
 // import filters/survey
 // import source/row
 

@@ -6,15 +6,19 @@
 
 var<workgroup> sh_status: atomic<u32>;
 
-fn write_logprobs(lane: u32, job: Job, kept: Kept, view: View, drawn: Rank) {
+fn write_logprobs(lane: u32, job: Job, kept: Kept, edited_mass: f32, view: View, drawn: Rank) {
     // A peak that ties with the band's first token may come before it.
     let champions = champions_of_peaks(lane, view.peaks, view.band.first.key - u32(view.band.first.id != 0u));
     var logs = Logs(kept.top, Scale(kept.scale.exponent, kept.scale.mantissa * LN_2), log(kept.mass));
     var band = view.band;
+    if has(job.flags, FLAG_RAW_LOGPROBS | FLAG_EDITED_LOGPROBS) {
+        logs.top = top_of(max(champions[0].key, champions[1].key));
+        band.last = all_at(lowest_key_beside(logs.top));
+    }
     if has(job.flags, FLAG_RAW_LOGPROBS) {
-        let top = top_of(max(champions[0].key, champions[1].key));
-        logs = raw_logs(lane, job, top);
-        band.last = all_at(lowest_key_beside(top));
+        logs = raw_logs(lane, job, logs.top);
+    } else if has(job.flags, FLAG_EDITED_LOGPROBS) {
+        logs = Logs(logs.top, UNIT_SCALE, log(edited_mass));
     }
     var listed = 0u;
     if job.top_logprobs != 0u {
@@ -45,7 +49,9 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
     }
     if workgroupUniformLoad(&sh_status) == STATUS_OK && has(job.flags, FLAG_LOGPROBS) {
         var view = raw_view(job);
-        if !has(job.flags, FLAG_RAW_LOGPROBS) {
+        if has(job.flags, FLAG_EDITED_LOGPROBS) {
+            view = View(row_of(job), WHOLE_ROW, job.area.peaks);
+        } else if !has(job.flags, FLAG_RAW_LOGPROBS) {
             view = View(row_of(job), kept.band, kept.peaks);
         }
         let token = states[job_ix].token;
@@ -55,7 +61,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
             results[job.logprobs_at + LOGPROBS_RANK + group.x] = before;
         }
         if group.x == 0u {
-            write_logprobs(lane, job, kept, view, drawn);
+            write_logprobs(lane, job, kept, states[job_ix].edited_mass, view, drawn);
         }
     }
 }

@@ -30,12 +30,16 @@ struct Source {
     start: u32,
     dtype: u32,
     of_draft_model: bool,
+    is_guided: bool,
+    guidance: Guidance,
 }
 
 fn source_of(job: Job) -> Source {
-    return Source(job.start, select(DTYPE, job.dtype, DTYPE == DTYPE_ANY), has(job.flags, FLAG_DRAFT_MODEL));
+    let dtype = select(DTYPE, job.dtype, DTYPE == DTYPE_ANY || GUIDES);
+    return Source(job.start, dtype, has(job.flags, FLAG_DRAFT_MODEL), has(job.flags, FLAG_GUIDED), job.guidance);
 }
 
+// Under `GUIDES` a loader has widened them already.
 fn keys_of_raw(source: Source, raw: vec4u) -> vec4u {
-    return keys_of_bits(widen(source.dtype, raw));
+    return keys_of_bits(widen(select(source.dtype, DTYPE_F32, GUIDES), raw));
 }

@@ -27,12 +27,14 @@ struct Chunk {
 }
 
 fn row_of(job: Job) -> Row {
-    let edited = EDITS && has(job.flags, FLAG_EDITED);
+    let edited = EDITS && has(job.flags, FLAG_EDITED | FLAG_OVERRULED);
     return Row(source_of(job), params.vocab / 4u, job.area.overlay, job.area.patches, edited, false);
 }
 
 fn raw_row_of(job: Job) -> Row {
-    return Row(source_of(job), params.vocab / 4u, 0u, 0u, false, true);
+    var source = source_of(job);
+    source.is_guided = false;
+    return Row(source, params.vocab / 4u, 0u, 0u, false, true);
 }
 
 fn open_chunk(row: Row, ix: u32) -> Chunk {

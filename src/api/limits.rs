@@ -4,7 +4,7 @@
 //! its results and a pool of sequences, at 4 bytes a token, must each fit one storage binding,
 //! which is 128 MiB at the default limits. Logits and dense outputs may be as large as a buffer.
 //!
-//! So must one request's rows, and its scratch memory. That bounds its drafts: to 31 at the largest
+//! So must one request's rows, from its own to its `guidance_row`, and its scratch memory. That bounds its drafts: to 31 at the largest
 //! vocabulary in f32, and to about 16 at 262,144 tokens with penalties over a history as long. For more,
 //! use 16-bit logits, a `penalty_window`, or a device with a larger `max_storage_buffer_binding_size`.
 
@@ -38,11 +38,17 @@ pub const MAX_BREAKERS: u32 = 1 << 16;
 /// Entries of a request's `stop_sequences`.
 pub const MAX_STOP_SEQUENCES: u32 = 256;
 
-/// Ids in one entry of any of those four lists.
+/// Ids in one entry of any of those four lists, and in a thinking marker.
 pub const MAX_PATTERN_LENGTH: u32 = 64;
 
 /// A request's `no_repeat_ngram_size`, and its `dry_allowed_length`.
 pub const MAX_REPEAT_LENGTH: u32 = 1024;
+
+/// Entries of a request's `forced_tokens`, and of its `banned_tokens`.
+pub const MAX_POSITIONS: u32 = 1024;
+
+/// Tokens in one entry of either.
+pub const MAX_TOKENS_AT_POSITION: u32 = 256;
 
 /// Tokens that a request scores.
 pub const MAX_SCORED: u32 = 4096;

@@ -3,10 +3,10 @@ use std::str::FromStr;
 
 use super::{Error, Request};
 
-/// Declares each stage with its name, the field that turns it on, the value of that field at
+/// Declares each stage with its number, which never changes, its name, the field that turns it on, the value of that field at
 /// which it does nothing, and the field's greatest value. They stand in the default order.
 macro_rules! stages {
-    ($($stage:ident: $name:literal, $field:ident, off at $off:literal, up to $most:expr;)*) => {
+    ($($stage:ident = $number:literal: $name:literal, $field:ident, off at $off:literal, up to $most:expr;)*) => {
         /// A filter or the temperature, as an entry of [`Request::order`](Request#structfield.order).
         ///
         /// Each works on the renormalised survivors of those before it. The stages before
@@ -14,7 +14,7 @@ macro_rules! stages {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum Stage {
-            $(#[doc = concat!("`", $name, "`: see [`", stringify!($field), "`](Request#structfield.", stringify!($field), ").")] $stage),*
+            $(#[doc = concat!("`", $name, "`: see [`", stringify!($field), "`](Request#structfield.", stringify!($field), ").")] $stage = $number),*
         }
 
         impl Stage {
@@ -44,15 +44,17 @@ macro_rules! stages {
 }
 
 stages! {
-    Temperature: "temperature", temperature, off at 1.0, up to f32::MAX;
-    TopNSigma: "top_n_sigma", top_n_sigma, off at 0.0, up to f32::MAX;
-    TopK: "top_k", top_k, off at 0.0, up to f32::MAX;
-    TopP: "top_p", top_p, off at 1.0, up to 1.0;
-    MinP: "min_p", min_p, off at 0.0, up to 1.0;
-    TypicalP: "typical_p", typical_p, off at 1.0, up to 1.0;
-    EpsilonCutoff: "epsilon_cutoff", epsilon_cutoff, off at 0.0, up to 1.0;
-    EtaCutoff: "eta_cutoff", eta_cutoff, off at 0.0, up to 1.0;
-    Xtc: "xtc", xtc_probability, off at 0.0, up to 1.0;
+    Temperature = 0: "temperature", temperature, off at 1.0, up to f32::MAX;
+    TopNSigma = 1: "top_n_sigma", top_n_sigma, off at 0.0, up to f32::MAX;
+    TopH = 9: "top_h", top_h, off at 0.0, up to 1.0;
+    TopK = 2: "top_k", top_k, off at 0.0, up to f32::MAX;
+    TopP = 3: "top_p", top_p, off at 1.0, up to 1.0;
+    MinP = 4: "min_p", min_p, off at 0.0, up to 1.0;
+    TopA = 10: "top_a", top_a, off at 0.0, up to 1.0;
+    TypicalP = 5: "typical_p", typical_p, off at 1.0, up to 1.0;
+    EpsilonCutoff = 6: "epsilon_cutoff", epsilon_cutoff, off at 0.0, up to 1.0;
+    EtaCutoff = 7: "eta_cutoff", eta_cutoff, off at 0.0, up to 1.0;
+    Xtc = 8: "xtc", xtc_probability, off at 0.0, up to 1.0;
 }
 
 /// The field of a request that turns a stage on. Its least value is zero.
@@ -65,6 +67,9 @@ pub(crate) struct Setting {
 }
 
 impl Stage {
+    /// Top-h looks no further.
+    pub(crate) const TOP_H_TOKENS: u32 = 100;
+
     #[inline]
     pub(crate) fn is_on(self, request: &Request, vocab: u32) -> bool {
         let Setting { value, off, .. } = self.setting(request);

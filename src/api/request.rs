@@ -21,6 +21,11 @@ pub struct Request {
     /// requests of a batch may have one slot. An [`Output`](super::Output) is always in batch order.
     pub slot: Option<u32>,
 
+    /// The unconditional row u of the same logits. Before every edit, the request's own row c becomes
+    /// u + `guidance_scale` × (c − u). With drafts, both rows move on together.
+    pub guidance_row: Option<u32>,
+    /// Any finite value, given together with `guidance_row`. One is off.
+    pub guidance_scale: Option<f32>,
     /// The tokens that are allowed.
     pub mask: Option<Mask>,
     /// (token, value) pairs to add to the logits. Negative infinity bans the token.
@@ -51,6 +56,23 @@ pub struct Request {
     pub dry_breakers: Option<Breakers>,
     /// Bans each token that would complete an n-gram which the history holds. Zero is off.
     pub no_repeat_ngram_size: u32,
+    /// (position, tokens) pairs. The tokens are banned while the output is that long.
+    pub banned_tokens: Vec<(u32, Vec<u32>)>,
+    /// Turns on Whisper's rules for timestamps, which are the ids from this one on.
+    pub timestamp_begin: Option<u32>,
+    /// The end of text, given together with `timestamp_begin`. The ids below it are text.
+    pub timestamp_eot: Option<u32>,
+    /// The first token is at most this many ids past `timestamp_begin`.
+    pub max_initial_timestamp: Option<u32>,
+    /// (position, tokens) pairs. While the output is that long, the tokens are equally likely and no
+    /// other is possible, whatever the row and the edits say.
+    pub forced_tokens: Vec<(u32, Vec<u32>)>,
+    /// Once this many tokens follow a `thinking_start` that no `thinking_end` has closed, that is forced.
+    pub thinking_budget: Option<u32>,
+    /// The ids that open a model's thinking, in the prompt or the output.
+    pub thinking_start: Vec<u32>,
+    /// The ids that close it.
+    pub thinking_end: Vec<u32>,
 
     /// The order of the temperature and the filters, which must list each of them that is on.
     /// [`like`](Self::like) sets another engine's.
@@ -66,6 +88,8 @@ pub struct Request {
     pub dynatemp_exponent: f32,
     /// Keeps the logits within this many standard deviations of the highest. Zero is off.
     pub top_n_sigma: f32,
+    /// Of the 100 likeliest tokens, keeps the most whose terms of the entropy stay within this share of it. Zero is off.
+    pub top_h: f32,
     /// Keeps this many of the likeliest tokens. Zero is off.
     pub top_k: u32,
     /// Top-k also keeps every token that equals the k-th, as in transformers and vLLM. So do the
@@ -75,6 +99,8 @@ pub struct Request {
     pub top_p: f32,
     /// Keeps the tokens at least this likely, relative to the likeliest. Zero is off.
     pub min_p: f32,
+    /// Keeps the tokens whose probability reaches this times the square of the highest. Zero is off.
+    pub top_a: f32,
     /// Keeps the tokens whose surprise is nearest the entropy, up to this probability. One is off.
     pub typical_p: f32,
     /// Drops the tokens less likely than this, but never the first. Zero is off.
@@ -133,6 +159,8 @@ pub struct Request {
     pub top_logprobs: Option<u32>,
     /// Takes logprobs from the final distribution, not from the raw logits.
     pub final_logprobs: bool,
+    /// Takes them from the logits after every edit, and before the temperature and the filters.
+    pub edited_logprobs: bool,
     /// Asks for the logprobs and ranks of these tokens, under the raw logits.
     pub score: Option<Scored>,
 
@@ -152,6 +180,8 @@ impl Request {
         Self {
             row,
             slot: None,
+            guidance_row: None,
+            guidance_scale: None,
             mask: None,
             logit_bias: Vec::new(),
             sequence_bias: Vec::new(),
@@ -166,16 +196,26 @@ impl Request {
             dry_window: None,
             dry_breakers: None,
             no_repeat_ngram_size: 0,
+            banned_tokens: Vec::new(),
+            timestamp_begin: None,
+            timestamp_eot: None,
+            max_initial_timestamp: None,
+            forced_tokens: Vec::new(),
+            thinking_budget: None,
+            thinking_start: Vec::new(),
+            thinking_end: Vec::new(),
             order: None,
             temperature: 1.0,
             temperature_last: false,
             dynatemp_range: 0.0,
             dynatemp_exponent: 1.0,
             top_n_sigma: 0.0,
+            top_h: 0.0,
             top_k: 0,
             keep_ties: false,
             top_p: 1.0,
             min_p: 0.0,
+            top_a: 0.0,
             typical_p: 1.0,
             epsilon_cutoff: 0.0,
             eta_cutoff: 0.0,
@@ -200,6 +240,7 @@ impl Request {
             max_tokens: None,
             top_logprobs: None,
             final_logprobs: false,
+            edited_logprobs: false,
             score: None,
             draft: None,
         }
@@ -218,11 +259,13 @@ impl Request {
 
     /// The request for logits that it has edited already, as an [`Output`](super::Output) holds them.
     ///
-    /// It has no biases, penalties or bans, which would apply twice, and asks for no scores or raw
+    /// It has no guidance, biases, penalties or bans, which would apply twice, and asks for no scores or raw
     /// logprobs, which would not be the model's. `examples/own_processor.rs` shows where those come from.
     #[must_use]
     pub fn after_edits(self) -> Self {
         Self {
+            guidance_row: None,
+            guidance_scale: None,
             logit_bias: Vec::new(),
             sequence_bias: Vec::new(),
             bad_words_ids: Vec::new(),
@@ -231,7 +274,7 @@ impl Request {
             presence_penalty: 0.0,
             dry_multiplier: 0.0,
             no_repeat_ngram_size: 0,
-            top_logprobs: self.top_logprobs.filter(|_| self.final_logprobs),
+            top_logprobs: self.top_logprobs.filter(|_| self.final_logprobs || self.edited_logprobs),
             score: None,
             ..self
         }
@@ -244,14 +287,18 @@ impl Request {
         xtc_probability: f32, xtc_threshold: f32, step: u64, min_tokens: u32, final_logprobs: bool,
         dry_multiplier: f32, dry_base: f32, dry_allowed_length: u32, no_repeat_ngram_size: u32,
         dynatemp_range: f32, dynatemp_exponent: f32, mirostat_eta: f32, stream: u32, auto_step: bool,
+        top_h: f32, top_a: f32, edited_logprobs: bool,
     );
     setters!(optional
         slot: u32, mask: Mask, penalty_window: u32, uniform: f64, seed: u64, drafting: u32,
         sequence: Sequence, max_tokens: u32, top_logprobs: u32, draft: Draft,
         dry_window: u32, dry_breakers: Breakers, mirostat_tau: f32, mirostat_mu: f32, score: Scored,
+        guidance_row: u32, guidance_scale: f32, timestamp_begin: u32, timestamp_eot: u32, max_initial_timestamp: u32,
+        thinking_budget: u32,
     );
     setters!(lists
         logit_bias: (u32, f32), xtc_uniforms: f64, prompt: u32, output: u32, stop_tokens: u32,
         sequence_bias: (Vec<u32>, f32), bad_words_ids: Vec<u32>, stop_sequences: Vec<u32>,
+        banned_tokens: (u32, Vec<u32>), forced_tokens: (u32, Vec<u32>), thinking_start: u32, thinking_end: u32,
     );
 }

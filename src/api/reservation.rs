@@ -23,6 +23,10 @@ pub enum Feature {
     Speculation,
     /// Batches with an [`Output`](super::Output).
     Outputs,
+    /// Tokens that are forced or banned by position, thinking budgets, timestamps and `edited_logprobs`.
+    Rules,
+    /// `guidance_row`. It has a form of its own of most kernels, so it is reserved only if you add it.
+    Guidance,
 }
 
 /// The batches to be ready for, so that none of them has to compile a kernel or create a buffer.
@@ -44,7 +48,7 @@ pub struct Reservation {
     pub vocab: u32,
     /// The most requests in a batch, and the most token slots.
     pub batch: u32,
-    /// What the requests use. It starts as everything.
+    /// What the requests use. It starts as everything but [`Feature::Guidance`].
     pub features: Vec<Feature>,
     /// The most steps that are recorded and not yet done or read. The default is 2.
     pub in_flight: u32,
@@ -52,16 +56,16 @@ pub struct Reservation {
     pub history: u32,
     /// The most drafts of a request. The default is 4.
     pub drafts: u32,
-    /// The most ids in a request's other lists together: biases, patterns, stops and scores. A
+    /// The most ids in a request's other lists together: biases, patterns, rules, stops and scores. A
     /// batch's breakers may have 16 times as many. The default is 1,024.
     pub listed: u32,
 }
 
 impl Reservation {
-    /// Every request, in batches of up to this many.
+    /// Every request without guidance, in batches of up to this many.
     pub fn new(dtype: Dtype, vocab: u32, batch: u32) -> Self {
         use Feature::*;
-        let others = [DynamicTemperature, Mirostat, Edits, Repeats, Logprobs, Scores, Speculation, Outputs];
+        let others = [DynamicTemperature, Mirostat, Edits, Repeats, Logprobs, Scores, Speculation, Outputs, Rules];
         let features = Stage::ALL.iter().copied().map(Filter).chain(others).collect();
         Self { dtype, vocab, batch, features, in_flight: 2, history: 4096, drafts: 4, listed: 1024 }
     }

@@ -2,6 +2,14 @@
 
 use super::{Lists, Mask, Request};
 
+/// What a request's logprobs are those of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum LogprobsOf {
+    Raw,
+    Edited,
+    Final,
+}
+
 impl Request {
     pub(crate) fn is_greedy(&self) -> bool {
         self.temperature == 0.0 && self.dynatemp_range == 0.0
@@ -41,7 +49,7 @@ impl Request {
         if self.dry_multiplier > 0.0 { self.dry_window.unwrap_or(u32::MAX) } else { 0 }
     }
 
-    /// How many of the latest tokens any edit looks at.
+    /// How many of the latest tokens the biases, the penalties and the n-gram ban look at.
     pub(crate) fn edit_reach(&self) -> u32 {
         let patterns = self.sequence_bias.iter().map(|(ids, _)| ids).chain(&self.bad_words_ids);
         let longest = patterns.map(|ids| ids.len() as u32 - 1).max().unwrap_or(0);
@@ -49,10 +57,38 @@ impl Request {
         longest.max(ngrams).max(self.penalty_reach()).max(self.dry_reach())
     }
 
+    /// The unconditional row and the scale, unless guidance is off. A subnormal scale counts as zero.
+    pub(crate) fn guidance(&self) -> Option<(u32, f32)> {
+        let scale = self.guidance_scale.filter(|&scale| scale != 1.0)?;
+        Some((self.guidance_row?, if scale.is_subnormal() { 0.0 } else { scale }))
+    }
+
+    /// Whether it has a rule that comes after every other edit.
+    pub(crate) fn overrules(&self) -> bool {
+        !self.forced_tokens.is_empty() || self.thinking_budget.is_some() || self.timestamp_begin.is_some()
+    }
+
+    /// The output's first token lies before this id.
+    pub(crate) fn initial_timestamps_end(&self, vocab: u32) -> u32 {
+        let latest =
+            self.timestamp_begin.zip(self.max_initial_timestamp).map(|(begin, most)| begin.saturating_add(most));
+        latest.unwrap_or(vocab).min(vocab - 1) + 1
+    }
+
+    pub(crate) fn logprobs_of(&self) -> LogprobsOf {
+        match (self.final_logprobs, self.edited_logprobs) {
+            (true, _) => LogprobsOf::Final,
+            (_, true) => LogprobsOf::Edited,
+            _ => LogprobsOf::Raw,
+        }
+    }
+
     /// As much of the prompt and of the output as some rule looks at.
     pub(crate) fn history_in_reach<'a>(&self, lists: Lists<'a>) -> [&'a [u32]; 2] {
         let last = |tokens: &'a [u32], count: usize| &tokens[tokens.len().saturating_sub(count)..];
-        let reach = self.stop_sequences.iter().map(Vec::len).fold(self.edit_reach().max(1) as usize, usize::max);
+        let reads_all = self.thinking_budget.is_some() || self.timestamp_begin.is_some();
+        let reach = if reads_all { u32::MAX } else { self.edit_reach().max(1) };
+        let reach = self.stop_sequences.iter().map(Vec::len).fold(reach as usize, usize::max);
         let output = last(lists.output, reach);
         [last(lists.prompt, reach - output.len()), output]
     }

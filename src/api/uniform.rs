@@ -80,13 +80,15 @@ impl Uniforms<'_> {
 
     /// The drafter's uniform, if the verifier must draw this position's draft again. That is where
     /// the draft model's distribution rests on what a drafter need not have known: the earlier
-    /// drafts, or the masks of a [`Draft`](super::Draft).
+    /// drafts, the masks of a [`Draft`](super::Draft), or that its logits get no guidance here.
     pub fn redraft(self, position: u32) -> Option<f64> {
         let request = self.request;
         let draft = request.draft.as_ref().filter(|draft| draft.uniforms.is_empty() && request.uniform.is_none())?;
-        let reads_drafts = request.edit_reach() > 0 || (request.min_tokens > 0 && !request.stop_tokens.is_empty());
-        let may_differ = !request.is_greedy() && (!draft.masks.is_empty() || (position > 0 && reads_drafts));
-        self.seeded(Purpose::Draft, position).filter(|_| may_differ)
+        let counts_output =
+            (request.min_tokens > 0 && !request.stop_tokens.is_empty()) || !request.banned_tokens.is_empty();
+        let reads_drafts = request.edit_reach() > 0 || counts_output || request.overrules();
+        let may_differ = !draft.masks.is_empty() || request.guidance().is_some() || (position > 0 && reads_drafts);
+        self.seeded(Purpose::Draft, position).filter(|_| may_differ && !request.is_greedy())
     }
 
     /// Drafting and verifying toss the same coin, so that both see one draft distribution.

@@ -71,6 +71,10 @@ impl Rules {
         self.order(request, vocab)?;
         self.edits(request, lists, vocab)?;
         self.matches(request, vocab)?;
+        self.guidance(request)?;
+        self.timestamps(request, vocab)?;
+        self.positions(request, vocab)?;
+        self.thinking(request, vocab)?;
         self.mirostat(request)?;
         self.scores(request, vocab)?;
 
@@ -133,6 +137,8 @@ impl Rules {
         {
             self.require(value.is_finite(), field, value, "finite")?;
         }
+        let has_one_kind = !(request.final_logprobs && request.edited_logprobs);
+        self.require(has_one_kind, "edited_logprobs", "set", "unset beside final_logprobs")?;
         self.count("top_logprobs", request.top_logprobs.unwrap_or(0) as usize, MAX_TOP_LOGPROBS)
     }
 
@@ -181,6 +187,58 @@ impl Rules {
         self.at_least("dry_base", request.dry_base, 1.0)?;
         self.count("dry_allowed_length", request.dry_allowed_length as usize, MAX_REPEAT_LENGTH)?;
         self.count("no_repeat_ngram_size", request.no_repeat_ngram_size as usize, MAX_REPEAT_LENGTH)
+    }
+
+    fn given_with<T, U>(
+        self,
+        (field, own): (&'static str, Option<T>),
+        (other, theirs): (&str, Option<U>),
+    ) -> Result<(), Error> {
+        self.require(own.is_some() || theirs.is_none(), field, "missing", format_args!("given beside {other}"))
+    }
+
+    fn guidance(self, request: &Request) -> Result<(), Error> {
+        let (row, scale) = (("guidance_row", request.guidance_row), ("guidance_scale", request.guidance_scale));
+        self.given_with(row, scale)?;
+        self.given_with(scale, row)?;
+        let scale = request.guidance_scale.unwrap_or(1.0);
+        self.require(scale.is_finite(), "guidance_scale", scale, "finite")
+    }
+
+    fn timestamps(self, request: &Request, vocab: u32) -> Result<(), Error> {
+        let (begin, eot) = (("timestamp_begin", request.timestamp_begin), ("timestamp_eot", request.timestamp_eot));
+        self.given_with(begin, eot)?;
+        self.given_with(eot, begin)?;
+        self.given_with(begin, ("max_initial_timestamp", request.max_initial_timestamp))?;
+        let Some((begin, eot)) = request.timestamp_begin.zip(request.timestamp_eot) else { return Ok(()) };
+        self.tokens("timestamp_begin", [begin].into_iter(), vocab)?;
+        self.require(eot < begin, "timestamp_eot", eot, format_args!("below timestamp_begin, {begin}"))
+    }
+
+    fn positions(self, request: &Request, vocab: u32) -> Result<(), Error> {
+        for (field, entries) in [("forced_tokens", &request.forced_tokens), ("banned_tokens", &request.banned_tokens)] {
+            self.length(field, entries.len(), MAX_POSITIONS)?;
+            for (nth, (position, tokens)) in entries.iter().enumerate() {
+                let is_new = entries[..nth].iter().all(|(earlier, _)| earlier != position);
+                self.require(is_new, field, format_args!("given position {position} twice"), "given each once")?;
+                self.some_tokens(field, tokens, MAX_TOKENS_AT_POSITION)?;
+                self.tokens(field, tokens.iter().copied(), vocab)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn some_tokens(self, field: &'static str, tokens: &[u32], most: u32) -> Result<(), Error> {
+        let fits = (1..=most as usize).contains(&tokens.len());
+        self.require(fits, field, format_args!("given {} ids", tokens.len()), format_args!("given 1 to {most}"))
+    }
+
+    fn thinking(self, request: &Request, vocab: u32) -> Result<(), Error> {
+        if request.thinking_budget.is_some() {
+            self.some_tokens("thinking_start", &request.thinking_start, MAX_PATTERN_LENGTH)?;
+            self.some_tokens("thinking_end", &request.thinking_end, MAX_PATTERN_LENGTH)?;
+        }
+        self.tokens("thinking_end", request.thinking_end.iter().copied(), vocab)
     }
 
     fn mirostat(self, request: &Request) -> Result<(), Error> {

@@ -124,7 +124,7 @@ impl Problem {
 
     fn check(&self, request: &Request, sample: &Sample) -> Result<(), Box<dyn std::error::Error>> {
         let Some(first) = request.draft.as_ref().and_then(|draft| draft.row) else {
-            return Ok(reference::judge(self.row(request.row), request, sample)?);
+            return Ok(reference::judge(&self.table.rows_of(request, 0), request, sample)?);
         };
         let target: Vec<&[f32]> = (0..=DRAFTS).map(|position| self.row(request.row + position)).collect();
         let expected = reference::verify(&target, DraftRows::Logits(&self.draft_rows(first)), request)?;

@@ -24,6 +24,9 @@ pub enum Workload {
     Dynatemp,
     Score,
     WideTopK,
+    Guidance,
+    Timestamps,
+    Thinking,
     /// The user's own, which a [`Rig`](super::Rig) holds.
     Settings,
 }
@@ -35,7 +38,7 @@ const HISTORY: u64 = 1024;
 
 impl Workload {
     /// `Mixed` takes the first six in turn.
-    pub const ALL: [Self; 21] = [
+    pub const ALL: [Self; 24] = [
         Greedy,
         Temperature,
         TopKTopP,
@@ -57,6 +60,9 @@ impl Workload {
         Dynatemp,
         Score,
         WideTopK,
+        Guidance,
+        Timestamps,
+        Thinking,
     ];
 
     pub fn name(self) -> &'static str {
@@ -82,13 +88,20 @@ impl Workload {
             Dynatemp => "dynatemp",
             Score => "score",
             WideTopK => "wide-top-k",
+            Guidance => "guidance",
+            Timestamps => "timestamps",
+            Thinking => "thinking",
             Settings => "settings",
         }
     }
 
-    /// The rows that one request reads, the draft model's included.
+    /// The rows that one request reads, the draft model's and the unconditional one included.
     pub fn rows_per_request(self) -> u32 {
-        if self == Speculative { 2 * DRAFTS + 1 } else { 1 }
+        match self {
+            Speculative => 2 * DRAFTS + 1,
+            Guidance => 2,
+            _ => 1,
+        }
     }
 
     /// The request at `index` of a batch. A speculative one is still without its draft tokens.
@@ -116,6 +129,9 @@ impl Workload {
             Dry => {
                 TopKTopP.request(index, vocab).output(phrases(index, vocab)).dry_multiplier(0.8).no_repeat_ngram_size(4)
             }
+            Guidance => TopKTopP.request(2 * index, vocab).guidance_row(2 * index + 1).guidance_scale(3.0),
+            Timestamps => timestamps(TopKTopP.request(index, vocab), vocab),
+            Thinking => thinking(TopKTopP.request(index, vocab), vocab),
             Mirostat => plain.mirostat_tau(5.0),
             Dynatemp => plain.dynatemp_range(0.5).min_p(0.05),
             Score => Request::new(index).score(Scored::new([word(index, 0, vocab)])),
@@ -153,4 +169,18 @@ fn serving(request: Request, vocab: u32) -> Request {
         .frequency_penalty(0.1)
         .presence_penalty(0.1)
         .top_logprobs(5)
+}
+
+/// Whisper has 1,501 timestamps, and about a hundred other ids before them that are no text.
+fn timestamps(request: Request, vocab: u32) -> Request {
+    let (row, begin) = (request.row, vocab - 1501.min(vocab / 2));
+    let (eot, rules) = (begin.saturating_sub(107), request.timestamp_begin(begin));
+    rules.timestamp_eot(eot).output([begin].into_iter().chain((0..20).map(|index| word(row, index, eot.max(1)))))
+}
+
+/// A thought of 1,024 tokens that is still within its budget, and a token that is forced later.
+fn thinking(request: Request, vocab: u32) -> Request {
+    let (row, last) = (request.row, vocab - 1);
+    let marked = request.prompt([vocab]).thinking_start([vocab]).thinking_end([last; 2]).thinking_budget(4096);
+    marked.output((0..HISTORY).map(|index| word(row, index, vocab))).forced_tokens([(5000, vec![last])])
 }

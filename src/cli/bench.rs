@@ -22,7 +22,8 @@ use crate::{logits, plots, text};
 #[derive(clap::Args)]
 #[command(after_help = "With no workload, size, logits or settings of yours, it sweeps the first eight workloads \
                         over batches of 1 and 64, vocabularies of 32,000 and 151,936, and f32 and f16. \
-                        Then it takes three over a codebook's shape, 1,024 x 2,048.")]
+                        Then it takes three over a codebook's shape, 1,024 x 2,048, and timestamps and guidance \
+                        over the shapes of Whisper and MusicGen.")]
 pub struct Arguments {
     /// What to ask of each row [default: your settings, or else all]
     #[arg(long, value_delimiter = ',', value_parser = one_of(&Workload::ALL, |workload| workload.name()))]
@@ -115,6 +116,8 @@ impl Arguments {
         if sweeps {
             let codebook = |workload| Case { workload, batch: 1024, vocab: 2048, dtype };
             cases.extend([Workload::TopKTopP, Workload::TopP, Workload::WideTopK].map(codebook));
+            let whisper = Case { workload: Workload::Timestamps, batch: 16, vocab: 51_865, dtype };
+            cases.extend([whisper, Case { batch: 32, ..codebook(Workload::Guidance) }]);
         }
         cases
     }

@@ -45,7 +45,8 @@ impl Histogram {
         draws: u32,
         names: &Names,
     ) -> Result<(Self, Sample)> {
-        let mut counts = vec![0; logits.len()];
+        let expected = expected(logits, request)?;
+        let mut counts = vec![0; expected.len()];
         let mut batch = vec![request.clone(); (session.load_of(request).recip() as u32).clamp(1, draws) as usize];
         let mut samples = Vec::new();
         for first in (0..draws).step_by(batch.len()) {
@@ -56,7 +57,7 @@ impl Histogram {
         }
         let last = samples.pop().expect("at least one draw");
 
-        let mut bins = Vec::from_iter((0..).zip(counts).zip(expected(logits, request)?));
+        let mut bins = Vec::from_iter((0..).zip(counts).zip(expected));
         bins.sort_by(|(_, a), (_, b)| b.total_cmp(a));
         let shown = bins
             .into_iter()

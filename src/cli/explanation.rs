@@ -87,8 +87,10 @@ impl Explanation {
                 session.output(Output::MaskedLogits, &so_far)?.iter().map(|&logit| logit > f32::NEG_INFINITY),
             );
             if sample.status != Status::Nan {
-                let dropped = removed_by.iter_mut().zip(&is_kept).filter(|(by, is_kept)| by.is_none() && !**is_kept);
-                dropped.for_each(|(by, _)| *by = Some(stage));
+                // A forced token comes back, whatever had removed it.
+                for (by, &is_kept) in removed_by.iter_mut().zip(&is_kept) {
+                    *by = (!is_kept).then(|| by.unwrap_or(stage));
+                }
             }
             let distribution = (sample.status == Status::Ok).then_some(probabilities);
             if stages.is_empty() {

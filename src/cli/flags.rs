@@ -11,6 +11,8 @@ enum Shape {
     Many(&'static str),
     /// The flag is repeated for each entry, whose ids are between commas.
     Entries(&'static str),
+    /// The flag is repeated for each position, whose ids follow it.
+    Positions,
 }
 
 use Shape::*;
@@ -18,6 +20,8 @@ use Shape::*;
 #[rustfmt::skip]
 const FLAGS: &[(&str, Shape, &str)] = &[
     ("row", One("N"), "Only this row [default: every row]"),
+    ("guidance_row", One("N"), "The unconditional row u. The request's own row c becomes u + scale (c - u)"),
+    ("guidance_scale", One("G"), "That scale; 1 is off"),
     ("order", One("STAGES"), "The stages in order, such as top_k,min_p,temperature; or an engine's name"),
     ("temperature", One("T"), "0 is greedy [default: 1]"),
     ("dynatemp_range", One("R"), "Let the temperature move this far either way, with the entropy"),
@@ -25,6 +29,8 @@ const FLAGS: &[(&str, Shape, &str)] = &[
     ("top_k", One("K"), "Keep the k likeliest tokens; 0 or -1 is off"),
     ("top_p", One("P"), "Keep the fewest tokens whose probability reaches p"),
     ("min_p", One("P"), "Keep tokens at least this likely, relative to the likeliest"),
+    ("top_a", One("A"), "Keep tokens whose probability reaches a times the square of the highest"),
+    ("top_h", One("H"), "Of the first 100 tokens, keep those that make up at most this share of their entropy"),
     ("keep_ties", Switch, "Top-k also keeps tokens that equal the k-th"),
     ("temperature_last", Switch, "Move the temperature to the end of the default order"),
     ("top_n_sigma", One("N"), "Keep logits within n standard deviations of the highest; 0 or -1 is off"),
@@ -58,6 +64,14 @@ const FLAGS: &[(&str, Shape, &str)] = &[
     ("dry_window", One("N"), "DRY looks at the last N tokens; -1 is all of them"),
     ("dry_breakers", Entries("IDS"), "No repetition reaches back past these tokens"),
     ("no_repeat_ngram_size", One("N"), "Ban each token that would repeat an n-gram"),
+    ("banned_tokens", Positions, "Ban these tokens while the output is this long"),
+    ("forced_tokens", Positions, "Force this token, or one of these, while the output is this long"),
+    ("thinking_budget", One("N"), "Force --thinking-end once N tokens follow --thinking-start; -1 is never"),
+    ("thinking_start", Many("IDS"), "The marker that opens the thinking"),
+    ("thinking_end", Many("IDS"), "The marker that closes it"),
+    ("timestamp_begin", One("ID"), "Follow Whisper's rules, with timestamps from this id on"),
+    ("timestamp_eot", One("ID"), "The end of text, below which the ids are text"),
+    ("max_initial_timestamp", One("N"), "The first token is at most N ids past --timestamp-begin"),
     ("stop_tokens", Many("IDS"), "Finish on any of these tokens"),
     ("stop_sequences", Entries("IDS"), "Finish when the output ends with these tokens"),
     ("min_tokens", One("N"), "Do not stop before the output has N tokens"),
@@ -65,6 +79,7 @@ const FLAGS: &[(&str, Shape, &str)] = &[
     ("score", Many("IDS"), "Report the logprob and rank of these tokens"),
     ("top_logprobs", One("N"), "Report the token's logprob and rank, and the top N logprobs"),
     ("final_logprobs", Switch, "Take logprobs from the final distribution, not from the raw logits"),
+    ("edited_logprobs", Switch, "Take them from the logits after the edits, and before the temperature and filters"),
     ("draft_tokens", Many("IDS"), "Verify these drafts; n of them read n + 1 rows"),
     ("draft_row", One("N"), "The first of their n rows in --draft-logits or --draft-probabilities"),
     ("draft_uniforms", Many("US"), "The uniforms that accept the drafts [default: from the seed]"),
@@ -92,6 +107,7 @@ fn argument(&(key, shape, help): &(&'static str, Shape, &'static str)) -> Arg {
         Switch => flag.action(ArgAction::SetTrue),
         One(name) => flag.value_name(name).allow_hyphen_values(true),
         Many(name) => flag.value_name(name).action(ArgAction::Append).allow_hyphen_values(true),
+        Positions => argument(&(key, Entries("POSITION:IDS"), help)),
         Entries(name) => flag
             .value_name(name)
             .action(ArgAction::Append)
@@ -116,6 +132,13 @@ fn value(shape: Shape, matches: &ArgMatches, key: &str) -> Option<Value> {
         Switch => matches.get_flag(key).then_some(json!(true)),
         One(_) => matches.get_one::<String>(key).map(|text| json!(text)),
         Many(_) => Some(matches.get_many::<String>(key)?.flat_map(|list| items(list)).map(entry).collect()),
+        Positions => {
+            let at = |text: &String| {
+                text.split_once([':', '='])
+                    .map_or(json!(text), |(position, ids)| json!([position, Vec::from_iter(items(ids))]))
+            };
+            Some(matches.get_many::<String>(key)?.map(at).collect())
+        }
         Entries(_) => Some(matches.get_many::<String>(key)?.map(|text| entry(text)).collect()),
     }
 }

@@ -76,7 +76,7 @@ impl Input {
         there.mask = there.draft.take().and_then(|draft| draft.masks.into_iter().nth(position)).or(there.mask);
         there.output.extend(sample.tokens());
         there.xtc_uniforms.truncate(1);
-        let edited = reference::distribution(&self.table.rows[request.row as usize + position], &there).ok()?.logits;
+        let edited = reference::distribution(&self.table.rows_of(request, position as u32), &there).ok()?.logits;
         edited.iter().position(|logit| logit.is_nan()).map(|id| self.names.token(id as u32))
     }
 }

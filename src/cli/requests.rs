@@ -164,6 +164,7 @@ impl Requests {
             Ok(())
         };
         within("row", request.row, drafts + 1, rows)?;
+        request.guidance_row.map_or(Ok(()), |row| within("guidance_row", row, drafts + 1, rows))?;
         if let Some(draft) = request.draft.as_mut().filter(|_| drafts > 0) {
             ensure!(
                 draft.row.is_none() || self.draft_rows.is_some(),

@@ -65,7 +65,7 @@ fn draw_often(input: &Input, draws: u32, json: bool, adapter: Option<&str>, out:
     for entry in input.requests.iter() {
         let (request, replay) = entry?;
         let (mut histogram, last) =
-            Histogram::new(&mut session, &input.table.rows[request.row as usize], &request, draws, &input.names)?;
+            Histogram::new(&mut session, &input.table.rows_of(&request, 0), &request, draws, &input.names)?;
         (histogram.replay, histogram.nan_token) = (replay, input.nan_token(&request, &last));
         all_well &= !has_failed(last.status);
         if json { text::json_line(out, &histogram) } else { histogram.print(out, &input.names) }?;

@@ -1,7 +1,8 @@
 //! Finds where rank order first reaches a count or a mass, without sorting.
 
 use super::passes::{
-    Band, CHUNK, LANES, Level, List, Scanned, Split, Weights, gather, gather_weighted, probe, split_at,
+    Band, CHUNK, LANES, Level, List, Scanned, Split, Weights, gather, gather_weighted, just_above, just_below, probe,
+    split_at,
 };
 
 /// With fewer chunks, the peaks save nothing.
@@ -30,8 +31,7 @@ pub fn around_the_best(from: Scanned<'_>, count: u32, spare: &mut List) -> Optio
 
 /// The first `count` tokens.
 pub fn by_count(from: Scanned<'_>, count: u32, spare: &mut List) -> Band {
-    let near = around_the_best(from, count, spare).unwrap_or(Band::ALL);
-    gather(from, near, spare);
+    gather(from, Band::ALL, spare);
     search(from.level, spare, false, count.into())
 }
 
@@ -48,13 +48,16 @@ pub fn by_mass(from: Scanned<'_>, weights: &Weights, goal: f64, spare: &mut List
     if from.row.chunks() >= PROBE_STRIDE * FEWEST_PROBES {
         let tail = weights.mass - goal;
         [low, high] = [tail / PROBE_MARGIN, tail * PROBE_MARGIN].map(|tail| estimate(from, weights, tail, spare));
+        // Two searches round differently.
+        low = low.min(high);
     }
-    let mut list = |bracket: (f32, f32)| gather_weighted(from, &weights.tokens, bracket, spare);
-    let mut before = list((low.min(high), high));
-    if before >= goal {
-        before = list((high.next_up(), f32::INFINITY));
-    } else if before + mass_of(from.level, spare) < goal && low > f32::MIN {
-        before = gather_weighted(from, &weights.tokens, (f32::MIN, low.min(high)), spare);
+    let list = |low: f32, high: f32, spare: &mut List| gather_weighted(from, &weights.tokens, (low, high), spare);
+    let mut before = list(low, high, spare);
+    let (cut_is_above, cut_is_below) = (before >= goal, before + mass_of(from.level, spare) < goal);
+    if cut_is_above {
+        before = list(just_above(high), f32::INFINITY, spare);
+    } else if cut_is_below && low > f32::MIN {
+        before = list(f32::MIN, low, spare);
     }
     search(from.level, spare, true, goal - before)
 }
@@ -71,7 +74,8 @@ fn mass_of(level: Level, list: &List) -> f64 {
     split_at(level, list, true, f32::NEG_INFINITY).above
 }
 
-/// Quickselect, by weight or by number. It uses the list up.
+/// Quickselect, by weight or by number. It uses the list up. The band holds for the row that the list
+/// came from only if the list has all of that row's ties with each of its tokens.
 fn search(level: Level, list: &mut List, weighted: bool, goal: f64) -> Band {
     // A goal of nothing still takes a token.
     let mut goal = goal.max(f64::MIN_POSITIVE);
@@ -83,13 +87,13 @@ fn search(level: Level, list: &mut List, weighted: bool, goal: f64) -> Band {
         let Split { above, tied, ties } = split_at(level, list, weighted, pivot);
         let len = list.logits().len();
         if above >= goal {
-            list.retain(level, Band::down_to(pivot.next_up()));
+            list.retain(level, Band::down_to(just_above(pivot)));
         } else if above + tied >= goal {
             let needed = ((goal - above) / (tied / f64::from(ties))).ceil() as u32;
             return Band { kept_ties: if needed < ties { needed.max(1) } else { u32::MAX }, ..Band::down_to(pivot) };
         } else {
             goal -= above + tied;
-            list.retain(level, Band::between(f32::MIN, pivot.next_down()));
+            list.retain(level, Band::between(f32::MIN, just_below(pivot)));
         }
         pivot = match list.logits() {
             // The goal is out of reach, if only by rounding.

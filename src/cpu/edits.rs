@@ -1,16 +1,19 @@
-//! The mask, the biases, the penalties and the bans, on a copy of the row.
+//! Guidance, the mask, the biases, the penalties and the bans, on a copy of the row.
 
 use std::hint::select_unpredictable;
 
 use super::history::History;
-use super::passes::{Buffer, Level, Row, copy_allowed};
+use super::passes::{Buffer, Level, Peaks, Row, copy_allowed, guide};
 use super::repeats::for_each_match;
+use super::rules;
 use crate::Request;
 
 /// What edits one position of a request.
 #[derive(Clone, Copy)]
 pub struct Edits<'a> {
     pub request: &'a Request,
+    /// The unconditional row, and the scale.
+    pub guidance: Option<(Row<'a>, f32)>,
     pub mask: Option<&'a [u32]>,
     pub logit_bias: &'a [(u32, f32)],
 }
@@ -18,22 +21,41 @@ pub struct Edits<'a> {
 #[derive(Debug, Default)]
 pub struct Editor {
     logits: Buffer<f32>,
+    guided: Buffer<f32>,
     marks: TokenMarks,
+    peaks: Peaks,
 }
 
 impl Editor {
     pub fn new(vocab: usize) -> Self {
         let marks = Buffer::new(vocab);
-        Self { logits: Buffer::new(vocab), marks: TokenMarks { marked: Buffer::new(marks.len()), marks, count: 0 } }
+        Self {
+            logits: Buffer::new(vocab),
+            guided: Buffer::new(vocab),
+            peaks: Peaks::new(vocab),
+            marks: TokenMarks { marked: Buffer::new(marks.len()), marks, count: 0 },
+        }
     }
 
     /// A row that no edit touches is not copied.
-    pub fn edit<'a>(&'a mut self, level: Level, raw: Row<'a>, edits: Edits<'_>, history: &mut History) -> Row<'a> {
-        let Edits { request, mask, logit_bias } = edits;
+    pub fn edit<'a>(&'a mut self, level: Level, mut raw: Row<'a>, edits: Edits<'_>, history: &mut History) -> Row<'a> {
+        let Edits { request, guidance, mask, logit_bias } = edits;
+        if let Some(forced) = rules::forced(request, history) {
+            let logits = &mut self.logits[..raw.len()];
+            logits.fill(f32::NEG_INFINITY);
+            forced.iter().for_each(|&token| logits[token as usize] = 0.0);
+            return Row::F32(logits);
+        }
+        if let Some((unconditional, scale)) = guidance {
+            guide(level, raw, unconditional, scale, &mut self.guided);
+            raw = Row::F32(&self.guided[..raw.len()]);
+        }
+        let banned = request.banned_tokens.iter().find(|(position, _)| *position as usize == history.output_length());
         let bans_stops = history.output_length() < request.min_tokens as usize && !request.stop_tokens.is_empty();
         let reads_history = request.edit_reach() > 0 && !history.tokens().is_empty();
         let has_biases = logit_bias.len() + request.sequence_bias.len() + request.bad_words_ids.len() > 0;
-        if mask.is_none() && !bans_stops && !reads_history && !has_biases {
+        let bans = mask.is_some() || bans_stops || banned.is_some() || request.timestamp_begin.is_some();
+        if !bans && !reads_history && !has_biases {
             return raw;
         }
 
@@ -47,6 +69,8 @@ impl Editor {
         row.penalize(request, history, marks);
         row.penalize_repeats(request, history.tokens(), marks);
         row.ban_ngrams(request.no_repeat_ngram_size as usize, history.tokens());
+        banned.iter().flat_map(|(_, tokens)| tokens).for_each(|&token| row.ban(token));
+        rules::follow_timestamps(level, request, history, row.0, &mut self.peaks);
         Row::F32(row.0)
     }
 
@@ -54,7 +78,7 @@ impl Editor {
     pub fn without_nans(&mut self, level: Level, raw: Row<'_>) -> Row<'_> {
         copy_allowed(level, raw, None, &mut self.logits);
         let logits = &mut self.logits[..raw.len()];
-        logits.iter_mut().for_each(|logit| *logit = logit.max(f32::NEG_INFINITY));
+        logits.iter_mut().for_each(|logit| *logit = if logit.is_nan() { f32::NEG_INFINITY } else { *logit });
         Row::F32(logits)
     }
 }

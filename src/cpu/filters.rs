@@ -2,7 +2,7 @@
 
 use std::f64::consts::LN_2;
 
-use libm::{exp, log, pow};
+use libm::{exp, log, log1p, pow};
 
 use super::cut;
 use super::passes::{Band, Row, gap_sums, gather, nearness, scan};
@@ -59,9 +59,14 @@ impl Filters<'_, '_> {
             Stage::Temperature => self.heat(),
             Stage::TopNSigma | Stage::MinP if self.survivors.top() == f32::INFINITY => {}
             Stage::TopNSigma => self.top_n_sigma(value),
+            Stage::TopH => self.top_h(value),
             Stage::TopK => self.survivors.keep_best(self.request.top_k, keep_ties),
             Stage::TopP => self.top_p(value),
             Stage::MinP => self.survivors.narrow(Band::down_to(self.lowest_reaching(log(value * REACH)))),
+            Stage::TopA => {
+                let log_weight = log(value * REACH) - self.log_mass();
+                self.survivors.narrow(Band::down_to(self.lowest_reaching(log_weight)));
+            }
             Stage::TypicalP => self.typical_p(value),
             Stage::EpsilonCutoff => self.keep_likely(log(value), keep_ties),
             Stage::EtaCutoff => {
@@ -121,6 +126,28 @@ impl Filters<'_, '_> {
         let deviation = (squares / count - (gaps / count) * (gaps / count)).max(0.0).sqrt();
         let lowest = self.survivors.heat(1.0).lowest_reaching(-sigmas * deviation / REACH);
         self.survivors.narrow(Band::down_to(lowest));
+    }
+
+    fn top_h(&mut self, share: f64) {
+        self.survivors.keep_best(Stage::TOP_H_TOKENS, false);
+        let (heat, mut gaps, mut count) =
+            (self.survivors.heat(self.temperature), [0.0; Stage::TOP_H_TOKENS as usize], 0);
+        for (gap, (_, logit)) in gaps.iter_mut().zip(self.survivors.sorted()) {
+            (*gap, count) = (-heat.log_weight(logit), count + 1);
+        }
+        let [_, others @ ..] = &gaps[..count] else { return };
+        let Some(&lead) = others.first() else { return };
+        // The terms of a tiny entropy matter too, so they are all divided by the second token's probability.
+        let rest: f64 = others.iter().map(|gap| exp(lead - gap)).sum();
+        let odds = (rest * exp(-lead)).max(f64::MIN_POSITIVE);
+        let terms = || others.iter().map(|gap| exp(lead - gap) * (gap + log1p(odds)));
+        let mut sum = rest * (log1p(odds) / odds);
+        let goal = share / REACH * (sum + terms().sum::<f64>());
+        let within = terms().take_while(|term| {
+            sum += term;
+            sum <= goal
+        });
+        self.survivors.keep_best(1 + within.count() as u32, false);
     }
 
     fn top_p(&mut self, p: f64) {

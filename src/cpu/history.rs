@@ -66,6 +66,11 @@ impl History {
         &self.stored[..self.end]
     }
 
+    /// As much of it as is stored.
+    pub fn output(&self) -> &[u32] {
+        &self.tokens()[self.prompt_length..]
+    }
+
     pub fn with_drafts(&self) -> &[u32] {
         &self.stored
     }
@@ -113,7 +118,7 @@ impl History {
 
     /// Why the request's stop rules allow no further token, if so.
     pub fn finish(&self, request: &Request) -> Option<Finish> {
-        let (output, length) = (&self.tokens()[self.prompt_length..], self.output_length());
+        let (output, length) = (self.output(), self.output_length());
         let ends_sequence =
             length > request.min_tokens as usize && request.stop_sequences.iter().any(|ids| output.ends_with(ids));
         if ends_sequence || output.last().is_some_and(|token| request.stop_tokens.contains(token)) {

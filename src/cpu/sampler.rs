@@ -9,7 +9,7 @@ use crate::{Error, Layout, Request, Sample, Status};
 
 /// Turns batches of logits into tokens, on the CPU.
 ///
-/// It keeps its working memory, 40 bytes for each token of the vocabulary on each thread.
+/// It keeps its working memory, 44 bytes for each token of the vocabulary on each thread.
 /// Once it has met its largest vocabulary and longest history, a step allocates only its samples.
 #[derive(Debug)]
 pub struct Sampler {

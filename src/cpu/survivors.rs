@@ -1,7 +1,9 @@
 //! The tokens of a row that have passed every filter so far.
 
 use super::cut;
-use super::passes::{Band, Buffer, Heat, Level, List, Peaks, Row, Scanned, Weights, count_before, gather, scan};
+use super::passes::{
+    Band, Buffer, Heat, Level, List, Peaks, Row, Scanned, Weights, count_before, gather, just_below, scan,
+};
 use crate::Status;
 
 /// What [`Survivors`] work in.
@@ -160,13 +162,12 @@ impl<'a> Survivors<'a> {
         }
     }
 
-    /// The ids and logits of the first `count` in rank order. The others are dropped.
-    pub fn into_sorted(mut self, count: u32) -> impl Iterator<Item = (u32, f32)> + 'a {
-        self.keep_best(count, false);
+    /// Their ids and logits in rank order. There should be few.
+    pub fn sorted(&mut self) -> impl Iterator<Item = (u32, f32)> {
         if self.whole.is_some() {
             self.narrow(Band::ALL);
         }
-        let Scratch { list, spare, .. } = self.scratch;
+        let Scratch { list, spare, .. } = &mut *self.scratch;
         let (logits, ids) = (list.logits(), list.tags());
         spare.list.fill(logits.len(), |_, places| {
             places.iter_mut().zip(0..).for_each(|(place, nth)| *place = nth);
@@ -229,7 +230,7 @@ impl<'a> Survivors<'a> {
     pub fn precise_entropy(&mut self) -> f64 {
         let (count, heat) = (self.count(), self.heat(1.0));
         let (from, _, spare) = self.parts();
-        gather(from, Band::between(f32::MIN, heat.top.next_down()), &mut spare.list);
+        gather(from, Band::between(f32::MIN, just_below(heat.top)), &mut spare.list);
         let Scratch { weights, spare, .. } = &mut *self.scratch;
         let tops = f64::from(count - spare.list.logits().len() as u32);
         if spare.list.logits().is_empty() {

@@ -23,6 +23,7 @@ shared_constants! {
     MAX_DRAFTS = limits::MAX_DRAFTS;
     MAX_PATTERN_LENGTH = limits::MAX_PATTERN_LENGTH;
     MAX_REPEAT_LENGTH = limits::MAX_REPEAT_LENGTH;
+    TOP_H_TOKENS = Stage::TOP_H_TOKENS;
     NOWHERE = u32::MAX;
 
     DTYPE_F32 = Dtype::F32 as u32;
@@ -56,6 +57,10 @@ shared_constants! {
     /// The draft that it verifies is the one that its draft model's job draws.
     FLAG_REDRAFTS = 1 << 17;
     FLAG_MIROSTAT = 1 << 18;
+    FLAG_GUIDED = 1 << 19;
+    /// `overrule` may change its overlay, and makes one if `edit` has not.
+    FLAG_OVERRULED = 1 << 20;
+    FLAG_EDITED_LOGPROBS = 1 << 21;
 
     /// `spread` leaves a chunk's count in so many low bits of a word, and its exponent above them.
     SPREAD_COUNT_BITS = 8;
@@ -83,7 +88,7 @@ shared_constants! {
 
     /// It needs no pass over the row, only the totals.
     ACTION_IS_THRESHOLD = 1 << 0;
-    /// A top-k whose tokens fit a shortlist.
+    /// A top-h, or a top-k whose tokens fit a shortlist.
     ACTION_IS_SHORTLISTED = 1 << 1;
     /// Some action after it cannot run on the shortlist.
     ACTION_LEAVES_SHORTLIST = 1 << 2;

@@ -147,6 +147,29 @@ records! {
         breakers: u32,
     }
 
+    struct Guidance {
+        /// The unconditional row's first element in the binding.
+        start: u32,
+        scale: f32,
+        /// A quarter of a difference of logits that is any wider overflows when it is scaled.
+        widest_lead: f32,
+    }
+
+    /// It is off if `end` is empty.
+    struct Thinking {
+        budget: u32,
+        start: List,
+        end: List,
+    }
+
+    /// They are off if `begin` is zero.
+    struct Timestamps {
+        begin: u32,
+        eot: u32,
+        /// The output's first token lies before this id.
+        initial_end: u32,
+    }
+
     /// Its temperatures run from `low` to `low + span`.
     struct DynamicTemperature {
         low: Scale,
@@ -205,6 +228,11 @@ records! {
         patterns: List,
         penalties: Penalties,
         repeats: Repeats,
+        guidance: Guidance,
+        banned: List,
+        forced: List,
+        thinking: Thinking,
+        timestamps: Timestamps,
         dynamic: DynamicTemperature,
         mirostat: Mirostat,
         scores: Scores,
@@ -284,6 +312,8 @@ records! {
         undecided: Counter,
         /// Set under `FLAG_RECALLS`.
         is_stale: u32,
+        /// Set under `FLAG_EDITED_LOGPROBS`.
+        edited_mass: f32,
         kept: Kept,
         token: u32,
         proposal: Proposal,

@@ -9,7 +9,7 @@ use std::fmt::Write;
 
 use super::constants::{CONSTANTS, DTYPE_ANY, action_kind};
 use super::variants::Reads;
-use super::{Loader, Variant, records};
+use super::{Kernel, Loader, Switches, Variant, records};
 use crate::api::{Dtype, Stage};
 
 macro_rules! files {
@@ -21,13 +21,14 @@ macro_rules! files {
 const FILES: &[(&str, &str)] = files! {
     "shared": ["arithmetic", "bindings", "floats", "keys", "outcome", "prefix", "ranks", "scratch_quads", "scratch_words", "tally", "tiles", "weights", "wide"],
     "source": [
-        "formats", "load_16", "load_16_aligned", "load_32", "load_32_aligned", "load_any", "one_model", "registers",
+        "formats", "guidance", "load_guided", "load_16", "load_16_aligned", "load_32", "load_32_aligned", "load_any", "one_model", "registers",
         "row", "two_models"
     ],
-    "edits": ["bias", "early_stops", "edit", "mask", "overlay", "past", "patterns", "penalties", "repeats"],
+    "edits": ["bias", "early_stops", "edit", "mask", "overlay", "past", "patterns", "penalties", "positions", "repeats"],
+    "rules": ["chunks", "forced", "overrule", "thinking", "timestamps"],
     "filters": [
         "bracket", "cut", "draw", "dynamic", "finish", "first", "gather", "gates", "listed", "probe", "scan", "select", "shortlist", "sigma", "spread",
-        "actions", "summaries", "survey", "thresholds", "undecided", "conclusion"
+        "actions", "summaries", "survey", "thresholds", "undecided", "conclusion", "careful", "top_h"
     ],
     "report": ["dense", "logprobs", "probability", "rank", "report", "score", "scored", "sorted"],
     "speculation": ["accept", "residual", "settle", "urn"],
@@ -53,7 +54,12 @@ impl Variant {
     }
 
     fn append(self, name: &'static str, appended: &mut Vec<&'static str>, wgsl: &mut String) {
-        let name = if name == "loader" { self.loader_file() } else { name };
+        let name = match name {
+            "loader" => self.loader_file(),
+            "scratch" if self.kernel == Kernel::Overrule => "shared/scratch_words",
+            "scratch" => "shared/scratch_quads",
+            file => file,
+        };
         if appended.contains(&name) {
             return;
         }
@@ -85,6 +91,7 @@ impl Variant {
 
     fn loader_file(self) -> &'static str {
         match self.loader {
+            Some(_) if self.switches.has(Switches::GUIDES) => "source/load_guided",
             Some(Loader { dtype: Dtype::F32, aligned: true }) => "source/load_32_aligned",
             Some(Loader { dtype: Dtype::F32, aligned: false }) => "source/load_32",
             Some(Loader { aligned: true, .. }) => "source/load_16_aligned",

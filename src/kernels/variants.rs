@@ -32,15 +32,23 @@ impl Switches {
     pub const MATCHES: Self = Self(1 << 8);
     /// A dynamic temperature.
     pub const DYNAMIC: Self = Self(1 << 9);
+    /// Tokens that are banned by position.
+    pub const BANS: Self = Self(1 << 10);
+    pub const TOP_H: Self = Self(1 << 11);
+    /// Two rows are read for one. No variant with it stands in for one without.
+    pub const GUIDES: Self = Self(1 << 12);
 
     /// In the order of their bits.
-    const NAMES: [&str; 10] =
-        ["EDITS", "WEIGHS", "MOMENTS", "RAW", "LISTS", "ROUNDS", "BRACKETS", "CUTS", "MATCHES", "DYNAMIC"];
-    const ALL: Self = Self((1 << Self::NAMES.len()) - 1);
+    const NAMES: [&str; 13] = [
+        "EDITS", "WEIGHS", "MOMENTS", "RAW", "LISTS", "ROUNDS", "BRACKETS", "CUTS", "MATCHES", "DYNAMIC", "BANS",
+        "TOP_H", "GUIDES",
+    ];
+    /// But for `GUIDES`.
+    const ALL: Self = Self(Self::GUIDES.0 - 1);
 
     #[cfg(any(test, feature = "bench"))]
     pub(super) fn subsets() -> impl Iterator<Item = Self> {
-        (0..=Self::ALL.0).map(Self)
+        (0..1 << Self::NAMES.len()).map(Self)
     }
 
     pub fn when(self, condition: bool) -> Self {
@@ -57,14 +65,27 @@ impl Switches {
 
     /// Rare mixtures share the fullest form of a kernel, which keeps the variants few.
     fn completed(self, kernel: Kernel) -> Self {
+        let is_within = |most: Self| (most | Self::GUIDES).has(self);
         let more = match kernel {
+            Kernel::Scan if self == Self::GUIDES => Self::NONE,
+            Kernel::Scan if self.has(Self::GUIDES) && is_within(Self::EDITS | Self::WEIGHS) => {
+                Self::EDITS | Self::WEIGHS
+            }
+            Kernel::Select if self.has(Self::GUIDES) && is_within(Self::LISTS | Self::WEIGHS) => {
+                return Self::LISTS | Self::GUIDES;
+            }
+            _ if self.has(Self::GUIDES) => Self::ALL,
+            Kernel::Select if self.has(Self::TOP_H) && is_within(Self::TOP_H | Self::LISTS | Self::EDITS) => {
+                Self::LISTS | Self::EDITS
+            }
+            Kernel::Select if self.has(Self::TOP_H) => Self::ALL,
             Kernel::Scan if self.has(Self::WEIGHS | Self::RAW) || self.has(Self::MOMENTS | Self::EDITS) => Self::ALL,
             Kernel::Scan if self.has(Self::MOMENTS | Self::RAW) => Self::ALL,
             Kernel::Scan => Self::WEIGHS.when(self.has(Self::MOMENTS)),
             Kernel::Select => return self.completed_for_select(),
             Kernel::Score => Self::RAW,
             Kernel::Spread | Kernel::Report | Kernel::Dense | Kernel::Sorted => Self::EDITS,
-            Kernel::Accept | Kernel::Residual | Kernel::Settle => Self::EDITS,
+            Kernel::Overrule | Kernel::Accept | Kernel::Residual | Kernel::Settle => Self::EDITS,
             _ => Self::NONE,
         };
         self | more
@@ -133,21 +154,22 @@ macro_rules! kernels {
 kernels! {
     Recall: "history/recall", Recall, Nothing, [];
     Matches: "history/matches", Matches, Nothing, [];
-    Edit: "edits/edit", Edit, Few, [MATCHES];
-    Scan: "filters/scan", Filters, Rows, [EDITS, WEIGHS, MOMENTS, RAW];
-    Spread: "filters/spread", Filters, Rows, [EDITS];
+    Edit: "edits/edit", Edit, Few, [MATCHES, BANS, GUIDES];
+    Scan: "filters/scan", Filters, Rows, [EDITS, WEIGHS, MOMENTS, RAW, GUIDES];
+    Overrule: "rules/overrule", Overrule, Few, [EDITS, GUIDES];
+    Spread: "filters/spread", Filters, Rows, [EDITS, GUIDES];
     Sigma: "filters/sigma", Filters, Nothing, [];
-    Select: "filters/select", Filters, Few, [EDITS, WEIGHS, MOMENTS, LISTS, ROUNDS, BRACKETS, DYNAMIC];
-    Gather: "filters/gather", Filters, Rows, [EDITS];
-    Finish: "filters/finish", Filters, Few, [EDITS, CUTS];
-    Accept: "speculation/accept", Accept, TwoModels, [EDITS];
-    Residual: "speculation/residual", Redraw, TwoModels, [EDITS];
-    Settle: "speculation/settle", Redraw, TwoModels, [EDITS];
-    Report: "report/report", Filters, Few, [EDITS];
+    Select: "filters/select", Filters, Few, [EDITS, WEIGHS, MOMENTS, LISTS, ROUNDS, BRACKETS, DYNAMIC, TOP_H, GUIDES];
+    Gather: "filters/gather", Filters, Rows, [EDITS, GUIDES];
+    Finish: "filters/finish", Filters, Few, [EDITS, CUTS, GUIDES];
+    Accept: "speculation/accept", Accept, TwoModels, [EDITS, GUIDES];
+    Residual: "speculation/residual", Redraw, TwoModels, [EDITS, GUIDES];
+    Settle: "speculation/settle", Redraw, TwoModels, [EDITS, GUIDES];
+    Report: "report/report", Filters, Few, [EDITS, GUIDES];
     Score: "report/score", Score, Rows, [RAW];
     Rank: "report/rank", Rank, Few, [];
-    Dense: "report/dense", Filters, Few, [EDITS];
-    Sorted: "report/sorted", Filters, Few, [EDITS];
+    Dense: "report/dense", Filters, Few, [EDITS, GUIDES];
+    Sorted: "report/sorted", Filters, Few, [EDITS, GUIDES];
     Commit: "history/commit", Commit, Nothing, [];
     Sequence: "history/sequence", Sequence, Nothing, [];
 }
@@ -164,13 +186,17 @@ impl Variant {
     /// Forgets whatever the kernel does not depend on, so that equal code is compiled once.
     pub fn new(kernel: Kernel, loader: Option<Loader>, switches: Switches) -> Self {
         let own = |switches: Switches| Switches(switches.0 & kernel.switches().0);
-        let loader = loader.filter(|_| kernel.reads() == Reads::Rows);
+        // Guidance makes f32 logits of any.
+        let guided = own(switches).has(Switches::GUIDES).then_some(Loader { dtype: Dtype::F32, aligned: true });
+        let loader = guided.or(loader).filter(|_| kernel.reads() == Reads::Rows);
         Self { kernel, loader, switches: own(own(switches).completed(kernel)) }
     }
 
     /// Whether it can run in place of `other`, which it does with the same results.
     pub fn covers(self, other: Self) -> bool {
-        self.kernel == other.kernel && self.loader == other.loader && self.switches.has(other.switches)
+        let reads_alike =
+            self.loader == other.loader && self.switches.has(Switches::GUIDES) == other.switches.has(Switches::GUIDES);
+        self.kernel == other.kernel && reads_alike && self.switches.has(other.switches)
     }
 
     /// The one among `reserved` that covers it with the fewest switches, or else itself.

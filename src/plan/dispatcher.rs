@@ -12,6 +12,8 @@ use crate::kernels::{Binding, Kernel, Loader, Switches, Variant};
 pub struct Dispatcher<'a> {
     jobs: &'a [&'a Planned],
     switches: Switches,
+    /// Whether some job has an overlay that the first pass need not read.
+    overrules: bool,
     params: Params,
     ranges: [Range; Binding::COUNT],
     loader: Option<Loader>,
@@ -19,7 +21,7 @@ pub struct Dispatcher<'a> {
 
 /// The kernel that reads the rows first.
 fn first_pass(jobs: &[&Planned], switches: Switches) -> Kernel {
-    let is_plain = !switches.has(Switches::EDITS) && !switches.has(Switches::WEIGHS);
+    let is_plain = ![Switches::EDITS, Switches::WEIGHS, Switches::GUIDES].into_iter().any(|own| switches.has(own));
     if is_plain && jobs.iter().any(|planned| planned.job.scores.count > 0) { Kernel::Score } else { Kernel::Scan }
 }
 
@@ -47,7 +49,14 @@ impl<'a> Dispatcher<'a> {
             ..params
         };
         ranges[Binding::Params as usize] = plan.push(bytemuck::cast_slice(&[params]));
-        Self { jobs, switches, params, ranges, loader }
+        Self {
+            jobs,
+            switches,
+            overrules: jobs.iter().any(|planned| planned.has(FLAG_OVERRULED)),
+            params,
+            ranges,
+            loader,
+        }
     }
 
     pub fn with(&self, binding: Binding, range: Range) -> Self {
@@ -69,7 +78,8 @@ impl<'a> Dispatcher<'a> {
             plan.groups.push(Group { family, ranges: self.ranges });
             plan.groups.len() - 1
         });
-        plan.dispatches.push(Dispatch { variant: Variant::new(kernel, self.loader, self.switches), group, workgroups });
+        let switches = self.switches | Switches::EDITS.when(self.overrules && kernel != Kernel::Scan);
+        plan.dispatches.push(Dispatch { variant: Variant::new(kernel, self.loader, switches), group, workgroups });
     }
 
     /// Workgroups that cover a row.
@@ -106,6 +116,7 @@ impl<'a> Dispatcher<'a> {
         self.over_jobs(plan, Kernel::Edit, 1, |planned| planned.has(FLAG_EDITED));
         let row = self.row_width();
         self.over_jobs(plan, first_pass(self.jobs, self.switches), row, |_| true);
+        self.over_jobs(plan, Kernel::Overrule, 1, |planned| planned.has(FLAG_OVERRULED | FLAG_EDITED_LOGPROBS));
         for round in 0..self.jobs.iter().map(|planned| planned.route.rounds()).max().unwrap_or(0) {
             self.over_jobs(plan, Kernel::Spread, row, |planned| planned.route.spreads.has(round));
             self.over_jobs(plan, Kernel::Sigma, 1, |planned| planned.route.spreads.has(round));

@@ -288,8 +288,11 @@ impl<'a> Inputs<'a> {
         for (index, request) in self.requests.iter().enumerate() {
             let rules = Rules(index);
             rules.request_with(request, self.lists(index), vocab, self.gives_tokens())?;
-            let last = u64::from(request.row) + u64::from(request.draft_count());
-            rules.require(last < rows.into(), "row", last, format_args!("below {rows}, the number of rows"))?;
+            for (field, first) in [("row", request.row), ("guidance_row", request.guidance_row.unwrap_or(request.row))]
+            {
+                let last = u64::from(first) + u64::from(request.draft_count());
+                rules.require(last < rows.into(), field, last, format_args!("below {rows}, the number of rows"))?;
+            }
             self.validate_sources(rules, request, &mut reaches)?;
             if let Some(sequence) = request.sequence {
                 rules.require(

@@ -6,11 +6,11 @@ use std::ops::Range;
 use super::area::Regions;
 use super::{Inputs, Words};
 use crate::api::error::at_most;
-use crate::api::{Error, Lists, Mask, Output, Request, Scored, Stage, TokenIds};
+use crate::api::{Error, Lists, LogprobsOf, Mask, Output, Request, Scored, Stage, TokenIds};
 use crate::kernels::Switches;
 use crate::kernels::constants::*;
 use crate::kernels::records::{Action, Drafting, HistoryPlace, Job, List, Scale, Scores};
-use crate::stages::{self, Luck, Route, Upload, below_one, edits, repeats};
+use crate::stages::{self, Luck, Route, Upload, below_one, edits, repeats, rules};
 
 pub const MOST_MATCHING_PARTS: u32 = 32;
 const USUAL_ACTIONS: usize = 4;
@@ -24,6 +24,7 @@ pub struct Planned {
     pub actions: Range<usize>,
     /// The uniform with which a job on the draft model's logits must draw, if any.
     pub redraft_u: Option<f32>,
+    pub most_forced: u32,
 }
 
 impl Planned {
@@ -36,6 +37,8 @@ impl Planned {
             | Switches::EDITS.when(self.has(FLAG_EDITED))
             | Switches::RAW.when(self.has(FLAG_RAW_SUMMARIES))
             | Switches::MATCHES.when(self.has(FLAG_MATCHES))
+            | Switches::BANS.when(self.job.banned.count > 0)
+            | Switches::GUIDES.when(self.has(FLAG_GUIDED))
     }
 
     pub fn regions(&self) -> Regions {
@@ -49,9 +52,9 @@ impl Planned {
             spreads: route.spreads.end() > 0,
             residuals: job.draft.count > 0 && job.draft.position == 0,
             list: route.lists,
-            overlay: self.has(FLAG_EDITED),
+            overlay: self.has(FLAG_EDITED | FLAG_OVERRULED),
             dry_verdicts: self.has(FLAG_MATCHES),
-            patches: self.patches(),
+            patches: self.patches().max(self.most_forced),
             shifts: self.shifts(),
             patterns: job.patterns.count,
         }
@@ -135,9 +138,15 @@ impl<'a> Jobs<'a> {
                 job.flags |= FLAG_EDITED | flag(FLAG_BUFFER_MASK, is_buffer);
             }
             let redraft_u = uniforms.redraft(position).map(below_one);
-            let mut planned = Planned { job, route, actions: first_action..self.actions.len(), redraft_u };
+            let mut planned = Planned {
+                job,
+                route,
+                actions: first_action..self.actions.len(),
+                redraft_u,
+                most_forced: rules::most_forced(request),
+            };
             let bans_stops = job.stops.min_tokens > 0 && job.stops.tokens.count > 0;
-            planned.job.flags |= flag(FLAG_EDITED, planned.patches() > 0 || bans_stops)
+            planned.job.flags |= flag(FLAG_EDITED, planned.patches() > 0 || bans_stops || job.banned.count > 0)
                 | flag(FLAG_EDITED | FLAG_MATCHES, planned.shifts() > 0 || job.patterns.count > 0);
             self.planned.push(planned);
         }
@@ -149,13 +158,20 @@ impl<'a> Jobs<'a> {
         let first_word = |buffer: Option<Words>| buffer.map(|buffer| buffer.first_word(inputs.limits.alignment));
         let mut job = Job {
             result: NOWHERE,
-            flags: flag(FLAG_MIROSTAT, request.mirostat_tau.is_some()),
+            flags: flag(FLAG_MIROSTAT, request.mirostat_tau.is_some())
+                | flag(FLAG_GUIDED, request.guidance().is_some())
+                | flag(FLAG_OVERRULED, request.overrules()),
             temperature: Scale::of(if request.temperature == 0.0 { 1.0 } else { request.temperature.into() }),
             mask: List { at: NOWHERE, count: 0 },
             biases: edits::biases(lists, words),
             patterns: repeats::patterns(request, words),
             penalties: edits::penalties(request),
             repeats: self.shared.repeats(request, words),
+            guidance: rules::guidance(request),
+            banned: rules::banned(request, words),
+            forced: rules::forced(request, words),
+            thinking: rules::thinking(request, words),
+            timestamps: rules::timestamps(request, inputs.logits.layout.vocab),
             dynamic: stages::dynamic_temperature(request),
             mirostat: stages::mirostat(request),
             history: edits::history(request, lists, words),
@@ -165,7 +181,11 @@ impl<'a> Jobs<'a> {
         };
         if let Some(count) = inputs.top_logprobs(request) {
             job.top_logprobs = count;
-            job.flags |= FLAG_LOGPROBS | flag(FLAG_RAW_LOGPROBS | FLAG_RAW_SUMMARIES, !request.final_logprobs);
+            job.flags |= match request.logprobs_of() {
+                LogprobsOf::Raw => FLAG_LOGPROBS | FLAG_RAW_LOGPROBS | FLAG_RAW_SUMMARIES,
+                LogprobsOf::Edited => FLAG_LOGPROBS | FLAG_EDITED_LOGPROBS,
+                LogprobsOf::Final => FLAG_LOGPROBS,
+            };
         }
         if let Some(Scored(tokens)) = request.score.as_ref().filter(|_| inputs.output.is_none()) {
             let (at, stride, is_buffer) = place_tokens(tokens, first_word(inputs.scored_tokens), words);
@@ -226,7 +246,10 @@ fn as_needed_for<'a>(inputs: &Inputs<'_>, request: &'a Request) -> Cow<'a, Reque
     let reports_final = request.top_logprobs.is_some() && request.final_logprobs;
     let only = |stage: Stage| Request::new(0).order([stage]).temperature(request.temperature);
     match inputs.output_kind() {
-        None if request.only_scores() || (inputs.only_reports && !reports_final) => Cow::Owned(Request::greedy(0)),
+        None if request.only_scores() || (inputs.only_reports && !reports_final) => Cow::Owned(Request {
+            top_logprobs: request.top_logprobs,
+            ..Request::greedy(0).edited_logprobs(request.edited_logprobs)
+        }),
         Some(Output::ScaledLogits) => Cow::Owned(only(Stage::Temperature).temperature(0.0)),
         Some(Output::Softmax) => Cow::Owned(only(Stage::Temperature)),
         Some(Output::SortedTopK(k)) => Cow::Owned(only(Stage::TopK).temperature(1.0).top_k(k)),

@@ -52,7 +52,13 @@ impl<'a> Placer<'a> {
             let planned = &self.planned(index)[0];
             let ends =
                 [planned.route.spreads, planned.route.gathers, planned.route.finishes].map(|rounds| rounds.end());
-            [planned.route.rounds(), ends[0], ends[1], ends[2], planned.has(FLAG_LOGPROBS | FLAG_EDITED).into()]
+            [
+                planned.route.rounds(),
+                ends[0],
+                ends[1],
+                ends[2],
+                planned.has(FLAG_LOGPROBS | FLAG_EDITED | FLAG_OVERRULED).into(),
+            ]
         };
         let mut demanding = Vec::from_iter(requests.iter().map(|index| (demands(index), *index)));
         for kind in 1..5 {
@@ -102,6 +108,9 @@ impl<'a> Placer<'a> {
                     placed.draft_model.push(planned);
                     drafts.push(model);
                 }
+                if let Some((row, _)) = request.guidance() {
+                    job.guidance.start = inputs.logits.start_in(logits, row + job.draft.position);
+                }
                 placed.target.push(planned);
                 placed.jobs.push(Job {
                     start: inputs.logits.start_in(logits, request.row + job.draft.position),
@@ -128,7 +137,7 @@ impl<'a> Placer<'a> {
         let (rows, range) = inputs.draft_rows.zip(slice.extent.draft_logits(inputs)).expect("validated");
         let flags = match inputs.draft_rows_are_probabilities {
             true => FLAG_PROBABILITIES,
-            false => job.flags & !(FLAG_LOGPROBS | FLAG_RAW_LOGPROBS | FLAG_RAW_SUMMARIES),
+            false => job.flags & !(FLAG_LOGPROBS | FLAG_RAW_LOGPROBS | FLAG_RAW_SUMMARIES | FLAG_GUIDED),
         };
         let start = rows.start_in(range, first_row + job.draft.position);
         Job { start, dtype: rows.layout.dtype as u32, flags: flags | FLAG_DRAFT_MODEL, ..job }

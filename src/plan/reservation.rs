@@ -18,7 +18,9 @@ use crate::stages::{Luck, Route};
 fn switches_of(feature: Feature) -> Switches {
     let plain = || Request::new(0);
     let examples = match feature {
-        Feature::Filter(Stage::Temperature) | Feature::Speculation => return Switches::NONE,
+        Feature::Filter(Stage::Temperature) | Feature::Speculation | Feature::Guidance => return Switches::NONE,
+        // A draw at another temperature than its logprobs' takes a second pass.
+        Feature::Rules => return Switches::EDITS | Switches::BANS | Switches::ROUNDS,
         Feature::Edits => return Switches::EDITS,
         Feature::Repeats => return Switches::EDITS | Switches::MATCHES,
         Feature::Logprobs | Feature::Scores => return Switches::RAW,
@@ -52,6 +54,7 @@ pub fn variants(reservation: &Reservation) -> Vec<Variant> {
         Kernel::Scan | Kernel::Select | Kernel::Finish | Kernel::Commit | Kernel::Recall => true,
         Kernel::Sequence => false,
         Kernel::Edit => switches.has(Switches::EDITS),
+        Kernel::Overrule => reservation.has(Feature::Rules),
         Kernel::Matches => switches.has(Switches::MATCHES),
         Kernel::Gather => switches.has(Switches::ROUNDS),
         Kernel::Spread | Kernel::Sigma => reservation.has(Feature::Filter(Stage::TopNSigma)),
@@ -64,6 +67,8 @@ pub fn variants(reservation: &Reservation) -> Vec<Variant> {
     let fullest = Kernel::ALL.iter().filter(|kernel| is_used(kernel)).map(|&kernel| (kernel, switches));
     // A scan for the peaks alone is all the work of a greedy or top-k request, and is quick to compile.
     let forms = fullest.chain([(Kernel::Scan, Switches::NONE)]);
+    let guided = Switches::GUIDES.when(reservation.has(Feature::Guidance));
+    let forms = forms.flat_map(|(kernel, switches)| [(kernel, switches), (kernel, switches | guided)]);
     let mut variants = Vec::new();
     for variant in forms.flat_map(|(kernel, switches)| loaders.map(|loader| Variant::new(kernel, loader, switches))) {
         if !variants.contains(&variant) {
@@ -152,6 +157,8 @@ fn features_of(request: &Request, has_lent_edits: bool) -> impl Iterator<Item = 
         (Feature::Logprobs, request.top_logprobs.is_some()),
         (Feature::Scores, request.score.is_some()),
         (Feature::Speculation, request.draft.is_some()),
+        (Feature::Rules, request.overrules() || !request.banned_tokens.is_empty() || request.edited_logprobs),
+        (Feature::Guidance, request.guidance_row.is_some()),
     ];
     let filters = Stage::ALL.iter().map(|&stage| (Feature::Filter(stage), stage.is_on(request, u32::MAX)));
     filters.chain(others).filter_map(|(feature, is_used)| is_used.then_some(feature))
@@ -175,7 +182,9 @@ pub fn reservation_like(inputs: &Inputs<'_>) -> Reservation {
             .iter()
             .map(|(ids, _)| ids)
             .chain(&request.bad_words_ids)
-            .chain(&request.stop_sequences);
+            .chain(&request.stop_sequences)
+            .chain(request.forced_tokens.iter().chain(&request.banned_tokens).map(|(_, tokens)| tokens))
+            .chain([&request.thinking_start, &request.thinking_end]);
         let listed = patterns.map(Vec::len).sum::<usize>() + lists.logit_bias.len() + request.stop_tokens.len();
         let breakers =
             request.dry_breakers.iter().flat_map(|breakers| &breakers.0.sequences).map(Vec::len).sum::<usize>();

@@ -25,6 +25,8 @@ pub struct Extent {
     pub requests: Span,
     pub jobs: u64,
     scratch_bytes: u64,
+    /// The jobs of requests with guidance.
+    guided: u64,
 }
 
 impl Extent {
@@ -32,7 +34,17 @@ impl Extent {
         let drafts = request.draft_count();
         let draft_rows = draft_row(request).map(|row| (row, row + drafts - 1));
         let jobs = u64::from(drafts + 1 + draft_rows.map_or(0, |_| drafts));
-        Self { rows: (request.row, request.row + drafts), draft_rows, requests: (index, index), jobs, scratch_bytes }
+        let guidance_row = request.guidance().map(|(row, _)| row);
+        let other = guidance_row.unwrap_or(request.row);
+        let rows = (request.row.min(other), request.row.max(other) + drafts);
+        Self {
+            rows,
+            draft_rows,
+            requests: (index, index),
+            jobs,
+            scratch_bytes,
+            guided: guidance_row.map_or(0, |_| jobs),
+        }
     }
 
     fn and(self, other: Self) -> Self {
@@ -42,6 +54,7 @@ impl Extent {
             requests: (self.requests.0.min(other.requests.0), self.requests.1.max(other.requests.1)),
             jobs: self.jobs + other.jobs,
             scratch_bytes: self.scratch_bytes + other.scratch_bytes,
+            guided: self.guided + other.guided,
         }
     }
 
@@ -61,6 +74,11 @@ impl Extent {
         Some((at(self.requests.0), at(self.requests.1 + 1)))
     }
 
+    /// Guidance has kernels of its own, so a slice has it for all of its jobs or for none.
+    fn can_be_a_slice(&self, inputs: &Inputs<'_>) -> bool {
+        [0, self.jobs].contains(&self.guided) && self.check(inputs).is_ok()
+    }
+
     fn check(&self, inputs: &Inputs<'_>) -> Result<(), Error> {
         let limit = inputs.limits.binding_bytes;
         let output = self
@@ -68,7 +86,7 @@ impl Extent {
             .map(|(start, end)| Range::covering(Resource::Output, start, end, inputs.limits.alignment));
         for range in [Some(self.logits(inputs)), self.draft_logits(inputs), output].into_iter().flatten() {
             at_most(
-                "bytes that one request's rows span (use fewer drafts, 16-bit logits or larger bindings)",
+                "bytes that one request's rows span (use fewer drafts, a nearer guidance row, 16-bit logits or larger bindings)",
                 range.size,
                 limit,
             )?;
@@ -93,7 +111,7 @@ pub fn slices(inputs: &Inputs<'_>, scratch_bytes: impl Fn(u32) -> u64) -> Result
     let extent_of = |index: u32| Extent::of(index, &inputs.requests[index as usize], scratch_bytes(index));
     let order: Vec<u32> = (0..inputs.requests.len() as u32).collect();
     let whole = order.iter().map(|&index| extent_of(index)).reduce(Extent::and);
-    if let Some(extent) = whole.filter(|extent| extent.check(inputs).is_ok()) {
+    if let Some(extent) = whole.filter(|extent| extent.can_be_a_slice(inputs)) {
         return Ok(vec![Slice { requests: order, extent }]);
     }
 
@@ -101,13 +119,16 @@ pub fn slices(inputs: &Inputs<'_>, scratch_bytes: impl Fn(u32) -> u64) -> Result
     let layout = inputs.logits.layout;
     let row_bytes = layout.row_stride.max(1).saturating_mul(layout.dtype.size());
     let rows_per_binding = ((inputs.limits.binding_bytes - inputs.limits.alignment) / row_bytes).max(1);
-    let order = sorted_by_number(&order, |index| u64::from(inputs.requests[index as usize].row) / rows_per_binding);
+    let order = sorted_by_number(&order, |index| {
+        let request = &inputs.requests[index as usize];
+        (u64::from(request.guidance().is_some()) << 32) + u64::from(request.row) / rows_per_binding
+    });
 
     let mut slices: Vec<Slice> = Vec::new();
     for index in order {
         let extent = extent_of(index);
         match slices.last_mut() {
-            Some(slice) if slice.extent.and(extent).check(inputs).is_ok() => {
+            Some(slice) if slice.extent.and(extent).can_be_a_slice(inputs) => {
                 slice.extent = slice.extent.and(extent);
                 slice.requests.push(index);
             }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::repeats::{dry_penalties, repeating_ngrams};
+use super::rules::{follow_timestamps, forced, guided};
 use crate::{Mask, Request};
 
 /// An edit that overflows stays at the largest finite value, and a subnormal counts as zero.
@@ -48,16 +49,24 @@ impl Row {
 }
 
 pub fn edited(logits: &[f32], request: &Request, drafts: &[u32]) -> Vec<f32> {
-    let mut row = Row(logits.to_vec());
+    edited_leaning(logits, request, drafts, 0.0)
+}
+
+/// `lean` is that of [`follow_timestamps`].
+pub fn edited_leaning(logits: &[f32], request: &Request, drafts: &[u32], lean: f64) -> Vec<f32> {
+    let mut row = Row(guided(logits, request).into_owned());
     let history = [&request.prompt, &request.output, drafts].concat();
+    let (output, ids) = (&history[request.prompt.len()..], 0..row.0.len() as u32);
+    if let Some(forced) = forced(request, &history, output.len()) {
+        return ids.map(|id| if forced.contains(&id) { 0.0 } else { f32::NEG_INFINITY }).collect();
+    }
     let is_allowed = |id: u32| match request.mask_at(drafts.len() as u32) {
         Some(Mask::Words(words)) => words.get(id as usize / 32).is_some_and(|word| (word >> (id % 32)) & 1 == 1),
         _ => true,
     };
-    let ids = 0..logits.len() as u32;
     ids.clone().filter(|&id| !is_allowed(id)).for_each(|id| row.ban(id));
     let allows_more_than_stops = ids.into_iter().any(|id| is_allowed(id) && !request.stop_tokens.contains(&id));
-    if request.output.len() + drafts.len() < request.min_tokens as usize && allows_more_than_stops {
+    if output.len() < request.min_tokens as usize && allows_more_than_stops {
         request.stop_tokens.iter().for_each(|&token| row.ban(token));
     }
     request.logit_bias.iter().for_each(|&(token, bias)| row.bias(token, bias));
@@ -73,5 +82,8 @@ pub fn edited(logits: &[f32], request: &Request, drafts: &[u32]) -> Vec<f32> {
         row.change(token, |logit| logit - if penalty.is_subnormal() { 0.0 } else { penalty });
     }
     repeating_ngrams(&history, request.no_repeat_ngram_size as usize).for_each(|token| row.ban(token));
+    let banned = request.banned_tokens.iter().filter(|(position, _)| *position as usize == output.len());
+    banned.flat_map(|(_, tokens)| tokens).for_each(|&token| row.ban(token));
+    follow_timestamps(&mut row.0, request, output, lean);
     row.0
 }

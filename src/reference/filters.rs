@@ -91,9 +91,14 @@ impl<'a> Ranked<'a> {
             Stage::Temperature => 0..if request.is_greedy() { 1 } else { ids.len() },
             Stage::TopNSigma if logit(0).is_infinite() => 0..ids.len(),
             Stage::TopNSigma => 0..within_sigmas((0..ids.len()).map(|place| logit(0) - logit(place)), setting),
+            Stage::TopH => {
+                let first = &ids[..ids.len().min(Stage::TOP_H_TOKENS as usize)];
+                0..within_share_of_entropy(&log_softmax(self.logits, first, request.temperature_at(stage)), setting)
+            }
             Stage::TopK => 0..with_ties(ids.len().min(request.top_k as usize)),
             Stage::TopP => 0..count_to_reach(logprobs().into_iter(), request.top_p),
             Stage::MinP => 0..reaching(setting * logprobs()[0].exp()),
+            Stage::TopA => 0..reaching(setting * (2.0 * logprobs()[0]).exp()),
             Stage::TypicalP => typical(&logprobs(), request.typical_p),
             Stage::EpsilonCutoff => 0..with_ties(reaching(setting).max(1)),
             Stage::EtaCutoff => {
@@ -147,6 +152,19 @@ fn count_to_reach(logprobs: impl Iterator<Item = f64>, p: f32) -> usize {
 
 fn entropy(logprobs: &[f64]) -> f64 {
     logprobs.iter().map(|logprob| -logprob * logprob.exp()).sum()
+}
+
+/// How many of the first terms of the entropy come to at most this share of it, and at least one.
+fn within_share_of_entropy(logprobs: &[f64], share: f64) -> usize {
+    // Each is divided by the second token's probability, or else a peaked row's would all underflow.
+    let unit = logprobs[1];
+    let mut terms = Vec::from_iter(logprobs.iter().map(|logprob| -logprob * (logprob - unit).exp()));
+    if unit < -100.0 {
+        // The first token's surprise is then the probability of the others.
+        terms[0] = logprobs[1..].iter().map(|logprob| (logprob - unit).exp()).sum();
+    }
+    let sum_of_first = |count: usize| terms[..count].iter().sum::<f64>();
+    (1..=terms.len()).rfind(|&count| sum_of_first(count) * REACH <= share * sum_of_first(terms.len())).unwrap_or(1)
 }
 
 fn typical(logprobs: &[f64], p: f32) -> Range<usize> {

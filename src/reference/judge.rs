@@ -2,13 +2,13 @@
 
 use std::ops::RangeInclusive;
 
-use super::edits::edited;
+use super::edits::edited_leaning;
 use super::filters::Ranked;
 use super::report::{finished, scored};
 use super::{Distribution, finish_after, validate};
 use crate::{Request, Sample, Stage, Status};
 
-/// On `u`, `top_p` and `typical_p`, and relatively on the thresholds.
+/// On `u`, `top_p`, `top_h` and `typical_p`, and relatively on the thresholds.
 const TOLERANCE: f32 = 1e-5;
 
 /// How far, in nats, the edges of typical-p's band may be from the exact ones.
@@ -39,7 +39,13 @@ macro_rules! require {
 pub fn judge(logits: &[f32], request: &Request, sample: &Sample) -> Result<(), Mismatch> {
     validate(logits, request, true).map_err(|error| Mismatch(error.to_string()))?;
     require!(request.draft_count() == 0, "a request with drafts cannot be judged from one row");
-    let edited = edited(logits, request, &[]);
+    let judge_leaning =
+        |lean: f32| judge_edited(logits, edited_leaning(logits, request, &[], lean.into()), request, sample);
+    let mut leans = [-TOLERANCE, TOLERANCE].into_iter().filter(|_| request.timestamp_begin.is_some());
+    judge_leaning(0.0).or_else(|mismatch| leans.any(|lean| judge_leaning(lean).is_ok()).then_some(()).ok_or(mismatch))
+}
+
+fn judge_edited(logits: &[f32], edited: Vec<f32>, request: &Request, sample: &Sample) -> Result<(), Mismatch> {
     let without_token = |expected: Sample| {
         let is_alike = *sample == Sample { scores: sample.scores.clone(), ..expected.clone() };
         require!(is_alike, "expected {:?} and no token, got {sample:?}", expected.status);
@@ -59,7 +65,7 @@ pub fn judge(logits: &[f32], request: &Request, sample: &Sample) -> Result<(), M
 
     let judge_within = |tolerance: f32| {
         let heated = allowed_temperatures(&ranked, request, tolerance);
-        let (starts, ends) = allowed_bands(&ranked, &heated, logits.len() as u32, tolerance);
+        let (starts, ends) = allowed_bands(&ranked, &heated, edited.len() as u32, tolerance);
         let no_band =
             format!("kept {} tokens, but the band starts at rank {starts:?} and ends at {ends:?}", sample.kept);
         let mut verdict = Err(Mismatch(no_band));
@@ -112,6 +118,7 @@ fn allowed_bands(ranked: &Ranked<'_>, heated: &[Request], vocab: u32, tolerance:
             let (mut varied, setting) = (varied.clone(), stage.setting(request));
             match stage {
                 Stage::Xtc => varied.xtc_threshold = (request.xtc_threshold * (1.0 + by)).min(1.0),
+                Stage::TopH => varied.top_h = (setting.value + by).clamp(f32::MIN_POSITIVE, 1.0),
                 Stage::TopP | Stage::TypicalP => stage.set(&mut varied, (setting.value + by).clamp(0.0, 1.0)),
                 _ => stage.set(&mut varied, (setting.value * (1.0 + by)).min(setting.most)),
             }

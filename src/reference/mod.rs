@@ -1,8 +1,9 @@
 //! The contract on the CPU, as plainly as it can be written: sort the row, and work in f64.
 //!
 //! The kernels are tested against it. With them it shares only validation, the uniforms, the order
-//! of the stages and DRY's powers. A function here takes the request's own row, so it ignores `Request::row`. Masks, histories and drafts must be
-//! on the host.
+//! of the stages and DRY's powers. A function here takes the request's own row, so it ignores `Request::row`.
+//! If the request has a `guidance_row`, that row follows its own in the same slice. Masks, histories and
+//! drafts must be on the host.
 //!
 //! ```
 //! use logit_sampler::{Request, reference};
@@ -18,6 +19,7 @@ mod filters;
 mod judge;
 mod repeats;
 mod report;
+mod rules;
 mod speculation;
 
 pub use judge::{Mismatch, judge};
@@ -35,7 +37,7 @@ use filters::Ranked;
 pub struct Distribution {
     /// [`Status::Ok`], or why no token is kept.
     pub status: Status,
-    /// The logits after the mask, the biases, the penalties and the bans.
+    /// The logits after every edit.
     pub logits: Vec<f32>,
     /// The kept tokens, in rank order.
     pub kept: Vec<u32>,
@@ -65,7 +67,10 @@ pub fn sample(logits: &[f32], request: &Request) -> Result<Sample, Error> {
 
 fn validate(logits: &[f32], request: &Request, draws: bool) -> Result<(), Error> {
     let rules = Rules(0);
-    rules.request(request, validate_vocab(logits.len())?, draws)?;
+    let vocab = rules::own_row(logits, request).len();
+    let has_two_rows = request.guidance_row.is_none() || logits.len() == 2 * vocab;
+    rules.require(has_two_rows, "guidance_row", "given", "absent unless the reference gets two rows in one slice")?;
+    rules.request(request, validate_vocab(vocab)?, draws)?;
     let buffer_mask =
         (0..=request.draft_count()).any(|position| matches!(request.mask_at(position), Some(Mask::Row(_))));
     rules.require(!buffer_mask, "mask", "in a buffer", "on the host for the reference")?;

@@ -2,8 +2,9 @@
 
 use super::edits::edited;
 use super::filters::{Ranked, rank_order};
+use super::rules::own_row;
 use super::{Distribution, log_softmax};
-use crate::api::TokenIds;
+use crate::api::{LogprobsOf, TokenIds};
 use crate::{Finish, Logprobs, Request, Sample, Score, Scored, Status};
 
 /// Some tokens in rank order, each with its logprob among just those.
@@ -41,7 +42,7 @@ impl Ranking {
 pub fn scored(raw: &[f32], request: &Request) -> Sample {
     let mut sample = Sample::without_token(Status::Ok, None);
     if let Some(Scored(TokenIds::Host(tokens))) = &request.score {
-        let ranking = Ranking::of_raw(raw);
+        let ranking = Ranking::of_raw(own_row(raw, request));
         sample.scores = tokens.iter().map(|&token| ranking.score(token)).collect();
     }
     sample
@@ -51,9 +52,10 @@ impl Distribution {
     /// The sample that says `token` came from this distribution over the row `raw`.
     pub(super) fn describe(&self, raw: &[f32], request: &Request, token: u32) -> Sample {
         let logprobs = request.top_logprobs.map(|count| {
-            let ranking = match request.final_logprobs {
-                true => Ranking::new(self.logits.clone(), &self.kept, self.temperature),
-                false => Ranking::of_raw(raw),
+            let ranking = match request.logprobs_of() {
+                LogprobsOf::Final => Ranking::new(self.logits.clone(), &self.kept, self.temperature),
+                LogprobsOf::Edited => Ranking::of_raw(&self.logits),
+                LogprobsOf::Raw => Ranking::of_raw(own_row(raw, request)),
             };
             let Score { logprob, rank, .. } = ranking.score(token);
             Logprobs { logprob, rank, top: ranking.entries.into_iter().take(count as usize).collect() }

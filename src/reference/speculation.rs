@@ -1,6 +1,7 @@
 //! A request from start to end: its drafts, if it has any, and then its draw.
 
 use super::report::{finished, scored};
+use super::rules::own_row;
 use super::{distribution_at, draw, finish_after, validate};
 use crate::api::TokenIds;
 use crate::api::validate::Rules;
@@ -44,7 +45,7 @@ pub fn verify(target: &[&[f32]], draft_rows: DraftRows<'_>, request: &Request) -
 
         let mut passed = false;
         if let Some((&given, draft)) = drafts.get(position).and_then(|proposed| {
-            Some((proposed, draft_probabilities(draft_rows, request, drafts, position, target[0].len())?))
+            Some((proposed, draft_probabilities(draft_rows, request, drafts, position, own.logits.len())?))
         }) {
             let redraft_u =
                 request.uniforms().redraft(position as u32).filter(|_| matches!(draft_rows, DraftRows::Logits(_)));
@@ -79,7 +80,8 @@ fn draft_probabilities(
         DraftRows::None => Some((0..vocab).map(|id| f64::from(id == drafts[position] as usize)).collect()),
         DraftRows::Probabilities(rows) => Some(rows[position].iter().map(|p| p.max(0.0).into()).collect()),
         DraftRows::Logits(rows) => {
-            let draft = distribution_at(rows[position], request, &drafts[..position]);
+            let unguided = Request { guidance_row: None, guidance_scale: None, ..request.clone() };
+            let draft = distribution_at(rows[position], &unguided, &drafts[..position]);
             (draft.status == Status::Ok).then_some(draft.probabilities)
         }
     }
@@ -110,13 +112,13 @@ fn validated_drafts<'a>(
         )
     };
     has_rows("target", target.len(), drafts.len() + 1)?;
-    let mut rows = target.to_vec();
+    let mut rows = Vec::from_iter(target.iter().map(|row| own_row(row, request)));
     if let DraftRows::Logits(more) | DraftRows::Probabilities(more) = draft_rows {
         has_rows("draft", more.len(), drafts.len())?;
         rows.extend(more);
     }
     for row in rows {
-        let (length, vocab) = (row.len(), target[0].len());
+        let (length, vocab) = (row.len(), own_row(target[0], request).len());
         rules.require(
             length == vocab,
             "draft",

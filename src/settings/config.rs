@@ -1,6 +1,7 @@
 use super::dialects::{is_setting, lacked, likeliest_engines, own_key};
 use super::entries::{Entries, some_tokens};
 use super::keys::Key;
+use super::llama_cpp::unsupported;
 use super::value::{Field, Value};
 use super::{Settings, llama_cpp, transformers};
 use crate::{Breakers, Engine, Error, Request};
@@ -82,8 +83,8 @@ impl Config {
         &self.warnings
     }
 
-    /// The engine's defaults, then the file, then each of `overrides`. Give the history among those,
-    /// since some of an engine's rules depend on it.
+    /// The engine's defaults, then the file, then each of `overrides`. Give the prompt among those,
+    /// since some of an engine's lengths and positions count it. The request then holds for the whole output.
     ///
     /// # Errors
     ///
@@ -105,6 +106,13 @@ impl Config {
         }
         overrides.iter().try_for_each(|settings| settings.apply(&mut request, vocab))?;
 
+        request.guidance_scale.take_if(|scale| *scale == 1.0 && request.guidance_row.is_none());
+        if let Some(scale) = request.guidance_scale.filter(|_| request.guidance_row.is_none()) {
+            return Err(unsupported("guidance_scale", scale, "give the unconditional row as guidance_row"));
+        }
+        if let Some(budget) = request.thinking_budget.filter(|_| request.thinking_end.is_empty()) {
+            return Err(unsupported("thinking_budget", budget, "give the model's thinking_start and thinking_end"));
+        }
         if request.dry_reach() > 0 && request.dry_breakers.is_none() {
             request.dry_breakers = self.dry_breakers.clone().transpose()?;
         }

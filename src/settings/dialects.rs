@@ -11,7 +11,7 @@ const OPENAI: &str = "frequency_penalty logit_bias logprobs max_completion_token
 const VLLM: &str = "add_special_tokens allowed_token_ids bad_words guided_choice guided_grammar guided_json \
     guided_regex ignore_eos include_stop_str_in_output length_penalty logprob_token_ids min_p min_tokens \
     prompt_logprobs repetition_penalty skip_special_tokens spaces_between_special_tokens stop_token_ids \
-    structured_outputs top_k truncate_prompt_tokens use_beam_search";
+    structured_outputs thinking_token_budget top_k truncate_prompt_tokens use_beam_search";
 
 const LLAMA_CPP: &str = "adaptive_target cache_prompt dry_allowed_length dry_base dry_multiplier \
     dry_penalty_last_n dry_sequence_breakers dynatemp_exponent dynatemp_range grammar id_slot ignore_eos \
@@ -19,9 +19,9 @@ const LLAMA_CPP: &str = "adaptive_target cache_prompt dry_allowed_length dry_bas
     repeat_last_n repeat_penalty samplers tfs_z top_k top_n_sigma typical_p xtc_probability xtc_threshold";
 
 const TRANSFORMERS: &str = "_from_model_config bad_words_ids begin_suppress_tokens bos_token_id \
-    decoder_start_token_id do_sample eos_token_id epsilon_cutoff eta_cutoff forced_bos_token_id forced_eos_token_id \
+    decoder_start_token_id do_sample eos_token_id epsilon_cutoff eta_cutoff forced_bos_token_id forced_decoder_ids forced_eos_token_id \
     length_penalty max_length max_new_tokens min_length min_new_tokens min_p no_repeat_ngram_size num_beams \
-    pad_token_id repetition_penalty sequence_bias suppress_tokens temperature top_k top_p transformers_version \
+    pad_token_id repetition_penalty sequence_bias suppress_tokens temperature top_h top_k top_p transformers_version \
     typical_p use_cache";
 
 fn is_among(lists: &[&str], name: &str) -> bool {
@@ -58,7 +58,7 @@ pub fn likeliest_engines(entries: &[(String, Value)]) -> Vec<Engine> {
 
 /// Our key for one that means the same wherever it is found, and that one's name.
 pub fn own_key(name: &str) -> Option<(Key, &'static str)> {
-    const OTHER_NAMES: [(Key, &str); 11] = [
+    const OTHER_NAMES: [(Key, &str); 12] = [
         (Key::allowed, "allowed_token_ids"),
         (Key::dry_window, "dry_penalty_last_n"),
         (Key::final_logprobs, "post_sampling_probs"),
@@ -70,6 +70,7 @@ pub fn own_key(name: &str) -> Option<(Key, &'static str)> {
         (Key::penalty_window, "repeat_last_n"),
         (Key::repetition_penalty, "repeat_penalty"),
         (Key::score, "logprob_token_ids"),
+        (Key::thinking_budget, "thinking_token_budget"),
     ];
     // To a server, `stream` says how to send the reply.
     let own = || Key::find(name).filter(|&key| key != Key::stream).map(|key| (key, key.name()));
@@ -81,10 +82,10 @@ pub fn lacked(name: &str, value: &Value) -> Option<&'static str> {
     let number = value.real();
     let says = |word: &str| *value == Value::Text(word.to_owned());
     let (is_off, off) = match name {
-        "num_beams" | "num_beam_groups" | "best_of" | "guidance_scale" | "encoder_repetition_penalty" | "tfs_z" => {
+        "num_beams" | "num_beam_groups" | "best_of" | "encoder_repetition_penalty" | "tfs_z" => {
             (number == Some(1.0), "1")
         }
-        "diversity_penalty" | "penalty_alpha" | "encoder_no_repeat_ngram_size" | "top_a" | "smoothing_factor" => {
+        "diversity_penalty" | "penalty_alpha" | "encoder_no_repeat_ngram_size" | "smoothing_factor" => {
             (number == Some(0.0), "0")
         }
         "min_keep" => (matches!(number, Some(0.0 | 1.0)), "0 or 1"),
@@ -108,7 +109,6 @@ pub fn lacked(name: &str, value: &Value) -> Option<&'static str> {
         | "dola_layers"
         | "exponential_decay_length_penalty"
         | "force_words_ids"
-        | "forced_decoder_ids"
         | "grammar"
         | "guided_choice"
         | "guided_decoding"
@@ -120,8 +120,6 @@ pub fn lacked(name: &str, value: &Value) -> Option<&'static str> {
         | "repetition_detection"
         | "structural_tag"
         | "structured_outputs"
-        | "thinking_token_budget"
-        | "top_h"
         | "trace_decode_token_ids"
         | "watermarking_config" => (says("") || *value == Value::List(Vec::new()), "absent"),
         _ => return None,

@@ -1,5 +1,6 @@
 //! The keys of a request file, and the field that each sets.
 
+use super::entries::some_tokens;
 use super::value::{Field, Value};
 use crate::api::TokenIds;
 use crate::limits::{MAX_DRAFTS, MAX_REPEAT_LENGTH, MAX_TOP_LOGPROBS};
@@ -58,12 +59,15 @@ keys! {
     plain {
         dynatemp_range, dynatemp_exponent, xtc_threshold, mirostat_eta, repetition_penalty, frequency_penalty,
         presence_penalty, dry_multiplier, dry_base => Field::real;
-        mirostat_tau, mirostat_mu => |field| field.real().map(Some);
+        mirostat_tau, mirostat_mu, guidance_scale => |field| field.real().map(Some);
         top_n_sigma => |field| field.real().map(|n| if n == -1.0 { 0.0 } else { n });
-        keep_ties, temperature_last, final_logprobs, auto_step => Field::flag;
+        keep_ties, temperature_last, final_logprobs, edited_logprobs, auto_step => Field::flag;
         top_k => |field| field.limit().map(|k| k.unwrap_or(0));
-        penalty_window, dry_window, max_tokens => Field::limit;
+        penalty_window, dry_window, max_tokens, thinking_budget, max_initial_timestamp => Field::limit;
         row => row;
+        guidance_row => |field| row(field).map(Some);
+        timestamp_begin, timestamp_eot => |field| field.token().map(Some);
+        forced_tokens, banned_tokens => |field| field.list(tokens_at);
         min_tokens, stream => |field| field.count(u32::MAX);
         dry_allowed_length, no_repeat_ngram_size => |field| field.count(MAX_REPEAT_LENGTH);
         top_logprobs => |field| field.count(MAX_TOP_LOGPROBS).map(Some);
@@ -71,8 +75,8 @@ keys! {
         step => |field| field.whole(0..=u64::MAX.into(), "").map(|step| step as u64);
         uniform => |field| field.double().map(Some);
         xtc_uniforms => |field| field.list(Field::double);
-        output, stop_tokens => Field::tokens;
-        prompt => |field| field.list(Field::any_id);
+        output, stop_tokens, thinking_end => Field::tokens;
+        prompt, thinking_start => |field| field.list(Field::any_id);
         score => |field| field.tokens().map(|tokens| Some(Scored::new(tokens)));
         logit_bias => logit_bias;
         sequence_bias => |field| field.list(sequence_bias);
@@ -119,6 +123,11 @@ impl Key {
 fn row(field: Field<'_>) -> Result<u32, Error> {
     let row = field.value.whole().and_then(|row| row.try_into().ok());
     row.ok_or_else(|| field.wrong("a whole number of at least 0, and below the number of rows"))
+}
+
+fn tokens_at(entry: Field<'_>) -> Result<(u32, Vec<u32>), Error> {
+    let (position, tokens) = entry.pair("[position, id] or [position, ids]")?;
+    Ok((position.count(u32::MAX)?, some_tokens(tokens)?))
 }
 
 fn mask(field: Field<'_>) -> Result<Mask, Error> {

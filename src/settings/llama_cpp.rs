@@ -31,7 +31,7 @@ const LINKS: [(&str, char, Link); 9] = [
     ("temperature", 't', Link::Stage(Stage::Temperature)),
 ];
 
-fn unsupported(key: &str, value: impl ToString, remedy: &str) -> Error {
+pub fn unsupported(key: &str, value: impl ToString, remedy: &str) -> Error {
     Error::Unsupported { key: key.to_owned(), value: value.to_string(), remedy: remedy.to_owned() }
 }
 

@@ -2,8 +2,9 @@
 
 use super::entries::{Entries, some_tokens};
 use super::keys::Key;
-use super::value::Field;
-use crate::{Error, Mask, Request};
+use super::llama_cpp::unsupported;
+use super::value::{Field, Value};
+use crate::{Error, Request};
 
 pub fn defaults() -> Request {
     Request::new(0).top_k(50)
@@ -26,7 +27,8 @@ pub fn follow_history(
     vocab: u32,
     is_set: impl Fn(Key) -> bool,
 ) -> Result<(), Error> {
-    let (prompt, output) = (request.prompt.len() as u32, request.output.len() as u32);
+    // A decoder starts from that token, even if the caller gives none.
+    let prompt = (request.prompt.len() as u32).max(entries.field("decoder_start_token_id", vocab).is_some().into());
     let beyond_prompt = |whole: &'static str, new: &'static str, key: Key| {
         let length = entries.read(whole, vocab, |field| field.count(u32::MAX))?;
         let holds = !is_set(key) && entries.field(new, vocab).is_none();
@@ -35,16 +37,58 @@ pub fn follow_history(
     request.min_tokens = beyond_prompt("min_length", "min_new_tokens", Key::min_tokens)?.unwrap_or(request.min_tokens);
     request.max_tokens = beyond_prompt("max_length", "max_new_tokens", Key::max_tokens)?.or(request.max_tokens);
 
-    let forced_first = entries.read("forced_bos_token_id", vocab, some_tokens)?;
-    let begins_at = u32::from(prompt == 1 && forced_first.is_some());
-    let forced_last = entries.read("forced_eos_token_id", vocab, some_tokens)?;
-    let forced_last = forced_last.filter(|_| request.max_tokens == Some(output + 1));
-    if let Some(forced) = forced_last.or(forced_first.filter(|_| prompt + output == 1)) {
-        request.min_tokens = request.min_tokens.min(output);
-        request.mask = Some(Mask::allowing(forced));
+    let forced_first = forced_at_the_start(entries, prompt, vocab)?;
+    follow_timestamps(entries, request, vocab)?;
+    if request.timestamp_begin.is_some() && !forced_first.is_empty() {
+        return Err(unsupported("forced_decoder_ids", "past the prompt beside timestamps", "give them as the prompt"));
     }
-    let at_first = entries.read("begin_suppress_tokens", vocab, Field::tokens)?.filter(|_| output == begins_at);
-    let suppressed = entries.read("suppress_tokens", vocab, Field::tokens)?.into_iter().chain(at_first).flatten();
+    let first_free = forced_first.iter().map(|(position, _)| position + 1).max().unwrap_or(0);
+    let last = request.max_tokens.and_then(|most| most.checked_sub(1));
+    let forced_last = last.zip(entries.read("forced_eos_token_id", vocab, some_tokens)?);
+    add_positions(&mut request.forced_tokens, forced_last.into_iter().chain(forced_first));
+    let banned_first = entries.read("begin_suppress_tokens", vocab, Field::tokens)?;
+    add_positions(&mut request.banned_tokens, banned_first.map(|tokens| (first_free, tokens)));
+
+    let suppressed = entries.read("suppress_tokens", vocab, Field::tokens)?.into_iter().flatten();
     request.bad_words_ids.extend(suppressed.map(|token| vec![token]));
+    Ok(())
+}
+
+type AtPosition = (u32, Vec<u32>);
+
+/// The first entry for a position stands.
+fn add_positions(entries: &mut Vec<AtPosition>, more: impl IntoIterator<Item = AtPosition>) {
+    for (position, tokens) in more {
+        if !tokens.is_empty() && entries.iter().all(|(taken, _)| *taken != position) {
+            entries.push((position, tokens));
+        }
+    }
+}
+
+/// The file counts positions from the start of the prompt, which may hold some of them already.
+fn forced_at_the_start(entries: &Entries, prompt: u32, vocab: u32) -> Result<Vec<AtPosition>, Error> {
+    let entry = |entry: Field<'_>| {
+        let (position, token) = entry.pair("[position, id]")?;
+        let left_to_the_model = *token.value == Value::Null;
+        Ok((position.count(u32::MAX - 1)?, if left_to_the_model { Vec::new() } else { vec![token.token()?] }))
+    };
+    let listed = entries.read("forced_decoder_ids", vocab, |field| field.list(entry))?.unwrap_or_default();
+    let first = entries.read("forced_bos_token_id", vocab, some_tokens)?.map(|tokens| (1, tokens));
+    Ok(listed.into_iter().chain(first).filter_map(|(at, tokens)| Some((at.checked_sub(prompt)?, tokens))).collect())
+}
+
+/// Whisper's rules are on if the file or the caller says so, and the file gives their other numbers.
+fn follow_timestamps(entries: &Entries, request: &mut Request, vocab: u32) -> Result<(), Error> {
+    if entries.is("return_timestamps", true)? && request.timestamp_begin.is_none() {
+        let none = entries.read("no_timestamps_token_id", vocab, Field::token)?;
+        let missing = || unsupported("return_timestamps", true, "give no_timestamps_token_id too");
+        request.timestamp_begin = Some(none.ok_or_else(missing)? + 1);
+    }
+    if request.timestamp_begin.is_some() {
+        let ends = entries.read("eos_token_id", vocab, some_tokens)?.unwrap_or_default();
+        request.timestamp_eot = request.timestamp_eot.or(ends.first().copied());
+        let latest = entries.read("max_initial_timestamp_index", vocab, Field::limit)?.flatten();
+        request.max_initial_timestamp = request.max_initial_timestamp.or(latest);
+    }
     Ok(())
 }

@@ -84,6 +84,9 @@ fn filter(stage: Stage, request: &Request, scale: Scale, vocab: u32) -> Filter {
     let cut = |value: f32, needs: Needs| new(value, Method::Cut, needs).with(ACTION_SEARCHES_ROW, vocab <= SHORT_ROW);
     match stage {
         Stage::TopNSigma => new((f64::from(setting) * (1.0 + REACH)).min(1e30) as f32, Method::Spread, Needs::Nothing),
+        Stage::TopH => new((f64::from(setting) * (1.0 + REACH)) as f32, Method::Shortlist, Needs::Nothing)
+            .with(ACTION_IS_SHORTLISTED, true),
+        Stage::TopA => threshold(Needs::Mass).with(ACTION_KEEPS_TIES, true),
         Stage::TopK if request.top_k <= LANES => new(setting, Method::Shortlist, Needs::Nothing)
             .with(ACTION_IS_SHORTLISTED, true)
             .with(ACTION_KEEPS_TIES, request.keep_ties),

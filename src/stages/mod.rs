@@ -6,6 +6,7 @@ pub mod edits;
 mod filters;
 pub mod repeats;
 mod route;
+pub mod rules;
 mod trie;
 mod upload;
 

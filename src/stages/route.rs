@@ -1,6 +1,8 @@
 //! Orders a job's actions into rounds of dispatches, and adds a pass wherever an action needs totals
 //! that the one before it has made stale.
 
+use std::f64::consts::LOG2_E;
+
 use super::filters::{Filter, Luck, Method, Needs, filters};
 use crate::api::{Request, Stage};
 use crate::kernels::Switches;
@@ -75,9 +77,12 @@ impl Route {
 
     /// Adds the actions of one position.
     pub fn push(request: &Request, vocab: u32, luck: Luck, actions: &mut Vec<Action>) -> Self {
-        let scan = Pass { action: None, scale: None, mends_at: None };
-        let mut router = Router { actions, route: Self::default(), round: 0, pass: Some(scan) };
+        // Logprobs after the edits need the whole row's mass at a temperature of 1.
+        let scale = (request.edited_logprobs && request.top_logprobs.is_some()).then(|| Scale::of(LOG2_E));
+        let route = Self { scan_scale: scale, switches: Switches::WEIGHS.when(scale.is_some()), ..Self::default() };
+        let mut router = Router { actions, route, round: 0, pass: Some(Pass { action: None, scale, mends_at: None }) };
         let filters = filters(request, vocab, luck);
+        router.turn_on(Switches::TOP_H.when(filters.iter().any(|filter| filter.is(Stage::TopH))));
         router.turn_on(Switches::DYNAMIC.when(filters.iter().any(|filter| filter.needs == Needs::Field)));
         for (index, mut filter) in filters.iter().copied().enumerate() {
             let (later, is_listed) = (&filters[index + 1..], filter.method == Method::Shortlist);

@@ -18,12 +18,7 @@ pub struct ModelFiles {
 impl ModelFiles {
     /// Downloads whichever files of `owner/name` are not in the hub's cache yet.
     pub fn from_hub(id: &str) -> Result<Self> {
-        let (owner, name) = id.split_once('/').with_context(|| format!("the model is {id}, but must be owner/name"))?;
-        let repository = hf_hub::HFClientSync::new()?.model(owner, name);
-        Self::find(|file| {
-            let download = |cached| repository.download_file().filename(file).local_files_only(cached).send();
-            download(true).or_else(|_| download(false)).map_err(|error| anyhow!("cannot get {file} of {id}: {error}"))
-        })
+        Self::find(|file| hub_file(id, file))
     }
 
     /// Takes the files from a folder that is laid out as on the hub.
@@ -42,6 +37,14 @@ impl ModelFiles {
             weights: path_of("model.safetensors")?,
         })
     }
+}
+
+/// One file of `owner/name`, from the hub's cache if it is there.
+pub fn hub_file(id: &str, file: &str) -> Result<PathBuf> {
+    let (owner, name) = id.split_once('/').with_context(|| format!("the model is {id}, but must be owner/name"))?;
+    let repository = hf_hub::HFClientSync::new()?.model(owner, name);
+    let download = |cached| repository.download_file().filename(file).local_files_only(cached).send();
+    download(true).or_else(|_| download(false)).map_err(|error| anyhow!("cannot get {file} of {id}: {error}"))
 }
 
 /// Reads a file and parses it, so that an error in either names the file.

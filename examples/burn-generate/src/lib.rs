@@ -10,6 +10,7 @@ mod model;
 mod sampling;
 mod spellings;
 mod text;
+pub mod whisper;
 
 pub use engine::{Completion, Engine, Generation, Options, Prompt};
 pub use files::{DEFAULT_MODEL, ModelFiles, parse_file};

@@ -11,7 +11,7 @@ use crate::{Breakers, Dtype, Finish, Output, Request, Sample, Scored, Stage, ref
 impl Suite {
     /// Holds every edited logit to the reference's, bit for bit: with the histories on the host,
     /// and then in sequences.
-    async fn edits_agree(&mut self, table: &Table, requests: &[Request]) -> Outcome {
+    pub(super) async fn edits_agree(&mut self, table: &Table, requests: &[Request]) -> Outcome {
         let (layout, logits) = (aligned(table), self.buffer(&table.bytes(aligned(table))));
         let longest = requests.iter().map(|request| request.prompt.len() + request.output.len()).max().unwrap_or(0);
         let mut pool = self.pool(requests.len() as u32, longest.max(1) as u32)?;
@@ -23,8 +23,7 @@ impl Suite {
         }
         self.submit_without_waiting(encoder);
 
-        let edited =
-            |request: &Request| Ok(reference::distribution(&table.rows[request.row as usize], request)?.logits);
+        let edited = |request: &Request| Ok(reference::distribution(&table.rows_of(request, 0), request)?.logits);
         let expected = requests.iter().map(edited).collect::<Outcome<Vec<_>>>()?;
         let buffer = self.empty(4 * requests.len() as u64 * u64::from(layout.vocab));
         for (place, sent) in [("on the host", requests), ("in a sequence", &on_device)] {
@@ -39,7 +38,11 @@ impl Suite {
                 requests.iter().zip(&expected).zip(words.chunks_exact(layout.vocab as usize))
             {
                 for (id, (&expected, &got)) in expected.iter().zip(bytemuck::cast_slice::<u32, f32>(got)).enumerate() {
-                    expect!(expected == got, "{place}, {} token {id} is {got}, not {expected}", brief(request));
+                    expect!(
+                        expected == got || (expected.is_nan() && got.is_nan()),
+                        "{place}, {} token {id} is {got}, not {expected}",
+                        brief(request)
+                    );
                 }
             }
         }

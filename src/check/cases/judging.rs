@@ -72,9 +72,9 @@ impl Suite {
 pub fn judge(table: &Table, requests: &[Request], samples: &[Sample]) -> Outcome {
     expect!(samples.len() == requests.len(), "{} requests gave {} samples", requests.len(), samples.len());
     requests.iter().zip(samples).try_for_each(|(request, sample)| {
-        let row = &table.rows[request.row as usize % table.rows.len()];
-        reference::judge(row, request, sample)
-            .map_err(|mismatch| Failure(format!("{} x {}, {} {mismatch}", row.len(), table.dtype, brief(request))))
+        reference::judge(&table.rows_of(request, 0), request, sample).map_err(|mismatch| {
+            Failure(format!("{} x {}, {} {mismatch}", table.layout().vocab, table.dtype, brief(request)))
+        })
     })
 }
 

@@ -18,6 +18,7 @@ pub(crate) mod inputs;
 pub(super) mod judging;
 mod outputs;
 pub(super) mod rows;
+mod rules;
 #[cfg(test)]
 pub(super) mod searches;
 mod speculation;
@@ -76,6 +77,12 @@ cases! {
     "adaptive-filters" => adaptive_filters(),
     "small-entropies" => small_entropies(),
     "scores" => scores(),
+    "plateaus" => plateaus(),
+    "top-h-and-top-a" => top_h_and_top_a(),
+    "guidance" => guidance(),
+    "forcing" => forcing(),
+    "timestamps" => timestamps(),
+    "rules-under-drafts" => rules_under_drafts(),
     "step-outputs" => step_outputs(),
     "sequences" => sequences(),
     "long-loop" => long_loop(),

@@ -5,7 +5,7 @@ use super::judging::{aligned, both_layouts, brief, for_each_row, same};
 use super::{Failure, Outcome, Suite};
 use crate::limits::{MAX_HISTORY, MAX_VOCAB};
 use crate::table::Table;
-use crate::{Dtype, Engine, Request};
+use crate::{Dtype, Engine, Request, Stage};
 
 /// Several times what the list of undecided tokens holds, and not a round number.
 pub const VOCAB: u32 = 13_001;
@@ -214,6 +214,47 @@ impl Suite {
             engines.chain(shuffled).collect()
         });
         self.judged(&table, aligned(&table), &requests).await.map(drop)
+    }
+
+    /// Equal best tokens, in fewer chunks than k or in more, over a floor of equal ones.
+    pub(super) async fn plateaus(&mut self) -> Outcome {
+        let plateau = |ids: std::ops::Range<u32>| (0..VOCAB).map(|id| f32::from(ids.contains(&(id % 4096)))).collect();
+        let table = Table::new(Dtype::F32, [0..64, 64..320, 63..66, 100..700, 4000..4096].map(plateau).into());
+        let requests = for_each_row(&table, |row| {
+            [2, 5, 13, 64, 200].map(|k| Request::new(row).top_k(k).top_logprobs(k.min(128)).uniform(0.99)).into()
+        });
+        self.judged(&table, aligned(&table), &requests).await.map(drop)
+    }
+
+    pub(super) async fn top_h_and_top_a(&mut self) -> Outcome {
+        let random = &mut Random::new(25);
+        let mut rows = [every_shape(random, 5000), odd_rows(random, 5000, [0, 1, 2])].concat();
+        // An entropy that is tiny, and one that no float holds.
+        rows.extend(
+            [30.0, 3000.0].map(|lead| (0..5000).map(|id| if id == 7 { lead } else { random.bell() }).collect()),
+        );
+        let table = Table::new(Dtype::F32, rows);
+        let requests = for_each_row(&table, |row| {
+            let (plain, share) = (Request::new(row).seed(random.bits()), random.unit());
+            vec![
+                plain.clone().top_h(share),
+                plain.clone().top_h(1.0).temperature(2.0).top_k(30).keep_ties(true).top_a(0.1),
+                plain.clone().top_k(120).top_h(share).order([Stage::TopK, Stage::TopH]),
+                plain.clone().top_h(0.9).top_n_sigma(1.0).order([Stage::TopH, Stage::TopNSigma]),
+                plain.clone().top_a(share.powi(4)),
+                in_any_order(random, plain.top_h(0.8).top_a(0.05).top_k(500).typical_p(0.9).temperature(1.3)),
+            ]
+        });
+        self.judged(&table, aligned(&table), &requests).await?;
+
+        // The terms of the entropy are 0.367, 0.361, 0.322 and 0.230, and the top's square is 0.16.
+        let table = Table::new(Dtype::F32, vec![[0.4f32, 0.3, 0.2, 0.1].map(f32::ln).into()]);
+        let plain = || Request::new(0).seed(1);
+        let requests = [plain().top_h(0.56), plain().top_h(0.57), plain().top_a(0.625), plain().top_a(0.63)];
+        let kept =
+            Vec::from_iter(self.sample(&table, aligned(&table), &requests).await?.iter().map(|sample| sample.kept));
+        expect!(kept == [1, 2, 4, 3], "the examples kept {kept:?}");
+        Ok(())
     }
 
     pub(super) async fn rare_routes(&mut self) -> Outcome {

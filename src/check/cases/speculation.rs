@@ -16,7 +16,7 @@ enum Given {
 }
 
 /// Tokens, statuses and ranks must be equal, and the numbers close.
-fn agree(expected: &Sample, got: &Sample) -> bool {
+pub fn agree(expected: &Sample, got: &Sample) -> bool {
     let exact = |sample: &Sample| {
         (
             sample.status,

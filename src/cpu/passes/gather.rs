@@ -43,7 +43,7 @@ impl Band {
         if self.kept_ties != u32::MAX && holds(chunk, self.lowest) {
             members ^= after_the_first(equal_to(chunk, self.lowest), &mut self.kept_ties);
             if self.kept_ties == 0 {
-                (self.lowest, self.kept_ties) = (next_or_nothing(self.lowest), u32::MAX);
+                (self.lowest, self.kept_ties) = (just_above(self.lowest), u32::MAX);
             }
         }
         if self.skipped_ties != 0 && holds(chunk, self.highest) {
@@ -55,8 +55,17 @@ impl Band {
 }
 
 /// The bound that only higher logits reach. Past +inf that is NaN.
-fn next_or_nothing(logit: f32) -> f32 {
-    if logit == f32::INFINITY { f32::NAN } else { logit.next_up() }
+pub fn just_above(logit: f32) -> f32 {
+    match logit.next_up() {
+        next if next > logit => next,
+        f32::INFINITY => f32::NAN,
+        // The host has set its processor to take subnormals for zero.
+        _ => f32::MIN_POSITIVE,
+    }
+}
+
+pub fn just_below(logit: f32) -> f32 {
+    -just_above(-logit)
 }
 
 /// Clears up to `count` of the lowest set bits, and takes them off the count.

@@ -7,6 +7,7 @@
 mod avx2;
 mod buffer;
 mod gather;
+mod guide;
 mod lanes;
 mod row;
 mod scan;
@@ -15,7 +16,8 @@ mod weigh;
 
 pub use buffer::Buffer;
 pub use fearless_simd::Level;
-pub use gather::{Band, List, gather, gather_weighted, probe};
+pub use gather::{Band, List, gather, gather_weighted, just_above, just_below, probe};
+pub use guide::guide;
 pub use lanes::{CHUNK, LANES};
 pub use row::{Row, copy_allowed};
 pub use scan::{Peaks, Scanned, scan};

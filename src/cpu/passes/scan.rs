@@ -13,7 +13,7 @@ pub struct Peaks {
     values: Buffer<f32>,
     count: usize,
     pub top: f32,
-    /// A sum that is finite only if every logit is, and NaN if any is.
+    /// A sum that is finite only if every logit is, and NaN if any is. Infinities of both signs make it NaN too.
     checksum: f32,
 }
 

@@ -13,7 +13,7 @@ use crate::files::{ModelFiles, parse_file};
 use cache::Cache;
 use config::Config;
 use layer::{Layer, RmsNorm};
-use weights::Weights;
+pub use weights::Weights;
 
 pub struct Model {
     pub config: Config,

@@ -16,7 +16,15 @@ impl<'a> Weights<'a> {
 
     /// A module's weight as f32, since WGSL has no bf16.
     pub fn of<const D: usize>(&self, module: &str, shape: [usize; D]) -> Result<Tensor<D>> {
-        let name = format!("model.{module}.weight");
+        self.named(format!("model.{module}.weight"), shape)
+    }
+
+    /// A module's bias, as a row.
+    pub fn bias(&self, module: &str, width: usize) -> Result<Tensor<2>> {
+        Ok(self.named(format!("model.{module}.bias"), [width])?.unsqueeze())
+    }
+
+    fn named<const D: usize>(&self, name: String, shape: [usize; D]) -> Result<Tensor<D>> {
         let stored = self.file.tensor(&name)?;
         ensure!(stored.shape() == shape, "{name} has the shape {:?}, but must have {shape:?}", stored.shape());
         let widen = |&[low, high]: &[u8; 2]| f32::from_le_bytes([0, 0, low, high]);

@@ -22,7 +22,7 @@ pub fn extreme_request(random: &mut Random, row: u32, vocab: u32) -> Request {
     let mut request = Request::new(row).seed(random.bits()).keep_ties(random.one_in(4));
     request.output = (0..random.skewed(40)).map(|_| random.skewed(vocab)).collect();
     for _ in 0..=random.skewed(6) {
-        request = match random.below(20) {
+        request = match random.below(22) {
             0..=2 => request.temperature(any_size(random, f32::MAX)),
             3 | 4 => request.dynatemp_range(any_size(random, f32::MAX)).dynatemp_exponent(any_size(random, f32::MAX)),
             5 => request.top_n_sigma(any_size(random, f32::MAX)),
@@ -42,6 +42,8 @@ pub fn extreme_request(random: &mut Random, row: u32, vocab: u32) -> Request {
             16 => request.logit_bias([(random.skewed(vocab), signed(random))]),
             17 => request.dry_multiplier(any_size(random, f32::MAX)).dry_base(1.0 + any_size(random, f32::MAX)),
             18 => request.uniform(f64::from(any_share(random)).min(1.0 - 1e-16)),
+            19 => request.top_h(any_share(random)),
+            20 => request.top_a(any_share(random)),
             _ => request.top_logprobs(random.skewed(129)).final_logprobs(random.one_in(2)),
         };
     }

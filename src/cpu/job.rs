@@ -1,0 +1,198 @@
+//! A request from start to end: its drafts, if it has any, and then its draw.
+
+use super::batch::Sources;
+use super::edits::{Editor, Edits};
+use super::filters::{self, Setting};
+use super::history::History;
+use super::passes::{Buffer, Level, Row, copy_allowed};
+use super::report::Softmax;
+use super::survivors::{Scratch, Survivors};
+use crate::api::uniform::Uniforms;
+use crate::api::{Lists, LogprobsOf};
+use crate::{Finish, Request, Sample, Status};
+
+#[derive(Debug)]
+pub struct Memory {
+    pub editor: Editor,
+    pub scratch: Scratch,
+    pub draft_probabilities: Buffer<f32>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    pub level: Level,
+    pub sources: &'a Sources<'a>,
+    pub request: &'a Request,
+    pub lists: Lists<'a>,
+    pub uniforms: Uniforms<'a>,
+    pub mu: Option<f32>,
+    /// Of its history.
+    pub capacity: usize,
+}
+
+/// A draft token, and what the draft model made of it.
+#[derive(Clone, Copy)]
+struct Proposal {
+    given: u32,
+    /// The same, unless it had to be drawn again.
+    token: u32,
+    /// Otherwise the token had a probability of 1.
+    has_probabilities: bool,
+}
+
+impl Job<'_> {
+    pub fn run(self, memory: &mut Memory, history: &mut History, finish: Option<Finish>, values: &mut [f32]) -> Sample {
+        if let Some(output) = self.sources.inputs.output_kind() {
+            let (status, kept) = self.write_output(memory, history, output, values);
+            if !self.sources.inputs.draws() {
+                return self.report_without_drawing(
+                    memory,
+                    history,
+                    Sample { kept, ..Sample::without_token(status, None) },
+                );
+            }
+        }
+        match finish.or_else(|| self.finish(history)) {
+            Some(finish) => self.only_score(memory, history, Sample::without_token(Status::Finished, Some(finish))),
+            None if self.request.only_scores() => {
+                self.only_score(memory, history, Sample::without_token(Status::Ok, None))
+            }
+            None => self.verify_and_draw(memory, history),
+        }
+    }
+
+    fn finish(self, history: &History) -> Option<Finish> {
+        history.finish(self.request).or((history.tokens().len() >= self.capacity).then_some(Finish::Full))
+    }
+
+    pub fn raw_row(&self, position: u32) -> Row<'_> {
+        self.sources.logits.row(self.request.row + position)
+    }
+
+    /// The target's row at the position after that many drafts.
+    pub fn edited_row<'m>(&'m self, editor: &'m mut Editor, history: &mut History, position: u32) -> Row<'m> {
+        let guidance = self.request.guidance().map(|(row, scale)| (self.sources.logits.row(row + position), scale));
+        editor.edit(self.level, self.raw_row(position), Edits { guidance, ..self.edits(position) }, history)
+    }
+
+    /// Those that the draft model's rows get too.
+    fn edits(&self, position: u32) -> Edits<'_> {
+        let mask = self.sources.mask(self.request, self.lists, position);
+        Edits { request: self.request, guidance: None, mask, logit_bias: self.lists.logit_bias }
+    }
+
+    /// Returns the temperature to draw at.
+    pub fn filter(self, survivors: &mut Survivors<'_>, position: u32) -> f32 {
+        let (vocab, xtc_applies) = (self.sources.inputs.logits.layout.vocab, self.uniforms.xtc_applies(position));
+        filters::run(survivors, self.request, Setting { vocab, xtc_applies, mu: self.mu })
+    }
+
+    fn only_score(self, memory: &mut Memory, history: &mut History, mut sample: Sample) -> Sample {
+        if self.request.score.is_some() {
+            let row = self.edited_row(&mut memory.editor, history, 0);
+            match Survivors::new(self.level, row, &mut memory.scratch) {
+                Ok(_) => self.report_raw(memory, 0, None, &mut sample),
+                Err(failure) if sample.status == Status::Ok => sample.status = failure,
+                Err(_) => {}
+            }
+        }
+        sample
+    }
+
+    fn verify_and_draw(self, memory: &mut Memory, history: &mut History) -> Sample {
+        let mut accepted = Vec::new();
+        loop {
+            let position = accepted.len() as u32;
+            let proposal = self.propose(memory, history, position);
+            let (mut sample, passed) = match self.draw(memory, history, position, proposal) {
+                Ok(drawn) => drawn,
+                Err(failure) => return Sample { accepted, ..Sample::without_token(failure, None) },
+            };
+            history.extend(sample.token.as_slice());
+            sample.finish = self.finish(history);
+            if !passed || sample.finish.is_some() {
+                return Sample { accepted, ..sample };
+            }
+            accepted.reserve_exact((self.request.draft_count() - position) as usize);
+            accepted.push(sample);
+        }
+    }
+
+    /// `None` after the last draft, and where the draft model's row has failed.
+    fn propose(self, memory: &mut Memory, history: &mut History, position: u32) -> Option<Proposal> {
+        let draft = self.request.draft.as_ref().filter(|draft| position < draft.tokens.count())?;
+        let given = draft.tokens.get(position, self.sources.draft_tokens);
+        let Some((first, rows)) = draft.row.zip(self.sources.draft_rows) else {
+            return Some(Proposal { given, token: given, has_probabilities: false });
+        };
+        let (row, mut token) = (rows.row(first + position), given);
+        if self.sources.inputs.draft_rows_are_probabilities {
+            copy_allowed(self.level, row, None, &mut memory.draft_probabilities);
+        } else {
+            let row = memory.editor.edit(self.level, row, self.edits(position), history);
+            let mut survivors = Survivors::new(self.level, row, &mut memory.scratch).ok()?;
+            let temperature = self.filter(&mut survivors, position);
+            survivors.write_probabilities(temperature, &mut memory.draft_probabilities[..row.len()]);
+            token = self.uniforms.redraft(position).map_or(given, |u| survivors.draw(temperature, u));
+        }
+        Some(Proposal { given, token, has_probabilities: true })
+    }
+
+    /// Also returns whether the token is the draft that was given, so that the next row is of use.
+    fn draw(
+        self,
+        memory: &mut Memory,
+        history: &mut History,
+        position: u32,
+        proposal: Option<Proposal>,
+    ) -> Result<(Sample, bool), Status> {
+        let row = self.edited_row(&mut memory.editor, history, position);
+        let mut survivors = Survivors::new(self.level, row, &mut memory.scratch)?;
+        let temperature = self.filter(&mut survivors, position);
+        let (token, passed) = match proposal {
+            Some(proposal) => self.verify(&mut survivors, temperature, position, proposal, &memory.draft_probabilities),
+            None => (survivors.draw(temperature, self.uniforms.draw()), false),
+        };
+
+        let (prob, kept) = (survivors.probability(temperature, token), survivors.count());
+        let mut sample = Sample { token: Some(token), prob, kept, ..Sample::without_token(Status::Ok, None) };
+        if let Some((tau, mu)) = self.request.mirostat_tau.zip(self.mu) {
+            let logit = survivors.logit(survivors.place_of(token).expect("it is kept"));
+            let error = Softmax::of(&survivors, temperature).surprise(logit) - f64::from(tau);
+            sample.mirostat_mu =
+                Some((f64::from(mu) - f64::from(self.request.mirostat_eta) * error).clamp(-1e18, 1e18) as f32);
+        }
+        sample.logprobs = match (self.request.top_logprobs, self.request.logprobs_of()) {
+            (Some(count), LogprobsOf::Final) => {
+                Some(Softmax::of(&survivors, temperature).logprobs(survivors, token, count))
+            }
+            (Some(count), LogprobsOf::Edited) => {
+                let whole = Survivors::whole(self.level, row, &mut memory.scratch)?;
+                Some(Softmax::of(&whole, 1.0).logprobs(whole, token, count))
+            }
+            _ => None,
+        };
+        self.report_raw(memory, position, Some(token), &mut sample);
+        Ok((sample, passed))
+    }
+
+    fn verify(
+        self,
+        survivors: &mut Survivors<'_>,
+        temperature: f32,
+        position: u32,
+        Proposal { given, token, has_probabilities }: Proposal,
+        draft_probabilities: &[f32],
+    ) -> (u32, bool) {
+        let drafted = |id: u32| {
+            if has_probabilities { draft_probabilities[id as usize].max(0.0) } else { f32::from(id == token) }
+        };
+        let target = survivors.probability(temperature, token);
+        if target > 0.0 && self.uniforms.accept(position) * f64::from(drafted(token)) < f64::from(target) {
+            return (token, token == given);
+        }
+        let u = self.uniforms.draw();
+        let from_residual = survivors.draw_by(temperature, u, |id, target| (target - drafted(id)).max(0.0));
+        (from_residual.unwrap_or_else(|| survivors.draw(temperature, u)), false)
+    }
+}
