@@ -3,7 +3,8 @@
 import { execFileSync } from "node:child_process";
 import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { minifySync } from "vite";
+import { compress } from "lzma1";
+import { build, minifySync } from "vite";
 
 process.chdir(join(import.meta.dirname, ".."));
 const run = (...command) => execFileSync(command[0], command.slice(1), { stdio: ["ignore", 2, 2] });
@@ -44,8 +45,11 @@ for (const name of readdirSync("dist").filter((name) => name.endsWith(".js"))) {
   const script = join("dist", name);
   writeFileSync(script, minifySync(script, readFileSync(script, "utf8"), { mangle: { toplevel: false } }).code);
 }
-// Imported late, since it takes over uncaught errors and prints its own source with them.
-const { zlibAsync } = await import("@gfx/zopfli");
-const deflated = Buffer.from(await zlibAsync(wasm, { numiterations: 15 }));
-writeFileSync("dist/wasm.js", `export const deflatedWasm = "${deflated.toString("base64")}";\n`);
+// LZMA takes a sixth off what gzip would leave.
+await build({
+  logLevel: "warn",
+  define: { "import.meta.env.PACKED_WASM": JSON.stringify(Buffer.from(compress(wasm, 5)).toString("base64")) },
+  build: { emptyOutDir: false, lib: { entry: "scripts/unpack.js", formats: ["es"], fileName: "wasm" } },
+});
+copyFileSync("node_modules/lzma1/LICENSE", "dist/LICENSE-lzma1");
 for (const licence of ["LICENSE-MIT", "LICENSE-APACHE"]) copyFileSync(`../${licence}`, `dist/${licence}`);

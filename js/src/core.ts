@@ -2,7 +2,7 @@
 
 import { invalid, SamplerError } from "./errors.js";
 import type { Ids } from "./types.js";
-import { deflatedWasm } from "./wasm.js";
+import { wasmBytes } from "./wasm.js";
 
 interface Exports {
   memory: WebAssembly.Memory;
@@ -60,11 +60,7 @@ const camelCase = (text: string): string => text.replace(/_([a-z])/g, (_, letter
 let compiled: Promise<WebAssembly.Module> | undefined;
 
 // It is part of the script, so that no bundler has to be told where it is.
-async function compile(): Promise<WebAssembly.Module> {
-  const deflated = new Blob([Uint8Array.from(atob(deflatedWasm), (character) => character.charCodeAt(0))]);
-  const inflated = deflated.stream().pipeThrough(new DecompressionStream("deflate"));
-  return WebAssembly.compile(await new Response(inflated).arrayBuffer());
-}
+const compile = (): Promise<WebAssembly.Module> => WebAssembly.compile(wasmBytes());
 
 export class Core {
   readonly #exports: Exports;

@@ -16,7 +16,17 @@ export interface Layout {
 }
 
 export type Stage =
-  "temperature" | "topNSigma" | "topH" | "topK" | "topP" | "minP" | "topA" | "typicalP" | "epsilonCutoff" | "etaCutoff" | "xtc";
+  | "temperature"
+  | "topNSigma"
+  | "topH"
+  | "topK"
+  | "topP"
+  | "minP"
+  | "topA"
+  | "typicalP"
+  | "epsilonCutoff"
+  | "etaCutoff"
+  | "xtc";
 
 export type Engine = "transformers" | "llama.cpp" | "vllm" | "openai";
 

@@ -1,2 +1,2 @@
-/** The core's module, deflated and in base 64. `scripts/build.js` writes it. */
-export declare const deflatedWasm: string;
+/** The core's module. `scripts/build.js` packs it into the script. */
+export declare function wasmBytes(): Uint8Array<ArrayBuffer>;

@@ -158,7 +158,8 @@ fn gather_chunk(job: Job, errand: Errand, ix: u32) {
     let has_gates = has_gate_in(errand.sure, ix) & has_gate_in(errand.maybe, ix);
     var sorted: Sorted;
     var careful = quads_in_row(split);
-    if is_plain & has_gates & suits(errand.slope, peak) & (split.whole != 0u) {
+    // Two rows would not fit the registers.
+    if !GUIDES && (is_plain & has_gates & suits(errand.slope, peak) & (split.whole != 0u)) {
         let quick = sort_quickly(row, ix, split, errand, peak);
         // Where the band is bottomless, a token that passed neither gate may be in it after all.
         if !errand.maybe.bottomless | (quick.sums.count + count_of(quick.undecided) == count_of(split.quick)) {

@@ -13,17 +13,19 @@ fn probed_quad(ix: u32) -> u32 {
 }
 
 // A lane waits once for all the loads that it issues together, so it takes this many quads at once.
-const PROBE_LOADS = 7u;
+const MOST_PROBE_LOADS = 7u;
+// Guidance loads two quads for each.
+const PROBE_LOADS = select(MOST_PROBE_LOADS, 3u, GUIDES);
 
 // A lane's way through them.
 struct Probe {
     ix: u32,
     // That quad, and this lane's next ones as far as they are loaded.
-    queue: array<vec4u, PROBE_LOADS>,
+    queue: array<vec4u, MOST_PROBE_LOADS>,
 }
 
 fn probe_from(lane: u32) -> Probe {
-    return Probe(lane, array<vec4u, PROBE_LOADS>());
+    return Probe(lane, array<vec4u, MOST_PROBE_LOADS>());
 }
 
 fn next_probed(probe: ptr<function, Probe>, row: Row) -> Tokens {
@@ -31,7 +33,7 @@ fn next_probed(probe: ptr<function, Probe>, row: Row) -> Tokens {
     (*probe).ix += LANES;
     if ix / LANES % PROBE_LOADS == 0u {
         for (var nth = 0u; nth < 7u; nth++) { // unrolled
-            if ix + nth * LANES < params.chunks {
+            if nth < PROBE_LOADS && ix + nth * LANES < params.chunks {
                 (*probe).queue[nth] = load_raw_quad(row.source, probed_quad(ix + nth * LANES));
             }
         }

@@ -144,7 +144,9 @@ fn offer_tokens(lane: u32, row: Row, band: Band, backwards: bool) {
             let first = quarter % 4u * 4u;
             var raw: array<vec4u, 4>;
             for (var nth = 0u; nth < 4u; nth++) { // unrolled
-                raw[nth] = load_raw_quad(row.source, quad_of_chunk(chunk.ix, first + nth));
+                // Guidance leaves no registers for all four at once, so each waits for the one before.
+                let after = select(0u, raw[max(nth, 1u) - 1u].x & params.zero, GUIDES);
+                raw[nth] = load_raw_quad(row.source, quad_of_chunk(chunk.ix, first + nth) + after);
             }
             // A bit for each of the sixteen tokens.
             var left = 0u;

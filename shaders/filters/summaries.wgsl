@@ -21,7 +21,7 @@ fn quick_sums(row: Row, quads: Quads, split: Split, slope: Slope, peak: u32) -> 
     for (var nth = 0u; nth < 16u; nth++) { // unrolled
         let d = quick_distances(slope, peak, quick_values(quads[nth], after));
         sums.weight += times_counted(split, nth) * weight_units(d);
-        if MOMENTS && !row.raw {
+        if !GUIDES && MOMENTS && !row.raw {
             sums.moment += times_counted(split, nth) * moment_units(d);
         }
         if MOMENTS && nth % 4u == 3u {
@@ -52,7 +52,8 @@ fn summarize(row: Row, chunk: Chunk, split: Split, quads: Quads, ends: Extremes,
 
     if (WEIGHS || RAW) && wanted.weights && summary.peak != KEY_NONE {
         careful = quads_in_row(split);
-        if suits(wanted.slope, summary.peak) & !is_odd {
+        // Guidance leaves no registers for a moment.
+        if suits(wanted.slope, summary.peak) & !is_odd & !(GUIDES && wanted.moments) {
             let quick = quick_sums(row, quads, split, wanted.slope, summary.peak);
             summary.sums = Sums(quick.weight, quick.moment, summary.sums.count);
             careful = split.careful;
@@ -64,15 +65,13 @@ fn summarize(row: Row, chunk: Chunk, split: Split, quads: Quads, ends: Extremes,
     return summary;
 }
 
-// Returns their peak.
-fn summarize_raw(job: Job, ix: u32, quads: Quads, ends: Extremes) -> u32 {
-    let row = raw_row_of(job);
-    let chunk = open_chunk(row, ix);
-    let raw = summarize(row, chunk, split_of(row, chunk), quads, ends, wanted_at(NATURAL_SCALE, true, false));
+fn store_raw(job: Job, ix: u32, raw: Summary) {
     scratch[job.area.raw_peaks + ix] = raw.peak;
     scratch[job.area.raw_weights + ix] = raw.sums.weight;
-    return raw.peak;
 }
+
+// Two rows of 16 bits do not, beside the weighing.
+const FITS_REGISTERS = !GUIDES || !WEIGHS || STORED_DTYPE == DTYPE_F32;
 
 // A chunk as it was loaded.
 struct Held {
@@ -82,21 +81,26 @@ struct Held {
 }
 
 fn scan_chunk(job: Job, wanted: Wanted, ix: u32) -> Held {
-    var row = row_of(job);
-    // The overlay of `overrule` comes later.
-    row.edited &= has(job.flags, FLAG_EDITED);
+    let row = first_row_of(job);
     let chunk = open_chunk(row, ix);
     let split = split_of(row, chunk);
-    // Under guidance the raw logits are other values. They go first, so that both need not be held at once.
-    var raw_peak = 0u;
+    let raw_row = raw_row_of(job);
+    let raw_chunk = open_chunk(raw_row, ix);
+    // Under guidance the chunk in registers is not the raw one, and there is no room for both.
     if GUIDES && RAW && has(job.flags, FLAG_RAW_SUMMARIES) {
-        let own = load_chunk(raw_row_of(job), ix, split);
-        raw_peak = summarize_raw(job, ix, own, Extremes(peak_of(own), deepest_of(own)));
+        let counted = count_carefully(Summary(), raw_row, raw_chunk, ALL_QUADS);
+        store_raw(job, ix, weigh_carefully(counted, raw_row, raw_chunk, ALL_QUADS, NATURAL_SCALE));
     }
-    let quads = load_chunk(row, ix + select(0u, not_before(raw_peak), GUIDES), split);
-    let ends = Extremes(peak_of(quads), deepest_of(quads));
-    if RAW && !GUIDES && has(job.flags, FLAG_RAW_SUMMARIES) {
-        summarize_raw(job, ix, quads, ends);
+    var quads: Quads;
+    // Until it is loaded it counts as holding a NaN, which leaves all of it to the careful loops.
+    var ends = Extremes(HIGHEST_NAN_KEY, 0xffffffffu);
+    if FITS_REGISTERS {
+        quads = load_chunk(row, ix, split);
+        ends = Extremes(peak_of(quads), deepest_of(quads));
+    }
+    if !GUIDES && RAW && has(job.flags, FLAG_RAW_SUMMARIES) {
+        let at_one = wanted_at(NATURAL_SCALE, true, false);
+        store_raw(job, ix, summarize(raw_row, raw_chunk, split_of(row, raw_chunk), quads, ends, at_one));
     }
     let allowed = masked(quads, split.quick);
     let summary = summarize(row, chunk, split, allowed, Extremes(peak_of(allowed), ends.deepest), wanted);

@@ -10,7 +10,7 @@ fn store_overlay(job: Job, chunk: Chunk) {
 }
 
 fn store_patch(job: Job, chunk: Chunk, nth: u32, keys: vec4u) {
-    let at = patch_at(row_of(job), chunk, nth);
+    let at = patch_at(first_row_of(job), chunk, nth);
     for (var place = 0u; place < 4u; place++) { // unrolled
         scratch[at + place] = keys[place];
     }

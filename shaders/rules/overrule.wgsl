@@ -26,17 +26,17 @@ fn overrule(lane: u32, job: Job) {
         clear_forced();
         clear_timestamps();
     }
-    for (var ix = lane; ix < params.chunks && !has(job.flags, FLAG_EDITED); ix += LANES) {
-        store_overlay(job, Chunk(ix, vec2(0xffffffffu), 0u, 0u));
-    }
-    storageBarrier();
     workgroupBarrier();
     let history = history_of(job);
     let forced = forced_tokens(lane, job, history);
+    let has_timestamps = job.timestamps.begin != 0u;
+    if lane == 0u {
+        scratch[job.area.is_overruled] = u32(forced.count != 0u || has_timestamps);
+    }
     if forced.count != 0u {
         force(lane, job, forced);
     }
-    if forced.count == 0u && job.timestamps.begin != 0u {
+    if forced.count == 0u && has_timestamps {
         follow_timestamps(lane, job, history);
     }
 }

@@ -63,7 +63,7 @@ fn allowed_after_output(lane: u32, job: Job, history: History) -> Allowed {
 
 // The keys of a quad's tokens that are in the stretch.
 fn keys_among(job: Job, quad: u32, stretch: Ids) -> vec4u {
-    let tokens = quad_tokens(row_of(job), quad);
+    let tokens = quad_tokens(first_row_of(job), quad);
     return only(tokens, each_among(tokens.ids, stretch)).keys;
 }
 
@@ -103,7 +103,7 @@ fn each_is_allowed(ids: vec4u, allowed: Allowed) -> vec4<bool> {
 
 // For a chunk of a block that a stretch ends in.
 fn trim_chunk(job: Job, ix: u32, allowed: Allowed) {
-    let row = row_of(job);
+    let row = first_row_of(job);
     var chunk = open_chunk(row, ix);
     for (var nth = 0u; nth < CHUNK_QUADS; nth++) {
         let stays = each_is_allowed(ids_of_quad(quad_of_chunk(ix, nth)), allowed);
@@ -132,8 +132,11 @@ fn follow_timestamps(lane: u32, job: Job, history: History) {
     let parted = select(vec4(NOWHERE), edges / BLOCK_TOKENS, parts_block);
     for (var ix = lane; ix < params.chunks; ix += LANES) {
         let block = ix / WEAVE;
-        if all(parted != vec4(block)) && !each_is_allowed(vec4(block * BLOCK_TOKENS), allowed).x {
+        let is_whole = all(parted != vec4(block));
+        if is_whole && !each_is_allowed(vec4(block * BLOCK_TOKENS), allowed).x {
             ban_chunk(job, ix);
+        } else if is_whole && !has(job.flags, FLAG_EDITED) {
+            store_overlay(job, Chunk(ix, vec2(0xffffffffu), 0u, 0u));
         }
     }
     // Eight lanes for each edge, unless an earlier edge has the same block.

@@ -24,6 +24,9 @@ fn spread_halves(packed: vec2u) -> vec4u {
     return vec4(packed.x << 16u, packed.x, packed.y << 16u, packed.y);
 }
 
+// The type of the raw words that a pass holds.
+const DTYPE = select(STORED_DTYPE, DTYPE_F32, GUIDES);
+
 // Where a row of logits is.
 struct Source {
     // In elements.
@@ -35,7 +38,7 @@ struct Source {
 }
 
 fn source_of(job: Job) -> Source {
-    let dtype = select(DTYPE, job.dtype, DTYPE == DTYPE_ANY || GUIDES);
+    let dtype = select(STORED_DTYPE, job.dtype, STORED_DTYPE == DTYPE_ANY);
     return Source(job.start, dtype, has(job.flags, FLAG_DRAFT_MODEL), has(job.flags, FLAG_GUIDED), job.guidance);
 }
 

@@ -1,5 +1,5 @@
 // 16-bit rows that start in either half of a word.
-// import source/formats
+// import source/guidance
 
 @group(0) @binding(2) var<storage> logits: array<u32>;
 const QUAD_STRIDE = 2u;
@@ -11,17 +11,17 @@ fn halves_from(start: u32, loaded: vec3u) -> vec4u {
     return holding << (16u * vec2(1u - odd, odd).xyxy);
 }
 
-fn load_whole_quad(source: Source, quad: u32, beyond: u32) -> vec4u {
+fn stored_whole_quad(source: Source, quad: u32, beyond: u32) -> vec4u {
     let at = vec2(source.start, source.start + 3u) / 2u + QUAD_STRIDE * quad + beyond;
     return halves_from(source.start, vec3(logits[at.x], logits[at.x + 1u], logits[at.y]));
 }
 
-fn load_raw_quad(source: Source, quad: u32) -> vec4u {
+fn stored_quad(source: Source, quad: u32) -> vec4u {
     let at = (source.start + min(4u * quad + vec3(0u, 2u, 3u), vec3(params.vocab - 1u))) / 2u;
     return halves_from(source.start, vec3(logits[at.x], logits[at.y], logits[at.z]));
 }
 
-fn load_raw_token(source: Source, id: u32) -> u32 {
+fn stored_token(source: Source, id: u32) -> u32 {
     let at = source.start + id;
     return logits[at / 2u] << (16u * (~at & 1u));
 }

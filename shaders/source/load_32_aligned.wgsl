@@ -1,17 +1,17 @@
 // f32 rows that start on a multiple of 16 bytes: one load a quad.
-// import source/formats
+// import source/guidance
 
 @group(0) @binding(2) var<storage> logits: array<vec4u>;
 const QUAD_STRIDE = 1u;
 
-fn load_whole_quad(source: Source, quad: u32, beyond: u32) -> vec4u {
+fn stored_whole_quad(source: Source, quad: u32, beyond: u32) -> vec4u {
     return logits[source.start / 4u + quad + beyond];
 }
 
-fn load_raw_quad(source: Source, quad: u32) -> vec4u {
-    return load_whole_quad(source, min(quad, (params.vocab - 1u) / 4u), 0u);
+fn stored_quad(source: Source, quad: u32) -> vec4u {
+    return stored_whole_quad(source, min(quad, (params.vocab - 1u) / 4u), 0u);
 }
 
-fn load_raw_token(source: Source, id: u32) -> u32 {
+fn stored_token(source: Source, id: u32) -> u32 {
     return logits[(source.start + id) / 4u][id % 4u];
 }

@@ -48,8 +48,16 @@ fn load_chunk(row: Row, ix: u32, split: Split) -> Quads {
     const STRIDE = WEAVE * QUAD_STRIDE;
     let last = STRIDE * split.whole - STRIDE;
     var quads: Quads;
+    var first = quad_of_chunk(ix, 0u);
     for (var nth = 0u; nth < 16u; nth++) { // unrolled
-        quads[nth] = load_whole_quad(row.source, quad_of_chunk(ix, 0u), min(STRIDE * nth, last));
+        let beyond = min(STRIDE * nth, last);
+        quads[nth] = stored_whole_quad(row.source, first, beyond);
+        if GUIDES {
+            quads[nth] = guided(row.source, quads[nth], stored_whole_quad(unconditional_of(row.source), first, beyond));
+        }
+        if GUIDES && nth % 4u == 3u {
+            first += not_before(max_of(quads[nth]));
+        }
     }
     return quads;
 }

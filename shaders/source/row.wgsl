@@ -26,9 +26,18 @@ struct Chunk {
     first_patch: u32,
 }
 
-fn row_of(job: Job) -> Row {
-    let edited = EDITS && has(job.flags, FLAG_EDITED | FLAG_OVERRULED);
+// As `scan` finds it, before `overrule`.
+fn first_row_of(job: Job) -> Row {
+    let edited = EDITS && has(job.flags, FLAG_EDITED);
     return Row(source_of(job), params.vocab / 4u, job.area.overlay, job.area.patches, edited, false);
+}
+
+fn row_of(job: Job) -> Row {
+    var row = first_row_of(job);
+    if EDITS && has(job.flags, FLAG_OVERRULED) {
+        row.edited |= scratch_word(job.area.is_overruled) != 0u;
+    }
+    return row;
 }
 
 fn raw_row_of(job: Job) -> Row {

@@ -7,6 +7,9 @@ use crate::api::{Lists, TokenIds};
 use crate::plan::{DeviceLimits, Inputs, Rows, Words};
 use crate::{Dtype, Error, Layout, Lent, Mask, Output, Request};
 
+/// A slice has none of a binding's limits.
+pub(super) const NO_LIMITS: DeviceLimits = DeviceLimits { binding_bytes: u64::MAX, ..DeviceLimits::DEFAULT };
+
 /// The type of a slice of logits: `f32`, [`half`]'s `f16` or `bf16`, or `u16` for the bits of either.
 pub trait Logit: sealed::Logit {}
 
@@ -98,7 +101,7 @@ impl<'a> Batch<'a> {
     /// Requests on the rows that `layout` finds in `logits`.
     pub fn new<T: Logit>(logits: &'a [T], layout: Layout, requests: &'a [Request]) -> Self {
         let logits = Slice::new(logits, layout);
-        let inputs = Inputs { limits: DeviceLimits::NONE, ..Inputs::new(requests, logits.rows()) };
+        let inputs = Inputs { limits: NO_LIMITS, ..Inputs::new(requests, logits.rows()) };
         let (masks, draft_tokens, scored_tokens) = Default::default();
         let sources = Sources { inputs, logits, draft_rows: None, pool: None, masks, draft_tokens, scored_tokens };
         Self { sources, tokens: None, output: &mut [] }

@@ -1,9 +1,9 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use super::batch::NO_LIMITS;
 use super::history::History;
 use crate::api::error::at_most;
 use crate::limits::MAX_REQUESTS;
-use crate::plan::DeviceLimits;
 use crate::plan::sequences::Slots;
 use crate::{Error, Finish, Sample, Sequence, SequenceUpdate, Status};
 
@@ -36,7 +36,7 @@ impl Sequences {
     /// If either number is zero or past its limit.
     pub fn new(count: u32, capacity: u32) -> Result<Self, Error> {
         at_most("sequences in a pool", count.into(), MAX_REQUESTS.into())?;
-        let slots = Slots::new(count, capacity, DeviceLimits::NONE)?;
+        let slots = Slots::new(count, capacity, NO_LIMITS)?;
         Ok(Self { slots, states: (0..count).map(|_| Mutex::default()).collect() })
     }
 

@@ -28,7 +28,7 @@ shared_constants! {
 
     DTYPE_F32 = Dtype::F32 as u32;
     DTYPE_F16 = Dtype::F16 as u32;
-    /// The `DTYPE` of a kernel that reads each job's own.
+    /// The `STORED_DTYPE` of a kernel that reads each job's own.
     DTYPE_ANY = u32::MAX;
 
     /// `scan` leaves the chunks' weights and counts, not only their peaks.
@@ -58,7 +58,7 @@ shared_constants! {
     FLAG_REDRAFTS = 1 << 17;
     FLAG_MIROSTAT = 1 << 18;
     FLAG_GUIDED = 1 << 19;
-    /// `overrule` may change its overlay, and makes one if `edit` has not.
+    /// `overrule` may change its overlay, or make one.
     FLAG_OVERRULED = 1 << 20;
     FLAG_EDITED_LOGPROBS = 1 << 21;
 

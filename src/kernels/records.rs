@@ -70,6 +70,7 @@ records! {
         list_keys: u32,
         list_ids: u32,
         overlay: u32,
+        is_overruled: u32,
         patches: u32,
         occurrences: u32,
         dry_verdicts: u32,

@@ -9,7 +9,7 @@ use std::fmt::Write;
 
 use super::constants::{CONSTANTS, DTYPE_ANY, action_kind};
 use super::variants::Reads;
-use super::{Kernel, Loader, Switches, Variant, records};
+use super::{Kernel, Loader, Variant, records};
 use crate::api::{Dtype, Stage};
 
 macro_rules! files {
@@ -21,7 +21,7 @@ macro_rules! files {
 const FILES: &[(&str, &str)] = files! {
     "shared": ["arithmetic", "bindings", "floats", "keys", "outcome", "prefix", "ranks", "scratch_quads", "scratch_words", "tally", "tiles", "weights", "wide"],
     "source": [
-        "formats", "guidance", "load_guided", "load_16", "load_16_aligned", "load_32", "load_32_aligned", "load_any", "one_model", "registers",
+        "formats", "guidance", "load_16", "load_16_aligned", "load_32", "load_32_aligned", "load_any", "one_model", "registers",
         "row", "two_models"
     ],
     "edits": ["bias", "early_stops", "edit", "mask", "overlay", "past", "patterns", "penalties", "positions", "repeats"],
@@ -47,7 +47,8 @@ impl Variant {
         for (name, on) in self.switches.named() {
             let _ = writeln!(wgsl, "const {name} = {on};");
         }
-        let _ = writeln!(wgsl, "const DTYPE = {}u;", self.loader.map_or(DTYPE_ANY, |loader| loader.dtype as u32));
+        let _ =
+            writeln!(wgsl, "const STORED_DTYPE = {}u;", self.loader.map_or(DTYPE_ANY, |loader| loader.dtype as u32));
         wgsl.push_str(records::WGSL);
         self.append(self.kernel.file(), &mut Vec::new(), &mut wgsl);
         wgsl
@@ -72,9 +73,11 @@ impl Variant {
         unroll(&self.without_switched_off(source), wgsl);
     }
 
-    /// Such a block starts `if A {`, `if A || B {` or either with `&& ...`, and has no `else`.
+    /// Such a block starts `if A {`, `if !A {`, `if A || B {` or any of them with `&& ...`, and has no `else`.
     fn without_switched_off(self, source: &str) -> String {
-        let is_off = |name: &str| self.switches.named().any(|(own, on)| own == name && !on);
+        let is_off = |term: &str| {
+            self.switches.named().any(|(own, on)| if on { term.strip_prefix('!') == Some(own) } else { term == own })
+        };
         let mut kept = String::new();
         let mut lines = source.lines();
         while let Some(line) = lines.next() {
@@ -91,7 +94,6 @@ impl Variant {
 
     fn loader_file(self) -> &'static str {
         match self.loader {
-            Some(_) if self.switches.has(Switches::GUIDES) => "source/load_guided",
             Some(Loader { dtype: Dtype::F32, aligned: true }) => "source/load_32_aligned",
             Some(Loader { dtype: Dtype::F32, aligned: false }) => "source/load_32",
             Some(Loader { aligned: true, .. }) => "source/load_16_aligned",

@@ -68,9 +68,6 @@ impl Switches {
         let is_within = |most: Self| (most | Self::GUIDES).has(self);
         let more = match kernel {
             Kernel::Scan if self == Self::GUIDES => Self::NONE,
-            Kernel::Scan if self.has(Self::GUIDES) && is_within(Self::EDITS | Self::WEIGHS) => {
-                Self::EDITS | Self::WEIGHS
-            }
             Kernel::Select if self.has(Self::GUIDES) && is_within(Self::LISTS | Self::WEIGHS) => {
                 return Self::LISTS | Self::GUIDES;
             }
@@ -186,9 +183,7 @@ impl Variant {
     /// Forgets whatever the kernel does not depend on, so that equal code is compiled once.
     pub fn new(kernel: Kernel, loader: Option<Loader>, switches: Switches) -> Self {
         let own = |switches: Switches| Switches(switches.0 & kernel.switches().0);
-        // Guidance makes f32 logits of any.
-        let guided = own(switches).has(Switches::GUIDES).then_some(Loader { dtype: Dtype::F32, aligned: true });
-        let loader = guided.or(loader).filter(|_| kernel.reads() == Reads::Rows);
+        let loader = loader.filter(|_| kernel.reads() == Reads::Rows);
         Self { kernel, loader, switches: own(own(switches).completed(kernel)) }
     }
 

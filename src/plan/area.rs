@@ -55,6 +55,7 @@ impl Regions {
             list_keys: take(self.list, list),
             list_ids: take(self.list, list),
             overlay: take(self.overlay, OVERLAY_WORDS * chunks),
+            is_overruled: take(self.overlay, 1),
             patches: take(true, 4 * patches),
             occurrences: take(true, 4 * patches),
             dry_verdicts: take(self.dry_verdicts, 4 * patches),

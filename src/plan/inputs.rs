@@ -91,9 +91,6 @@ impl DeviceLimits {
     pub const DEFAULT: Self =
         Self { binding_bytes: 128 << 20, alignment: 256, workgroups: 65_535, busy_invocations: 1 << 18 };
 
-    /// The CPU's.
-    pub const NONE: Self = Self { binding_bytes: u64::MAX, ..Self::DEFAULT };
-
     pub fn new(binding_bytes: u64, alignment: u32, workgroups: u32, is_software: bool) -> Self {
         Self {
             // Kernels index a binding by 16-bit elements in a u32.

@@ -19,7 +19,7 @@ fn budget(variant: &str) -> Option<f64> {
     let halves = f64::from(!has("f32"));
     let (peaks, weights, with_more) = (4.0, 10.0 + halves, 14.0 + halves);
     let pass = match () {
-        _ if has("select") => return None,
+        _ if has("select") || (has("gather") && has("guides")) => return None,
         _ if has("gather") || has("spread") || has("score") || has("moments") => with_more,
         _ if has("weighs") => weights,
         // Without edits, the raw logits' peaks are the row's.
@@ -31,7 +31,10 @@ fn budget(variant: &str) -> Option<f64> {
     let mask = if has("edits") && !has("spread") { 3.0 } else { 0.0 };
     // A row that may start in the upper half of a word takes a third word, and nine instructions, for each quad.
     let unaligned = if has("unaligned") { 2.25 * halves } else { 0.0 };
-    Some(pass + raw + mask + unaligned)
+    // Guidance reads a second token for each, and must widen both in full.
+    let widening = if has("f16") { 10.0 } else { halves };
+    let guidance = f64::from(has("guides")) * (20.0 + 2.0 * widening + unaligned);
+    Some(pass + raw + mask + unaligned + guidance)
 }
 
 /// Prints the variant's line of the report.
