@@ -166,3 +166,7 @@ struct Embedding;
 #[cfg(all(doctest, feature = "wgpu-31"))]
 #[doc = include_str!("../docs/serving.md")]
 struct Serving;
+
+#[cfg(all(doctest, feature = "cpu"))]
+#[doc = include_str!("../docs/cpu.md")]
+struct OnTheCpu;
