@@ -7,7 +7,7 @@ tools=${XDG_CACHE_HOME:-$HOME/.cache}/logit-sampler-ci
 program=$PWD/target/debug/logit-sampler
 translated=$PWD/target/shaders
 # Every kernel, without the cases whose time goes to the CPU reference. `cargo test` runs those.
-quick_cases=paper,routes,odd,extreme,tile,other,orders,masks,logprobs,history-rules,adaptive,scores,top-h,forcing,timestamps,guidance,step,sequences,speculation,binding
+quick_cases=paper,routes,odd,extreme,tile,other,orders,masks,logprobs,history-rules,adaptive,scores,top-h,forcing,timestamps,guidance,beam,trees,step,sequences,speculation,binding
 race_cases=$quick_cases,rare,small,degenerate,long-loop,drafting
 last_release=c6e9277
 minimum_rust=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
@@ -41,7 +41,7 @@ stage_conformance() {
         echo "No case files in ../shared/data, so none was run."
         return
     fi
-    for cases in core decode order history rules; do
+    for cases in core decode order history rules beams; do
         for adapter in llvmpipe cpu; do
             ../shared/conformance "../shared/data/$cases.jsonl" "$program" --adapter "$adapter"
         done
@@ -227,7 +227,12 @@ stage_compatible() {
         --package logit-sampler --release-type minor --default-features
 }
 
-# Only when it is named.
+# These two run only when they are named.
+stage_beams() (
+    cd examples/burn-generate
+    with_clippy cargo test --locked --test smollm2 -- --ignored --nocapture
+)
+
 stage_whisper() (
     scripts/setup.sh flite
     cd examples/burn-generate

@@ -6,7 +6,7 @@ use crate::{Mask, Request, Stage};
 
 /// Whether the outcome rests on the draw's uniform, and whether on XTC's.
 pub fn randomness(request: &Request) -> (bool, bool) {
-    (!request.is_greedy(), request.xtc_probability > 0.0 && request.xtc_probability < 1.0)
+    (!request.is_greedy() && request.beams == 0, request.xtc_probability > 0.0 && request.xtc_probability < 1.0)
 }
 
 /// The drafts of a request, and so the rows that it reads after its own.

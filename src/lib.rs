@@ -98,9 +98,9 @@ mod stages;
 pub mod table;
 
 pub use api::{
-    Breakers, Draft, Dtype, Emitted, Engine, Error, Feature, Finish, Layout, Lent, Logprobs, Mask, Output, Purpose,
-    Request, Reservation, Sample, Score, Scored, Sequence, SequenceUpdate, Stage, Status, StopStrings, limits,
-    seeded_uniform, stream_seed,
+    Beam, Breakers, Draft, Dtype, EarlyStopping, Emitted, Engine, Error, Feature, Finish, Hypothesis, Layout, Lent,
+    Logprobs, Mask, Output, Purpose, Request, Reservation, Sample, Score, Scored, Search, SearchUpdate, Sequence,
+    SequenceUpdate, Stage, Status, StopStrings, limits, seeded_uniform, stream_seed,
 };
 
 /// The GPU types for one major version of wgpu, from the one source.
@@ -170,3 +170,7 @@ struct Serving;
 #[cfg(all(doctest, feature = "cpu"))]
 #[doc = include_str!("../docs/cpu.md")]
 struct OnTheCpu;
+
+#[cfg(all(doctest, feature = "wgpu-31"))]
+#[doc = include_str!("../docs/branching.md")]
+struct Branching;

@@ -48,7 +48,7 @@ fn after_the_first_step_only_the_samples_are_allocated() {
         repeats.sequence(pool.create(&[1, 2, 3], &[]).unwrap()).mirostat_tau(8.0),
         plain().top_k(3).draft(Draft::new([5, 5]).row(0)).top_logprobs(1),
     ];
-    let (layout, mut tokens, mut values) = (Layout::new(Dtype::F32, 3, VOCAB), [0; 50], vec![0.0; 500]);
+    let (layout, mut tokens, mut values) = (Layout::new(Dtype::F32, 3, VOCAB), [0; 50], vec![0.0; 600]);
     for step in 0..200 {
         // The rows go from peaked to flat, so that later steps keep more tokens.
         let logit = |id: u32| {

@@ -163,7 +163,7 @@ fn its_breakers_come_from_the_tokens_text() {
 #[test]
 fn what_is_lacked_is_named() {
     for (config, name) in [
-        (r#"{"num_beams": 4}"#, "num_beams"),
+        (r#"{"num_beam_groups": 4}"#, "num_beam_groups"),
         (r#"{"penalty_alpha": 0.6, "top_k": 4}"#, "penalty_alpha"),
         (r#"{"response_format": {"type": "json_object"}}"#, "response_format"),
         (r#"{"tool_choice": "required"}"#, "tool_choice"),
@@ -220,4 +220,21 @@ fn any_bytes_give_a_request_or_an_error_that_says_something() {
         }
         assert!(accepted > 20, "{sound}: {accepted}");
     }
+}
+
+#[test]
+fn a_files_beams_bring_their_settings_and_turn_its_idle_filters_off() {
+    let request = |text: &str, flags: &str| {
+        Config::from_json(text, Some(Engine::Transformers))?.request(&[&Settings::from_json(flags)?], 50)
+    };
+    let bart = r#"{"num_beams": 4, "length_penalty": 2.0, "early_stopping": true, "max_length": 142, "top_p": 0.9}"#;
+    let search = request(bart, "{}").unwrap();
+    assert_eq!(
+        (search.beams, search.length_penalty, search.early_stopping),
+        (4, 2.0, logit_sampler::EarlyStopping::Always)
+    );
+    assert_eq!(search.validate(50), Ok(()));
+    assert_eq!(request(bart, r#"{"beams": 0}"#).unwrap().validate(50), Ok(()));
+    assert_eq!(request(r#"{"num_beams": 1, "length_penalty": 2.0}"#, "{}").unwrap().validate(50), Ok(()));
+    assert!(request(r#"{"num_beams": 2, "do_sample": true}"#, "{}").unwrap_err().to_string().contains("do_sample"));
 }

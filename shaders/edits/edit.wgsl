@@ -44,7 +44,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
             apply_patterns(lane, job);
         }
         storageBarrier();
-        for (var i = lane; i < 4u * atomicLoad(&sh_quads); i += EDIT_LANES) {
+        let cell_count = select(4u * atomicLoad(&sh_quads), 0u, has(job.flags, FLAG_PENALIZES_LATE));
+        for (var i = lane; i < cell_count; i += EDIT_LANES) {
             apply_penalties(job, i);
             if MATCHES && has(job.flags, FLAG_MATCHES) {
                 apply_dry(job, i);

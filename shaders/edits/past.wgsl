@@ -1,20 +1,24 @@
-// The tokens before a job's own: its history, then the drafts before its position.
+// The tokens before a job's own: its history, then the drafts that lead to its position.
 // import history/history
 
 fn past_length(job: Job, history: History) -> u32 {
-    return history.length + job.draft.position;
+    return history.length + job.draft.depth;
 }
 
 // Its own token's place in the output.
 fn output_position(job: Job, history: History) -> u32 {
-    return history.output_length + job.draft.position;
+    return history.output_length + job.draft.depth;
 }
 
-fn draft_token(job: Job, position: u32) -> u32 {
-    if has(job.flags, FLAG_BUFFER_DRAFTS) {
-        return drafts[job.draft.at + position * job.draft.stride];
+fn draft_token(job: Job, depth: u32) -> u32 {
+    var nth = depth;
+    if has(job.flags, FLAG_TREE) {
+        nth = words[job.draft.path + depth];
     }
-    return words[job.draft.at + position];
+    if has(job.flags, FLAG_BUFFER_DRAFTS) {
+        return drafts[job.draft.at + nth * job.draft.stride];
+    }
+    return words[job.draft.at + nth];
 }
 
 fn past_token(job: Job, history: History, position: u32) -> u32 {

@@ -1,10 +1,7 @@
 // The repetition, frequency and presence penalties.
+// import edits/amounts
 // import edits/overlay
 // import edits/past
-// import shared/arithmetic
-
-// A token's occurrences are its count in the output, and this flag.
-const IN_PROMPT = 1u << 31u;
 
 fn first_penalized(job: Job, history: History) -> u32 {
     return past_length(job, history) - min(past_length(job, history), job.penalties.window);
@@ -30,18 +27,6 @@ fn count_penalized(lane: u32, job: Job, history: History) {
             }
         }
     }
-}
-
-fn penalized(penalties: Penalties, bits: u32, count: u32) -> u32 {
-    var logit = bits;
-    if penalties.repetition.mantissa != 1.0 || penalties.repetition.exponent != 0 {
-        logit = select(divided(logit, penalties.repetition), scaled(logit, penalties.repetition), has(logit, SIGN_BIT));
-    }
-    if count != 0u {
-        logit = plus(logit, times(bitcast<u32>(-penalties.frequency), bitcast<u32>(f32(count))));
-        logit = plus(logit, bitcast<u32>(-penalties.presence));
-    }
-    return logit;
 }
 
 fn apply_penalties(job: Job, cell: u32) {

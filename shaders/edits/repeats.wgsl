@@ -1,7 +1,7 @@
 // DRY and the n-gram ban, from the verdicts that `matches` left on tokens of the past.
+// import edits/amounts
 // import edits/overlay
 // import edits/past
-// import shared/arithmetic
 
 struct Repeat {
     token: u32,
@@ -48,9 +48,6 @@ fn apply_dry(job: Job, cell: u32) {
     let verdict = atomicLoad(&cells[job.area.dry_verdicts + cell]);
     if verdict != 0u {
         let key = patched_key(job, cell);
-        let penalty = words[job.repeats.dry_penalties.at + verdict - 1u];
-        // An infinite penalty leaves the lowest float, which is no ban.
-        let logit = select(plus(bits_of_key(key), penalty), BITS_MAX | SIGN_BIT, penalty == BITS_NEG_INF);
-        replace_logit(job, cell, key, logit);
+        replace_logit(job, cell, key, under_dry(job, bits_of_key(key), verdict));
     }
 }

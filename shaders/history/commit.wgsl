@@ -1,4 +1,4 @@
-// One invocation a request: applies its stop rules, extends its sequence and writes its tokens.
+// One invocation a request or a beam: applies its stop rules, extends its sequence and writes its tokens.
 // It binds no logits, so the tokens may share a buffer with them.
 // import history/stops
 
@@ -32,9 +32,45 @@ fn store_end(lead: Job, history: History, emitted: u32, finish: u32) {
     }
 }
 
+fn store_origin(job: Job, nth: u32, row: u32) {
+    if params.origins_at != 0u {
+        output[params.output_at + params.origins_at + job.slot * max(params.run_width, 1u) + nth] = row;
+    }
+}
+
+fn emit(job: Job, nth: u32, token: u32, row: u32) {
+    if params.run_width != 0u {
+        output[run_at(job) + nth] = token;
+    }
+    store_origin(job, nth, row);
+}
+
+fn close_slot(job: Job, emitted: u32, last_token: u32) {
+    output[params.output_at + job.slot] = last_token;
+    if params.run_width != 0u {
+        output[params.output_at + params.slots + job.slot] = emitted;
+    }
+    for (var nth = emitted; nth < max(params.run_width, 1u); nth++) {
+        emit(job, nth, params.fallback_token, job.row);
+    }
+}
+
+// `advance` has done all but this.
+fn commit_beam(job: Job) {
+    let token = results[result_at(job) + RESULT_TOKEN];
+    let parent = results[result_at(job) + RESULT_KEPT];
+    if parent != NOWHERE {
+        emit(job, 0u, token, job.row - job.draft.position + parent);
+    }
+    close_slot(job, u32(parent != NOWHERE), token);
+}
+
 @compute @workgroup_size(PASS_LANES)
 fn main(@builtin(global_invocation_id) id: vec3u) {
-    if id.x >= params.job_count || jobs[id.x].draft.position != 0u {
+    if id.x < params.job_count && has(jobs[id.x].flags, FLAG_BEAM) {
+        commit_beam(jobs[id.x]);
+    }
+    if id.x >= params.job_count || jobs[id.x].draft.position != 0u || has(jobs[id.x].flags, FLAG_BEAM) {
         return;
     }
     let lead = jobs[id.x];
@@ -47,7 +83,6 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
         finish = sequences[lead.history.at + SEQUENCE_FINISH];
     }
 
-    let run_at = params.output_at + 2u * params.slots + lead.slot * params.run_width;
     var emitted = 0u;
     var last_token = params.fallback_token;
     for (var position = 0u; position <= lead.draft.count; position++) {
@@ -66,9 +101,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
             if on_device {
                 append(job, history.length + emitted, last_token);
             }
-            if params.run_width != 0u {
-                output[run_at + emitted] = last_token;
-            }
+            emit(lead, emitted, last_token, job.row);
             if has(job.flags, FLAG_MIROSTAT) {
                 update_mu(job);
             }
@@ -85,11 +118,5 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     if on_device && !stale {
         store_end(lead, history, emitted, finish);
     }
-    output[params.output_at + lead.slot] = last_token;
-    if params.run_width != 0u {
-        output[params.output_at + params.slots + lead.slot] = emitted;
-        for (var i = emitted; i < params.run_width; i++) {
-            output[run_at + i] = params.fallback_token;
-        }
-    }
+    close_slot(lead, emitted, last_token);
 }

@@ -1,5 +1,5 @@
 // One workgroup an operation on a sequence.
-// import history/history
+// import search/members
 
 struct Header {
     generation: u32,
@@ -45,6 +45,8 @@ fn read(lane: u32, op: Operation, header: Header, live: bool) {
         results[op.tokens.at + READ_STATUS] = stamped(select(STATUS_STALE, STATUS_OK, live), header.finish);
         results[op.tokens.at + READ_LENGTH] = header.length;
         results[op.tokens.at + READ_COUNT] = count;
+        results[op.tokens.at + READ_SCORE] = sequences[op.sequence + MEMBER_SCORE];
+        results[op.tokens.at + READ_PLACE] = sequences[op.sequence + MEMBER_PLACE];
     }
 }
 
@@ -59,9 +61,11 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
 
     let appends = op.kind == OPERATION_APPEND_PROMPT || (op.kind == OPERATION_APPEND && header.finish == FINISH_NONE);
     var changes = false;
-    if op.kind == OPERATION_CREATE {
+    if op.kind == OPERATION_CREATE || op.kind == OPERATION_CREATE_FIRST_BEAM {
         store_tokens(lane, op, 0u);
-        header = Header(op.generation, op.tokens.count, op.position, FINISH_NONE, NO_MU);
+        // A search starts with one live beam, whose score is zero.
+        let mu = select(0u, NO_MU, op.kind == OPERATION_CREATE);
+        header = Header(op.generation, op.tokens.count, op.position, FINISH_NONE, mu);
         changes = true;
     } else if op.kind == OPERATION_FORK {
         for (var i = lane; i < header.length; i += LANES) {

@@ -11,11 +11,18 @@ fn is_stop_token(job: Job, token: u32) -> bool {
     return found;
 }
 
-// The output's tokens from its last one back, once the request's first `emitted` records have
-// added theirs.
+fn run_at(job: Job) -> u32 {
+    return params.output_at + 2u * params.slots + job.slot * params.run_width;
+}
+
+// The output's tokens from its last one back, once the request's first `emitted` tokens have
+// joined it. A request that can emit several has them in its run.
 fn output_back(lead: Job, history: History, emitted: u32, back: u32) -> u32 {
+    if back < emitted && params.run_width != 0u {
+        return output[run_at(lead) + emitted - 1u - back];
+    }
     if back < emitted {
-        return results[result_at(lead) + RESULT_WORDS * (emitted - 1u - back) + RESULT_TOKEN];
+        return results[result_at(lead) + RESULT_TOKEN];
     }
     return history_token(lead, history.length + emitted - 1u - back);
 }

@@ -24,6 +24,15 @@ fn store_chunk(job: Job, chunk: Chunk, summary: Summary) {
     }
 }
 
+// For a chunk whose overlay has changed.
+fn sum_up_again(job: Job, chunk: Chunk) {
+    var summary = count_carefully(Summary(), first_row_of(job), chunk, ALL_QUADS);
+    if has(job.flags, FLAG_WEIGHS) && summary.peak != KEY_NONE {
+        summary = weigh_carefully(summary, first_row_of(job), chunk, ALL_QUADS, job.scan_scale);
+    }
+    store_chunk(job, chunk, summary);
+}
+
 fn ban_chunk(job: Job, ix: u32) {
     store_chunk(job, Chunk(ix, vec2(0u), 0u, 0u), Summary());
 }

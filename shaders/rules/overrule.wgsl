@@ -31,7 +31,7 @@ fn overrule(lane: u32, job: Job) {
     let forced = forced_tokens(lane, job, history);
     let has_timestamps = job.timestamps.begin != 0u;
     if lane == 0u {
-        scratch[job.area.is_overruled] = u32(forced.count != 0u || has_timestamps);
+        scratch[job.area.is_overruled] = select(u32(has_timestamps), OVERRULED_BY_FORCE, forced.count != 0u);
     }
     if forced.count != 0u {
         force(lane, job, forced);

@@ -112,11 +112,7 @@ fn trim_chunk(job: Job, ix: u32, allowed: Allowed) {
             store_patch(job, chunk, nth, select(vec4(KEY_NONE), four_words(patch_at(row, chunk, nth)), stays));
         }
     }
-    var summary = count_carefully(Summary(), row, chunk, ALL_QUADS);
-    if has(job.flags, FLAG_WEIGHS) && summary.peak != KEY_NONE {
-        summary = weigh_carefully(summary, row, chunk, ALL_QUADS, job.scan_scale);
-    }
-    store_chunk(job, chunk, summary);
+    sum_up_again(job, chunk);
 }
 
 fn follow_timestamps(lane: u32, job: Job, history: History) {

@@ -5,6 +5,9 @@ use super::{Mask, TokenIds};
 /// A draft is accepted while u × d < t, where t and d are its final probabilities under the target
 /// and the draft model. The first that fails is replaced by a draw from max(target − draft, 0);
 /// if none fails, the last row gives one more token.
+///
+/// With [`parents`](#structfield.parents) the tokens are a tree. The target then draws at the root as it would
+/// without drafts, and again at each child that holds the token that it drew.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Draft {
@@ -16,6 +19,9 @@ pub struct Draft {
     pub uniforms: Vec<f64>,
     /// A mask for each of the n + 1 positions, in place of the request's.
     pub masks: Vec<Mask>,
+    /// For each token, the earlier one that it follows, or `None` if it follows the history. The logits after
+    /// token i are in the request's row i + 1. A draw at depth d uses the uniforms of `step` + d.
+    pub parents: Vec<Option<u32>>,
 }
 
 impl Draft {
@@ -31,9 +37,19 @@ impl Draft {
     }
 
     fn of(tokens: TokenIds) -> Self {
-        Self { tokens, row: None, uniforms: Vec::new(), masks: Vec::new() }
+        Self { tokens, row: None, uniforms: Vec::new(), masks: Vec::new(), parents: Vec::new() }
+    }
+
+    /// The tokens of a tree that lead to this position, from the last back to the first.
+    pub(crate) fn path_back(&self, position: u32) -> impl Iterator<Item = u32> {
+        std::iter::successors(position.checked_sub(1), |&node| self.parents[node as usize])
+    }
+
+    /// The position that a tree's token follows.
+    pub(crate) fn position_before(&self, node: u32) -> u32 {
+        self.parents[node as usize].map_or(0, |parent| parent + 1)
     }
 
     setters!(optional row: u32);
-    setters!(lists uniforms: f64, masks: Mask);
+    setters!(lists uniforms: f64, masks: Mask, parents: Option<u32>);
 }

@@ -26,8 +26,18 @@ pub const MAX_TOP_LOGPROBS: u32 = 128;
 /// The k of [`Output::SortedTopK`](crate::Output::SortedTopK). A request's `top_k` has no limit.
 pub const MAX_SORTED: u32 = 1024;
 
-/// Draft tokens in a request.
+/// Draft tokens in a request, as a chain or as a tree.
 pub const MAX_DRAFTS: u32 = 64;
+
+/// Beams of a search.
+pub const MAX_BEAMS: u32 = 16;
+
+/// Candidates that one beam lists in a step: the beams plus the stop tokens and sequences or, if
+/// that is less, the beams times the greater of 2 and one more than the stop tokens.
+pub const MAX_BEAM_DEPTH: u32 = 64;
+
+/// A search's `max_tokens`.
+pub const MAX_SEARCH_TOKENS: u32 = 1 << 16;
 
 /// Entries of a request's `sequence_bias`, and of its `bad_words_ids`.
 pub const MAX_PATTERNS: u32 = 8192;

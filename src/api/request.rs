@@ -1,4 +1,4 @@
-use super::{Breakers, Draft, Mask, Scored, Sequence, Stage};
+use super::{Breakers, Draft, EarlyStopping, Mask, Scored, Search, Sequence, Stage};
 
 /// One token to draw: a row, its parameters and its randomness.
 ///
@@ -166,6 +166,20 @@ pub struct Request {
 
     /// Tokens to verify before the draw. With n of them, the request reads n + 1 rows from `row` on.
     pub draft: Option<Draft>,
+
+    /// Searches with this many beams, in place of a draw. The request then has as many rows from `row`
+    /// on, and as many slots. It needs `max_tokens`, and can have edits but no filters. Zero is off.
+    pub beams: u32,
+    /// The beams and hypotheses so far, in place of a history. A batch needs it beside `beams`.
+    pub search: Option<Search>,
+    /// A hypothesis's score is divided by its length to this power, which is from -10 to 10.
+    pub length_penalty: f32,
+    /// When a search that has all its hypotheses is done.
+    pub early_stopping: EarlyStopping,
+    /// Takes a second log-softmax of each beam's row, after the edits.
+    pub renormalize: bool,
+    /// A mask for each beam, in place of `mask`.
+    pub beam_masks: Vec<Mask>,
 }
 
 impl Default for Request {
@@ -243,6 +257,12 @@ impl Request {
             edited_logprobs: false,
             score: None,
             draft: None,
+            beams: 0,
+            search: None,
+            length_penalty: 1.0,
+            early_stopping: EarlyStopping::Heuristic,
+            renormalize: false,
+            beam_masks: Vec::new(),
         }
     }
 
@@ -287,7 +307,8 @@ impl Request {
         xtc_probability: f32, xtc_threshold: f32, step: u64, min_tokens: u32, final_logprobs: bool,
         dry_multiplier: f32, dry_base: f32, dry_allowed_length: u32, no_repeat_ngram_size: u32,
         dynatemp_range: f32, dynatemp_exponent: f32, mirostat_eta: f32, stream: u32, auto_step: bool,
-        top_h: f32, top_a: f32, edited_logprobs: bool,
+        top_h: f32, top_a: f32, edited_logprobs: bool, beams: u32, length_penalty: f32,
+        early_stopping: EarlyStopping, renormalize: bool,
     );
     setters!(optional
         slot: u32, mask: Mask, penalty_window: u32, uniform: f64, seed: u64, drafting: u32,
@@ -300,5 +321,6 @@ impl Request {
         logit_bias: (u32, f32), xtc_uniforms: f64, prompt: u32, output: u32, stop_tokens: u32,
         sequence_bias: (Vec<u32>, f32), bad_words_ids: Vec<u32>, stop_sequences: Vec<u32>,
         banned_tokens: (u32, Vec<u32>), forced_tokens: (u32, Vec<u32>), thinking_start: u32, thinking_end: u32,
+        beam_masks: Mask,
     );
 }

@@ -27,6 +27,8 @@ pub enum Feature {
     Rules,
     /// `guidance_row`. It has a form of its own of most kernels, so it is reserved only if you add it.
     Guidance,
+    /// Beam searches. They too are reserved only if you add them, and each beam counts as a request.
+    Search,
 }
 
 /// The batches to be ready for, so that none of them has to compile a kernel or create a buffer.
@@ -48,7 +50,7 @@ pub struct Reservation {
     pub vocab: u32,
     /// The most requests in a batch, and the most token slots.
     pub batch: u32,
-    /// What the requests use. It starts as everything but [`Feature::Guidance`].
+    /// What the requests use. It starts as everything but [`Feature::Guidance`] and [`Feature::Search`].
     pub features: Vec<Feature>,
     /// The most steps that are recorded and not yet done or read. The default is 2.
     pub in_flight: u32,
@@ -62,7 +64,7 @@ pub struct Reservation {
 }
 
 impl Reservation {
-    /// Every request without guidance, in batches of up to this many.
+    /// Every request without guidance or beams, in batches of up to this many.
     pub fn new(dtype: Dtype, vocab: u32, batch: u32) -> Self {
         use Feature::*;
         let others = [DynamicTemperature, Mirostat, Edits, Repeats, Logprobs, Scores, Speculation, Outputs, Rules];

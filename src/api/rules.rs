@@ -1,6 +1,6 @@
 //! What a request's fields come to, for validation, the stages and the reference alike.
 
-use super::{Lists, Mask, Request};
+use super::{Draft, Lists, Mask, Request};
 
 /// What a request's logprobs are those of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,8 +108,26 @@ impl Request {
         self.draft.as_ref().map_or(0, |draft| draft.tokens.count())
     }
 
+    pub(crate) fn tree(&self) -> Option<&Draft> {
+        self.draft.as_ref().filter(|draft| !draft.parents.is_empty())
+    }
+
+    /// The rows that it reads after `row`: one for each draft, or for each beam but the first.
+    pub(crate) fn more_rows(&self) -> u32 {
+        self.draft_count().max(self.beams.saturating_sub(1))
+    }
+
+    /// How many drafts lead to this position.
+    pub(crate) fn depth_at(&self, position: u32) -> u32 {
+        self.tree().map_or(position.min(self.draft_count()), |tree| tree.path_back(position).count() as u32)
+    }
+
+    /// Empty, or one for each of its rows.
+    pub(crate) fn masks_by_row(&self) -> &[Mask] {
+        self.draft.as_ref().map_or(&self.beam_masks, |draft| &draft.masks)
+    }
+
     pub(crate) fn mask_at(&self, position: u32) -> Option<&Mask> {
-        let own = self.draft.as_ref().and_then(|draft| draft.masks.get(position as usize));
-        own.or(self.mask.as_ref())
+        self.masks_by_row().get(position as usize).or(self.mask.as_ref())
     }
 }

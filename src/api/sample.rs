@@ -1,3 +1,5 @@
+use super::Beam;
+
 /// Whether a request gave a token.
 ///
 /// The discriminants are those of the status bits on the GPU.
@@ -14,6 +16,17 @@ pub enum Status {
     Finished = 4,
     /// The GPU does not hold this sequence: the encoder that created it did not run first.
     Stale = 5,
+}
+
+impl Status {
+    /// That of a search which has come so far.
+    pub(crate) fn after(finish: Option<Finish>) -> Self {
+        match finish {
+            Some(Finish::Nan) => Self::Nan,
+            Some(Finish::Empty) => Self::Empty,
+            _ => Self::Ok,
+        }
+    }
 }
 
 /// Why a sequence takes no more tokens.
@@ -58,6 +71,10 @@ pub struct Sample {
     pub mirostat_mu: Option<f32>,
     /// The accepted drafts that come before `token`.
     pub accepted: Vec<Sample>,
+    /// For a tree of drafts, which of its tokens those are.
+    pub path: Vec<u32>,
+    /// For a search, which has no `token`, its live beams by index. `finish` says whether it is done.
+    pub beams: Vec<Beam>,
 }
 
 impl Sample {
@@ -72,7 +89,15 @@ impl Sample {
             scores: Vec::new(),
             mirostat_mu: None,
             accepted: Vec::new(),
+            path: Vec::new(),
+            beams: Vec::new(),
         }
+    }
+
+    /// Which of the request's rows each accepted draft was drawn from, and then its own token.
+    pub fn positions(&self) -> impl Iterator<Item = u32> + '_ {
+        let after = |nth: usize| self.path.get(nth).map_or(nth as u32, |&node| node) + 1;
+        std::iter::once(0).chain((0..self.accepted.len()).map(after))
     }
 
     /// All the tokens that the request emitted: its accepted drafts, then its own.

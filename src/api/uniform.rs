@@ -65,9 +65,16 @@ impl Uniforms<'_> {
         listed.copied().or_else(|| self.seeded(purpose, position))
     }
 
+    /// Those of a position. In a tree they are those of the step that would draw there without drafts.
+    pub fn at(self, position: u32) -> Self {
+        let depth = self.request.tree().map_or(0, |_| self.request.depth_at(position));
+        Self { step: self.step.wrapping_add(depth.into()), ..self }
+    }
+
     pub fn draw(self) -> f64 {
         let (purpose, position) = match self.request.drafting {
             Some(position) => (Purpose::Draft, position),
+            None if self.request.tree().is_some() => (Purpose::Draw, 0),
             None => (Purpose::Draw, self.request.draft_count()),
         };
         self.listed_or_seeded(self.request.uniform.as_ref(), purpose, position).unwrap_or(0.0)
@@ -94,6 +101,7 @@ impl Uniforms<'_> {
     /// Drafting and verifying toss the same coin, so that both see one draft distribution.
     pub fn xtc_applies(self, position: u32) -> bool {
         let Request { xtc_probability, xtc_uniforms, drafting, .. } = self.request;
+        let position = self.request.tree().map_or(position, |_| 0);
         let toss =
             || self.listed_or_seeded(xtc_uniforms.get(position as usize), Purpose::Xtc, drafting.unwrap_or(position));
         // Only a greedy request may come without a coin.

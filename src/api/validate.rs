@@ -79,8 +79,10 @@ impl Rules {
         self.scores(request, vocab)?;
 
         let drafts = request.draft_count();
-        let unseeded = request.seed.is_none() && !request.is_greedy() && !request.only_scores();
+        let unseeded = request.seed.is_none() && !request.is_greedy() && !request.only_scores() && request.beams == 0;
         self.length("draft", drafts as usize, MAX_DRAFTS)?;
+        self.tree(request)?;
+        self.search(request, lists, draws)?;
         self.uniforms("uniform", request.uniform.as_slice(), 1, unseeded && draws)?;
         let tosses = request.xtc_probability > 0.0 && request.xtc_probability < 1.0;
         let xtc_first = request

@@ -81,11 +81,16 @@ const FLAGS: &[(&str, Shape, &str)] = &[
     ("final_logprobs", Switch, "Take logprobs from the final distribution, not from the raw logits"),
     ("edited_logprobs", Switch, "Take them from the logits after the edits, and before the temperature and filters"),
     ("draft_tokens", Many("IDS"), "Verify these drafts; n of them read n + 1 rows"),
+    ("draft_parents", Many("NTHS"), "They are a tree: for each, the earlier one that it follows, or -1"),
     ("draft_row", One("N"), "The first of their n rows in --draft-logits or --draft-probabilities"),
     ("draft_uniforms", Many("US"), "The uniforms that accept the drafts [default: from the seed]"),
     ("draft_allowed", Entries("IDS"), "Allow only these tokens at one of the n + 1 positions"),
     ("xtc_uniforms", Many("US"), "XTC's uniform for each of those positions"),
     ("drafting", One("N"), "Draw as a draft model does at this position"),
+    ("beams", One("N"), "For `search`: the number of beams"),
+    ("length_penalty", One("X"), "A hypothesis's score is divided by its length to this power [default: 1]"),
+    ("early_stopping", One("WHEN"), "true, false or never, as in transformers [default: false]"),
+    ("renormalize", Switch, "Take a second log-softmax of each beam's row, after the edits"),
 ];
 
 /// The flags that were given, as a request file would have them.

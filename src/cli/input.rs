@@ -1,4 +1,4 @@
-//! What `sample` and `explain` both take: logits, requests and names.
+//! What `sample`, `explain` and `search` all take: logits, requests and names.
 
 use anyhow::{Result, ensure};
 use logit_sampler::table::Table;
@@ -42,6 +42,13 @@ pub struct Input {
 
 impl Input {
     pub fn read(arguments: &Arguments) -> Result<Self> {
+        let input = Self::read_searches(arguments)?;
+        ensure!(!input.requests.has_beams, "beams make a search: run `search`, or give --beams 0");
+        Ok(input)
+    }
+
+    /// The requests may be searches.
+    pub fn read_searches(arguments: &Arguments) -> Result<Self> {
         let table = logits::read(&arguments.logits, &arguments.choice, arguments.vocab)?;
         let layout = table.layout();
         let mut draft_rows = None;
@@ -71,7 +78,7 @@ impl Input {
 
     /// The first NaN that the request does not mask or ban, in the row that failed.
     pub fn nan_token(&self, request: &Request, sample: &Sample) -> Option<names::Token> {
-        let position = sample.accepted.len();
+        let position = sample.positions().last()? as usize;
         let mut there = (sample.status == Status::Nan).then(|| request.clone())?;
         there.mask = there.draft.take().and_then(|draft| draft.masks.into_iter().nth(position)).or(there.mask);
         there.output.extend(sample.tokens());

@@ -29,6 +29,8 @@ pub struct Line {
     finish: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     accepted: Option<Vec<Line>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    path: Option<Vec<u32>>,
     #[serde(flatten)]
     replay: Replay,
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "id_alone")]
@@ -67,11 +69,13 @@ impl Serialize for Logprob {
 
 impl Line {
     pub fn new(input: &Input, request: &Request, sample: &Sample, replay: Replay) -> Self {
-        let accepted = (request.row..)
+        let accepted = sample
+            .positions()
             .zip(&sample.accepted)
-            .map(|(row, draft)| Self { row, ..Self::of(&input.names, request, draft) });
+            .map(|(position, draft)| Self { row: request.row + position, ..Self::of(&input.names, request, draft) });
         Self {
             accepted: request.draft.as_ref().map(|_| accepted.collect()),
+            path: request.draft.as_ref().filter(|draft| !draft.parents.is_empty()).map(|_| sample.path.clone()),
             nan_token: input.nan_token(request, sample),
             replay,
             ..Self::of(&input.names, request, sample)
@@ -100,6 +104,7 @@ impl Line {
             mirostat_mu: sample.mirostat_mu,
             finish: sample.finish.map(finish_name),
             accepted: None,
+            path: None,
             replay: Replay::default(),
             nan_token: None,
         }

@@ -1,4 +1,4 @@
-//! The command line: sample, explain, demo, adapters, bench and check.
+//! The command line: sample, explain, search, demo, adapters, bench and check.
 
 mod adapters;
 mod bench;
@@ -15,6 +15,7 @@ mod names;
 mod plots;
 mod requests;
 mod sample;
+mod search;
 mod session;
 mod text;
 mod tokenizer;
@@ -42,6 +43,8 @@ enum Command {
     Sample(Box<sample::Arguments>),
     /// Show what each stage did to a row, and which removed each leading token
     Explain(Box<explain::Arguments>),
+    /// Run whole beam searches, with the rows standing in for a model
+    Search(Box<search::Arguments>),
     /// Walk through softmax, temperature, top-k and top-p on seven tokens
     Demo,
     /// List the GPUs, best first, and then the CPU
@@ -78,6 +81,7 @@ fn run(arguments: Arguments) -> anyhow::Result<bool> {
     match arguments.command {
         Command::Sample(arguments) => sample::run(&arguments, adapter, out),
         Command::Explain(arguments) => explain::run(&arguments, adapter, out),
+        Command::Search(arguments) => search::run(&arguments, adapter, out),
         Command::Demo => demo::run(adapter, out).map(|()| true),
         Command::Adapters => adapters::list(out).map(|()| true),
         Command::Bench(arguments) => bench::run(&arguments, adapter, out).map(|()| true),

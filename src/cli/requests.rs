@@ -61,6 +61,7 @@ pub struct Replay {
 }
 
 pub struct Requests {
+    pub has_beams: bool,
     config: Option<Config>,
     flags: Settings,
     /// With where each is in its file.
@@ -83,7 +84,8 @@ impl Requests {
             Some(tokens) => config.spelled(tokens),
             None => config,
         });
-        let mut requests = Self { config, flags, entries: None, rows: (0, 1), count: 1, layout, draft_rows };
+        let mut requests =
+            Self { has_beams: false, config, flags, entries: None, rows: (0, 1), count: 1, layout, draft_rows };
         requests.flags.request(layout.vocab)?;
         let file = arguments.requests.as_deref();
         let first = requests.settled(&Settings::default(), None);
@@ -101,14 +103,16 @@ impl Requests {
             for (Place(unit, number), settings) in &entries {
                 let place = || format!("{}, {unit} {number}", text::name_of(path));
                 // A fault that the flags have on their own is theirs, and not this entry's.
-                requests.settled(settings, None).map_err(|error| match &first {
+                let (request, _) = requests.settled(settings, None).map_err(|error| match &first {
                     Err(own) if own.to_string() == error.to_string() => error.context(in_config()),
                     _ => error.context(place()),
                 })?;
+                requests.has_beams |= request.beams > 0;
             }
             (requests.count, requests.entries) = (entries.len(), Some(entries));
         } else {
             let (first, _) = if arguments.config.is_some() { first.with_context(in_config)? } else { first? };
+            requests.has_beams = first.beams > 0;
             requests.rows = (first.row, inspect::drafts(&first) + 1);
             if !arguments.flags.0.contains_key("row") {
                 requests.count = ((layout.rows - first.row) / requests.rows.1) as usize;

@@ -112,6 +112,9 @@ impl<'a> Batch<'a> {
     /// If any request has a [`Draft`](crate::Draft), these are each request's last token, and two
     /// more arrays follow: how many tokens each request emitted, and the tokens themselves, in
     /// rows one longer than the longest draft, padded with the fallback token.
+    ///
+    /// A search has a slot for each beam. With a search or a tree in the batch, a last array gives the row of
+    /// logits that each of those tokens was drawn from. It is padded with the slot's own row.
     #[must_use]
     pub fn tokens(mut self, tokens: &'a mut [u32]) -> Self {
         self.sources.inputs.tokens = Some(words(tokens));
@@ -212,7 +215,7 @@ impl<'a> Sources<'a> {
 
     /// The mask of the position after that many drafts.
     pub fn mask(&self, request: &'a Request, lists: Lists<'a>, position: u32) -> Option<&'a [u32]> {
-        let has_own = request.draft.as_ref().is_some_and(|draft| !draft.masks.is_empty());
+        let has_own = !request.masks_by_row().is_empty();
         lists.lent_mask.filter(|_| !has_own).or_else(|| match *request.mask_at(position)? {
             Mask::Words(ref words) => Some(words),
             Mask::Row(row) => self.masks.chunks(self.inputs.masks?.1 as usize).nth(row as usize),

@@ -16,6 +16,8 @@ pub struct Edits<'a> {
     pub guidance: Option<(Row<'a>, f32)>,
     pub mask: Option<&'a [u32]>,
     pub logit_bias: &'a [(u32, f32)],
+    /// The repetition penalty scales a logit's distance from this. For a beam that makes it scale the logprob.
+    pub origin: f32,
 }
 
 #[derive(Debug, Default)]
@@ -39,7 +41,7 @@ impl Editor {
 
     /// A row that no edit touches is not copied.
     pub fn edit<'a>(&'a mut self, level: Level, mut raw: Row<'a>, edits: Edits<'_>, history: &mut History) -> Row<'a> {
-        let Edits { request, guidance, mask, logit_bias } = edits;
+        let Edits { request, guidance, mask, logit_bias, origin } = edits;
         if let Some(forced) = rules::forced(request, history) {
             let logits = &mut self.logits[..raw.len()];
             logits.fill(f32::NEG_INFINITY);
@@ -66,7 +68,7 @@ impl Editor {
         }
         logit_bias.iter().for_each(|&(token, bias)| row.bias(token, bias));
         row.bias_sequences(request, history.tokens());
-        row.penalize(request, history, marks);
+        row.penalize(request, origin, history, marks);
         row.penalize_repeats(request, history.tokens(), marks);
         row.ban_ngrams(request.no_repeat_ngram_size as usize, history.tokens());
         banned.iter().flat_map(|(_, tokens)| tokens).for_each(|&token| row.ban(token));
@@ -129,28 +131,29 @@ impl Edited<'_> {
         }
     }
 
-    fn penalize(&mut self, request: &Request, history: &mut History, marks: &mut TokenMarks) {
+    fn penalize(&mut self, request: &Request, origin: f32, history: &mut History, marks: &mut TokenMarks) {
         let reach = request.penalty_reach() as usize;
         if reach == 0 {
             return;
         }
         if let Some(seen) = history.seen_in_last(reach) {
-            return seen.iter().for_each(|seen| self.penalize_token(request, seen.token, seen.times_output));
+            return seen.iter().for_each(|seen| self.penalize_token(request, origin, seen.token, seen.times_output));
         }
         // A token's mark is one more than the times that it was output.
         let first = history.tokens().len().saturating_sub(reach);
         for (position, &token) in history.tokens().iter().enumerate().skip(first) {
             marks.change(token, |mark| mark.max(1) + u32::from(position >= history.prompt_length()));
         }
-        marks.take().for_each(|(token, mark)| self.penalize_token(request, token, mark - 1));
+        marks.take().for_each(|(token, mark)| self.penalize_token(request, origin, token, mark - 1));
     }
 
     #[inline]
-    fn penalize_token(&mut self, request: &Request, token: u32, times_output: u32) {
+    fn penalize_token(&mut self, request: &Request, origin: f32, token: u32, times_output: u32) {
         let Request { repetition_penalty, frequency_penalty, presence_penalty, .. } = *request;
         if repetition_penalty != 1.0 {
             self.change(token, |logit| {
-                select_unpredictable(logit > 0.0, logit / repetition_penalty, logit * repetition_penalty)
+                let lead = logit - origin;
+                origin + select_unpredictable(lead > 0.0, lead / repetition_penalty, lead * repetition_penalty)
             });
         }
         if times_output > 0 {

@@ -130,17 +130,20 @@ impl Filters<'_, '_> {
 
     fn top_h(&mut self, share: f64) {
         self.survivors.keep_best(Stage::TOP_H_TOKENS, false);
-        let (heat, mut gaps, mut count) =
+        let (mut heat, mut logits, mut count) =
             (self.survivors.heat(self.temperature), [0.0; Stage::TOP_H_TOKENS as usize], 0);
-        for (gap, (_, logit)) in gaps.iter_mut().zip(self.survivors.sorted()) {
-            (*gap, count) = (-heat.log_weight(logit), count + 1);
+        for (own, (_, logit)) in logits.iter_mut().zip(self.survivors.sorted()) {
+            (*own, count) = (logit, count + 1);
         }
-        let [_, others @ ..] = &gaps[..count] else { return };
-        let Some(&lead) = others.first() else { return };
+        let [_, others @ ..] = &logits[..count] else { return };
+        let Some(&second) = others.first() else { return };
         // The terms of a tiny entropy matter too, so they are all divided by the second token's probability.
-        let rest: f64 = others.iter().map(|gap| exp(lead - gap)).sum();
+        let lead = -heat.log_weight(second);
+        heat.top = second;
+        let gaps = || others.iter().map(|&logit| -heat.log_weight(logit));
+        let rest: f64 = gaps().map(|gap| exp(-gap)).sum();
         let odds = (rest * exp(-lead)).max(f64::MIN_POSITIVE);
-        let terms = || others.iter().map(|gap| exp(lead - gap) * (gap + log1p(odds)));
+        let terms = || gaps().map(|gap| exp(-gap) * (lead + gap + log1p(odds)));
         let mut sum = rest * (log1p(odds) / odds);
         let goal = share / REACH * (sum + terms().sum::<f64>());
         let within = terms().take_while(|term| {

@@ -6,6 +6,7 @@ use super::filters::{self, Setting};
 use super::history::History;
 use super::passes::{Buffer, Level, Row, copy_allowed};
 use super::report::Softmax;
+use super::search::Candidate;
 use super::survivors::{Scratch, Survivors};
 use crate::api::uniform::Uniforms;
 use crate::api::{Lists, LogprobsOf};
@@ -16,6 +17,7 @@ pub struct Memory {
     pub editor: Editor,
     pub scratch: Scratch,
     pub draft_probabilities: Buffer<f32>,
+    pub candidates: Vec<Candidate>,
 }
 
 #[derive(Clone, Copy)]
@@ -40,7 +42,7 @@ struct Proposal {
     has_probabilities: bool,
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
     pub fn run(self, memory: &mut Memory, history: &mut History, finish: Option<Finish>, values: &mut [f32]) -> Sample {
         if let Some(output) = self.sources.inputs.output_kind() {
             let (status, kept) = self.write_output(memory, history, output, values);
@@ -65,7 +67,7 @@ impl Job<'_> {
         history.finish(self.request).or((history.tokens().len() >= self.capacity).then_some(Finish::Full))
     }
 
-    pub fn raw_row(&self, position: u32) -> Row<'_> {
+    pub fn raw_row(&self, position: u32) -> Row<'a> {
         self.sources.logits.row(self.request.row + position)
     }
 
@@ -76,14 +78,15 @@ impl Job<'_> {
     }
 
     /// Those that the draft model's rows get too.
-    fn edits(&self, position: u32) -> Edits<'_> {
+    pub fn edits(&self, position: u32) -> Edits<'_> {
         let mask = self.sources.mask(self.request, self.lists, position);
-        Edits { request: self.request, guidance: None, mask, logit_bias: self.lists.logit_bias }
+        Edits { request: self.request, guidance: None, mask, logit_bias: self.lists.logit_bias, origin: 0.0 }
     }
 
     /// Returns the temperature to draw at.
     pub fn filter(self, survivors: &mut Survivors<'_>, position: u32) -> f32 {
-        let (vocab, xtc_applies) = (self.sources.inputs.logits.layout.vocab, self.uniforms.xtc_applies(position));
+        let (vocab, xtc_applies) =
+            (self.sources.inputs.logits.layout.vocab, self.uniforms.at(position).xtc_applies(position));
         filters::run(survivors, self.request, Setting { vocab, xtc_applies, mu: self.mu })
     }
 
@@ -100,27 +103,37 @@ impl Job<'_> {
     }
 
     fn verify_and_draw(self, memory: &mut Memory, history: &mut History) -> Sample {
-        let mut accepted = Vec::new();
+        let (mut accepted, mut path, mut position) = (Vec::new(), Vec::new(), 0);
         loop {
-            let position = accepted.len() as u32;
             let proposal = self.propose(memory, history, position);
             let (mut sample, passed) = match self.draw(memory, history, position, proposal) {
                 Ok(drawn) => drawn,
-                Err(failure) => return Sample { accepted, ..Sample::without_token(failure, None) },
+                Err(failure) => return Sample { accepted, path, ..Sample::without_token(failure, None) },
             };
             history.extend(sample.token.as_slice());
             sample.finish = self.finish(history);
-            if !passed || sample.finish.is_some() {
-                return Sample { accepted, ..sample };
-            }
+            let child = self.child_holding(position, sample.token);
+            let Some(draft) = child.or(passed.then_some(position)).filter(|_| sample.finish.is_none()) else {
+                return Sample { accepted, path, ..sample };
+            };
             accepted.reserve_exact((self.request.draft_count() - position) as usize);
             accepted.push(sample);
+            path.extend(child);
+            position = draft + 1;
         }
     }
 
-    /// `None` after the last draft, and where the draft model's row has failed.
+    /// In a tree, the first draft after this position that is this token.
+    fn child_holding(self, position: u32, token: Option<u32>) -> Option<u32> {
+        let tree = self.request.tree()?;
+        let holds = |node: u32| Some(tree.tokens.get(node, self.sources.draft_tokens)) == token;
+        (position..tree.tokens.count()).find(|&node| tree.position_before(node) == position && holds(node))
+    }
+
+    /// `None` in a tree, after the last draft, and where the draft model's row has failed.
     fn propose(self, memory: &mut Memory, history: &mut History, position: u32) -> Option<Proposal> {
-        let draft = self.request.draft.as_ref().filter(|draft| position < draft.tokens.count())?;
+        let draft =
+            self.request.draft.as_ref().filter(|draft| draft.parents.is_empty() && position < draft.tokens.count())?;
         let given = draft.tokens.get(position, self.sources.draft_tokens);
         let Some((first, rows)) = draft.row.zip(self.sources.draft_rows) else {
             return Some(Proposal { given, token: given, has_probabilities: false });
@@ -151,7 +164,7 @@ impl Job<'_> {
         let temperature = self.filter(&mut survivors, position);
         let (token, passed) = match proposal {
             Some(proposal) => self.verify(&mut survivors, temperature, position, proposal, &memory.draft_probabilities),
-            None => (survivors.draw(temperature, self.uniforms.draw()), false),
+            None => (survivors.draw(temperature, self.uniforms.at(position).draw()), false),
         };
 
         let (prob, kept) = (survivors.probability(temperature, token), survivors.count());

@@ -32,8 +32,10 @@ mod repeats;
 mod report;
 mod rules;
 mod sampler;
+mod search;
 mod sequences;
 mod survivors;
+mod tokens;
 mod worker;
 
 pub use batch::{Batch, Logit};

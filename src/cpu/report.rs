@@ -34,6 +34,11 @@ impl Softmax {
         ((self.heat.log_weight(logit) - self.log_mass) as f32).max(f32::MIN)
     }
 
+    /// The logit whose logprob at a temperature of 1 is zero, or zero if there is none.
+    pub fn origin(self) -> f32 {
+        Some((f64::from(self.heat.top) + self.log_mass) as f32).filter(|origin| origin.is_finite()).unwrap_or(0.0)
+    }
+
     /// `token` may be outside the vocabulary.
     pub fn score(self, among: &Survivors<'_>, token: u32) -> Score {
         match among.place_of(token) {
@@ -54,7 +59,16 @@ impl Softmax {
     }
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    /// The whole raw row, in which a NaN counts as -inf.
+    pub fn raw_survivors<'m>(self, memory: &'m mut Memory, position: u32) -> Survivors<'m>
+    where
+        'a: 'm,
+    {
+        let raw = self.raw_row(position);
+        Survivors::whole_or(self.level, raw, &mut memory.scratch, || memory.editor.without_nans(self.level, raw))
+    }
+
     /// Adds the scores, and any logprobs under the raw logits. Without a token, the likeliest stands in.
     pub fn report_raw(self, memory: &mut Memory, position: u32, token: Option<u32>, sample: &mut Sample) {
         let count = self
@@ -64,12 +78,7 @@ impl Job<'_> {
         if count.is_none() && self.request.score.is_none() {
             return;
         }
-        let raw = self.raw_row(position);
-        let whole = match Survivors::whole(self.level, raw, &mut memory.scratch) {
-            Ok(whole) => whole,
-            Err(_) => Survivors::whole(self.level, memory.editor.without_nans(self.level, raw), &mut memory.scratch)
-                .expect("no NaN is left"),
-        };
+        let whole = self.raw_survivors(memory, position);
         let softmax = Softmax::of(&whole, 1.0);
         if let Some(scored) = &self.request.score {
             let score = |nth: u32| softmax.score(&whole, scored.0.get(nth, self.sources.scored_tokens));

@@ -2,6 +2,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::Batch;
 use super::passes::Level;
+use super::tokens::write_tokens;
 use super::worker::Worker;
 use crate::api::Marks;
 use crate::plan::Inputs;
@@ -120,19 +121,5 @@ impl Sampler {
         self.workers.retain(|worker| worker.vocab >= vocab);
         self.workers.resize_with(self.workers.len().max(count), || Worker::new(vocab));
         &mut self.workers[..count]
-    }
-}
-
-fn write_tokens(inputs: &Inputs<'_>, samples: &[Sample], tokens: &mut [u32]) {
-    let layout = inputs.token_layout();
-    let (slots, width) = (layout.slots as usize, layout.run_width as usize);
-    for (index, (request, sample)) in inputs.requests.iter().zip(samples).enumerate() {
-        let slot = request.slot.map_or(index, |slot| slot as usize);
-        tokens[slot] = sample.token.unwrap_or(inputs.fallback_token);
-        if width > 0 {
-            tokens[slots + slot] = sample.tokens().count() as u32;
-            let padded = sample.tokens().chain(std::iter::repeat(inputs.fallback_token));
-            tokens[2 * slots + slot * width..][..width].iter_mut().zip(padded).for_each(|(own, token)| *own = token);
-        }
     }
 }

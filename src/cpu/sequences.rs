@@ -2,10 +2,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::batch::NO_LIMITS;
 use super::history::History;
+use super::search::Standing;
 use crate::api::error::at_most;
 use crate::limits::MAX_REQUESTS;
 use crate::plan::sequences::Slots;
-use crate::{Error, Finish, Sample, Sequence, SequenceUpdate, Status};
+use crate::{Error, Finish, Hypothesis, Sample, Search, SearchUpdate, Sequence, SequenceUpdate, Status};
 
 /// A pool of histories, with the methods of the GPU's.
 ///
@@ -25,6 +26,9 @@ pub(super) struct State {
     logprobs: Vec<Option<f32>>,
     pub finish: Option<Finish>,
     pub mu: Option<f32>,
+    /// These two are for a member of a search.
+    pub standing: Option<Standing>,
+    pub tags: Vec<u8>,
 }
 
 impl Sequences {
@@ -150,6 +154,54 @@ impl Sequences {
             })
         };
         reads.iter().map(read).collect()
+    }
+
+    /// Starts a beam search from its prompt. It takes two sequences for each beam, whose capacity must
+    /// hold the prompt and `max_tokens`.
+    ///
+    /// # Errors
+    ///
+    /// If too few slots are free, the prompt exceeds the capacity, or the beams are 0 or past the limit.
+    pub fn create_search(&mut self, prompt: &[u32], beams: u32) -> Result<Search, Error> {
+        let search = self.slots.take_search(prompt.len(), beams)?;
+        let created = self.slots.members(search).try_for_each(|member| {
+            let mut state = State { tags: Vec::with_capacity(search.room as usize), ..self.empty_state()? };
+            state.extend(prompt);
+            state.history.close_prompt();
+            state.standing = (member == search.lead).then_some(Standing { score: 0.0, place: 0 });
+            *self.state(member)? = state;
+            Ok(())
+        });
+        created.map(|()| search).or_else(|error| self.release_search(search).and(Err(error)))
+    }
+
+    /// Reads each search's hypotheses so far, and whether it is done.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::StaleSequence`] if a search was released or is another pool's.
+    pub fn read_searches(&self, searches: &[Search]) -> Result<Vec<SearchUpdate>, Error> {
+        let read = |&search: &Search| {
+            let (finish, mut found) = (self.state(search.lead)?.finish, vec![None; search.beams as usize]);
+            for member in self.slots.members(search).skip(search.beams as usize) {
+                let state = self.state(member)?;
+                if let Some((Standing { score, place }, finish)) = state.standing.zip(state.finish) {
+                    found[place as usize] = Some(Hypothesis { tokens: state.history.output().to_vec(), score, finish });
+                }
+            }
+            Ok(SearchUpdate::new(finish, found.into_iter().flatten().collect()))
+        };
+        searches.iter().map(read).collect()
+    }
+
+    /// Frees a search's slots and their memory.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::StaleSequence`] if a search was released or is another pool's.
+    pub fn release_search(&mut self, search: Search) -> Result<(), Error> {
+        self.slots.validate(search.lead)?;
+        Vec::from_iter(self.slots.members(search)).into_iter().try_for_each(|member| self.release(member))
     }
 
     pub(super) fn capacity(&self) -> usize {

@@ -51,6 +51,16 @@ impl<'a> Survivors<'a> {
         Ok(Self { level, whole: Some(row), scratch, weighed_at: None })
     }
 
+    /// As [`whole`](Self::whole), on the row that `cleaned` gives if this one has a NaN.
+    pub fn whole_or(level: Level, row: Row<'a>, scratch: &'a mut Scratch, cleaned: impl FnOnce() -> Row<'a>) -> Self {
+        let mut row = row;
+        if scan(level, row, &mut scratch.peaks).has_nan() {
+            row = cleaned();
+            scan(level, row, &mut scratch.peaks);
+        }
+        Self { level, whole: Some(row), scratch, weighed_at: None }
+    }
+
     /// The tokens that can be drawn.
     pub fn new(level: Level, row: Row<'a>, scratch: &'a mut Scratch) -> Result<Self, Status> {
         let mut survivors = Self::whole(level, row, scratch)?;

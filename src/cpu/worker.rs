@@ -22,8 +22,12 @@ impl Worker {
 
     pub fn new(vocab: u32) -> Self {
         let size = vocab as usize;
-        let memory =
-            Memory { editor: Editor::new(size), scratch: Scratch::new(size), draft_probabilities: Buffer::new(size) };
+        let memory = Memory {
+            editor: Editor::new(size),
+            scratch: Scratch::new(size),
+            draft_probabilities: Buffer::new(size),
+            candidates: Vec::new(),
+        };
         Self { vocab, memory, history: History::default() }
     }
 
@@ -32,6 +36,9 @@ impl Worker {
         let (request, lists) = (&sources.inputs.requests[index], sources.inputs.lists(index));
         let uniforms = sources.inputs.uniforms(index);
         let mut job = Job { level, sources, request, lists, uniforms, mu: request.first_mu(), capacity: usize::MAX };
+        if let Some((search, pool)) = request.search.zip(sources.pool) {
+            return job.advance(&mut self.memory, pool, search);
+        }
         let Some((sequence, pool)) = request.sequence.zip(sources.pool) else {
             self.history.load(request, lists);
             return job.run(&mut self.memory, &mut self.history, None, values);

@@ -38,6 +38,9 @@ impl<'a> Batch<'a> {
     /// If any request has a [`Draft`](crate::Draft), these are each request's last token, and two
     /// more arrays follow: how many tokens each request emitted, and the tokens themselves, in
     /// rows one longer than the longest draft, padded with the fallback token.
+    ///
+    /// A search has a slot for each beam. With a search or a tree in the batch, a last array gives the row of
+    /// logits that each of those tokens was drawn from. It is padded with the slot's own row.
     #[must_use]
     pub fn tokens(mut self, buffer: &'a wgpu::Buffer, offset: u64) -> Self {
         self.inputs.tokens = Some(words(buffer, offset));

@@ -1,10 +1,12 @@
 use super::memory::{Role, create};
+use super::readback::Decode;
 use super::step::{Runner, Work};
 use super::{Kernels, Readback, Stats, device_limits, lock, wgpu};
 use crate::kernels::{Kernel, Switches, Variant};
 use crate::plan::Plan;
+use crate::plan::searches::decode_searches;
 use crate::plan::sequences::{Slots, decode_read};
-use crate::{Error, Sequence, SequenceUpdate};
+use crate::{Error, Search, SearchUpdate, Sequence, SequenceUpdate};
 
 /// A pool of histories that live on the GPU, so that many steps can be recorded with no readback
 /// between them.
@@ -169,11 +171,66 @@ impl Sequences {
     ) -> Result<Readback<Vec<SequenceUpdate>>, Error> {
         let stamp = self.runner.stamp();
         let (plan, stride) = self.slots.plan_read(reads, most_tokens, stamp)?;
-        let work = self.load(&plan)?;
+        let decode = move |words: &[u32]| words.chunks_exact(stride).map(|read| decode_read(read, stamp)).collect();
+        self.read_back(encoder, &plan, Box::new(decode))
+    }
+
+    /// Starts a beam search from its prompt. It takes two sequences for each beam, whose capacity must
+    /// hold the prompt and `max_tokens`.
+    ///
+    /// # Errors
+    ///
+    /// If too few slots are free, the prompt exceeds the capacity, or the beams are 0 or past the limit.
+    pub fn create_search(
+        &mut self,
+        encoder: &mut wgpu::CommandEncoder,
+        prompt: &[u32],
+        beams: u32,
+    ) -> Result<Search, Error> {
+        let search = self.slots.take_search(prompt.len(), beams)?;
+        match self.slots.plan_search(search, prompt).and_then(|plan| self.load(&plan)) {
+            Ok(work) => {
+                work.encode(encoder);
+                Ok(search)
+            }
+            Err(error) => self.slots.release_search(search).and(Err(error)),
+        }
+    }
+
+    /// Reads each search's hypotheses so far, and whether it is done. A step's readback says the latter too, in far less.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::StaleSequence`] if a search was released or is another pool's.
+    pub fn read_searches(
+        &mut self,
+        encoder: &mut wgpu::CommandEncoder,
+        searches: &[Search],
+    ) -> Result<Readback<Vec<SearchUpdate>>, Error> {
+        let (stamp, searches) = (self.runner.stamp(), searches.to_vec());
+        let (plan, stride) = self.slots.plan_read_searches(&searches, stamp)?;
+        self.read_back(encoder, &plan, Box::new(move |words| decode_searches(&searches, words, stride, stamp)))
+    }
+
+    /// Frees a search's slots. Work that is recorded before that still sees the search.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::StaleSequence`] if a search was released or is another pool's.
+    pub fn release_search(&mut self, search: Search) -> Result<(), Error> {
+        self.slots.release_search(search)
+    }
+
+    fn read_back<T>(
+        &mut self,
+        encoder: &mut wgpu::CommandEncoder,
+        plan: &Plan<'_>,
+        decode: Decode<T>,
+    ) -> Result<Readback<T>, Error> {
+        let work = self.load(plan)?;
         let staging = work.staging()?;
         work.encode(encoder);
-        let decode = move |words: &[u32]| words.chunks_exact(stride).map(|read| decode_read(read, stamp)).collect();
-        Ok(work.read_back(encoder, staging, Box::new(decode)))
+        Ok(work.read_back(encoder, staging, decode))
     }
 
     fn start(

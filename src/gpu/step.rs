@@ -177,7 +177,8 @@ impl Step {
     /// Each request has a record, and one more for each draft, of four words: the token, the
     /// status, the probability as an f32 and the kept count. The status word holds a
     /// [`Status`](crate::Status) in bits 0 to 3 (15 for a draft position that was not reached)
-    /// and a [`Finish`](crate::Finish) in bits 4 to 7.
+    /// and a [`Finish`](crate::Finish) in bits 4 to 7. A search has a record for each beam: its token, the
+    /// search's status, its score, and its parent or, if it does not live, `u32::MAX`.
     pub fn results(&self) -> &wgpu::Buffer {
         &self.work.results
     }

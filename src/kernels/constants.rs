@@ -21,6 +21,8 @@ shared_constants! {
     OVERLAY_WORDS = 4;
     MAX_SORTED = limits::MAX_SORTED;
     MAX_DRAFTS = limits::MAX_DRAFTS;
+    MAX_BEAMS = limits::MAX_BEAMS;
+    MAX_BEAM_DEPTH = limits::MAX_BEAM_DEPTH;
     MAX_PATTERN_LENGTH = limits::MAX_PATTERN_LENGTH;
     MAX_REPEAT_LENGTH = limits::MAX_REPEAT_LENGTH;
     TOP_H_TOKENS = Stage::TOP_H_TOKENS;
@@ -61,6 +63,14 @@ shared_constants! {
     /// `overrule` may change its overlay, or make one.
     FLAG_OVERRULED = 1 << 20;
     FLAG_EDITED_LOGPROBS = 1 << 21;
+    /// It is the root or a node of a tree of drafts.
+    FLAG_TREE = 1 << 22;
+    FLAG_BEAM = 1 << 23;
+    /// `edit` leaves its penalties and DRY to `penalize`.
+    FLAG_PENALIZES_LATE = 1 << 24;
+
+    /// What `overrule` leaves in `is_overruled` for a forced token. For timestamps it leaves 1.
+    OVERRULED_BY_FORCE = 2;
 
     /// `spread` leaves a chunk's count in so many low bits of a word, and its exponent above them.
     SPREAD_COUNT_BITS = 8;
@@ -146,8 +156,11 @@ shared_constants! {
     READ_STATUS = 0;
     READ_LENGTH = 1;
     READ_COUNT = 2;
+    /// These two are a hypothesis's.
+    READ_SCORE = 3;
+    READ_PLACE = 4;
     /// (token, logprob) pairs follow.
-    READ_HEADER = 3;
+    READ_HEADER = 5;
     NO_LOGPROB = u32::MAX;
 
     OUTPUT_SCALED = 0;
@@ -160,6 +173,7 @@ shared_constants! {
     OPERATION_FORK = 3;
     OPERATION_READ = 4;
     OPERATION_APPEND_PROMPT = 5;
+    OPERATION_CREATE_FIRST_BEAM = 6;
 }
 
 /// The shaders know it as `ACTION_` and the stage's name in capitals.

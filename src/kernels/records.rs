@@ -53,6 +53,8 @@ records! {
         slots: u32,
         /// Tokens that `output` has room for in each request's run or sorted list.
         run_width: u32,
+        /// Where the rows that the tokens were drawn from follow them, or zero.
+        origins_at: u32,
     }
 
     /// Where each region of a job's scratch memory starts: see `plan/area.rs`.
@@ -78,6 +80,7 @@ records! {
         repeats: u32,
         spans: u32,
         patterns: u32,
+        candidates: u32,
     }
 
     /// One of the parts of a job's work in some dispatch.
@@ -195,8 +198,14 @@ records! {
 
     /// A job's place among its request's drafts.
     struct Drafting {
+        /// Which of the request's rows is its own. For a beam that is all that counts.
         position: u32,
         count: u32,
+        /// How many drafts lead to it. In a tree, `words` lists which from `path` on.
+        depth: u32,
+        path: u32,
+        /// In a tree, the position that it follows.
+        parent: u32,
         at: u32,
         stride: u32,
         /// This position's draft, unless the drafts are in a buffer.
@@ -207,8 +216,22 @@ records! {
         model_job: u32,
     }
 
-    /// One row under one request. A request with n drafts has n + 1 jobs.
+    struct Searching {
+        beams: u32,
+        /// The candidates that each beam lists, and those of all the beams that a step looks at.
+        depth: u32,
+        considered: u32,
+        /// `words` has the places of the search's sequences from here on.
+        members: u32,
+        length_penalty: f32,
+        stops_early: u32,
+        /// The least length at which a live beam is judged against the hypotheses.
+        hoped_length: u32,
+    }
+
+    /// One row under one request. A request with n drafts has n + 1 jobs, and a search one for each beam.
     struct Job {
+        row: u32,
         /// The row's first element in its binding.
         start: u32,
         dtype: u32,
@@ -240,6 +263,7 @@ records! {
         history: HistoryPlace,
         stops: Stops,
         draft: Drafting,
+        search: Searching,
     }
 
     /// A place in rank order.

@@ -24,14 +24,15 @@ const FILES: &[(&str, &str)] = files! {
         "formats", "guidance", "load_16", "load_16_aligned", "load_32", "load_32_aligned", "load_any", "one_model", "registers",
         "row", "two_models"
     ],
-    "edits": ["bias", "early_stops", "edit", "mask", "overlay", "past", "patterns", "penalties", "positions", "repeats"],
+    "edits": ["amounts", "bias", "early_stops", "edit", "mask", "overlay", "past", "patterns", "penalties", "positions", "repeats"],
     "rules": ["chunks", "forced", "overrule", "thinking", "timestamps"],
     "filters": [
         "bracket", "cut", "draw", "dynamic", "finish", "first", "gather", "gates", "listed", "probe", "scan", "select", "shortlist", "sigma", "spread",
         "actions", "summaries", "survey", "thresholds", "undecided", "conclusion", "careful", "top_h"
     ],
     "report": ["dense", "logprobs", "probability", "rank", "report", "score", "scored", "sorted"],
-    "speculation": ["accept", "residual", "settle", "urn"],
+    "speculation": ["accept", "follow", "residual", "settle", "urn"],
+    "search": ["advance", "candidates", "members", "penalize", "ranking"],
     "history": ["commit", "history", "matches", "recall", "sequence", "stops", "trie"],
 };
 
@@ -57,7 +58,7 @@ impl Variant {
     fn append(self, name: &'static str, appended: &mut Vec<&'static str>, wgsl: &mut String) {
         let name = match name {
             "loader" => self.loader_file(),
-            "scratch" if self.kernel == Kernel::Overrule => "shared/scratch_words",
+            "scratch" if matches!(self.kernel, Kernel::Overrule | Kernel::Penalize) => "shared/scratch_words",
             "scratch" => "shared/scratch_quads",
             file => file,
         };

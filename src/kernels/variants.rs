@@ -83,6 +83,7 @@ impl Switches {
             Kernel::Score => Self::RAW,
             Kernel::Spread | Kernel::Report | Kernel::Dense | Kernel::Sorted => Self::EDITS,
             Kernel::Overrule | Kernel::Accept | Kernel::Residual | Kernel::Settle => Self::EDITS,
+            Kernel::Penalize | Kernel::Candidates => Self::EDITS,
             _ => Self::NONE,
         };
         self | more
@@ -162,6 +163,10 @@ kernels! {
     Accept: "speculation/accept", Accept, TwoModels, [EDITS, GUIDES];
     Residual: "speculation/residual", Redraw, TwoModels, [EDITS, GUIDES];
     Settle: "speculation/settle", Redraw, TwoModels, [EDITS, GUIDES];
+    Follow: "speculation/follow", Follow, Nothing, [];
+    Penalize: "search/penalize", Beam, Few, [EDITS];
+    Candidates: "search/candidates", Beam, Few, [EDITS];
+    Advance: "search/advance", Advance, Nothing, [];
     Report: "report/report", Filters, Few, [EDITS, GUIDES];
     Score: "report/score", Score, Rows, [RAW];
     Rank: "report/rank", Rank, Few, [];

@@ -29,6 +29,7 @@ pub struct Regions {
     pub patches: u32,
     pub shifts: u32,
     pub patterns: u32,
+    pub candidates: u32,
 }
 
 impl Regions {
@@ -63,6 +64,7 @@ impl Regions {
             repeats: take(true, self.shifts),
             spans: take(true, self.shifts.div_ceil(32).max(self.shifts.min(LANES))),
             patterns: take(true, self.patterns),
+            candidates: take(true, 4 * self.candidates),
         }
     }
 

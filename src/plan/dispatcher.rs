@@ -116,6 +116,7 @@ impl<'a> Dispatcher<'a> {
         self.over_jobs(plan, Kernel::Edit, 1, |planned| planned.has(FLAG_EDITED));
         let row = self.row_width();
         self.over_jobs(plan, first_pass(self.jobs, self.switches), row, |_| true);
+        self.over_tasks(plan, Kernel::Penalize, 1, |planned| planned.has(FLAG_PENALIZES_LATE).into());
         self.over_jobs(plan, Kernel::Overrule, 1, |planned| planned.has(FLAG_OVERRULED | FLAG_EDITED_LOGPROBS));
         for round in 0..self.jobs.iter().map(|planned| planned.route.rounds()).max().unwrap_or(0) {
             self.over_jobs(plan, Kernel::Spread, row, |planned| planned.route.spreads.has(round));

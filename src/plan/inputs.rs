@@ -231,7 +231,7 @@ impl<'a> Inputs<'a> {
 
     pub fn stale_requests(&self) -> Vec<usize> {
         let is_stale = |request: &Request| {
-            request.sequence.zip(self.sequences).is_some_and(|(own, pool)| pool.validate(own).is_err())
+            request.pooled().zip(self.sequences).is_some_and(|(own, pool)| pool.validate(own).is_err())
         };
         (0..self.requests.len()).filter(|&index| is_stale(&self.requests[index])).collect()
     }
@@ -287,20 +287,18 @@ impl<'a> Inputs<'a> {
             rules.request_with(request, self.lists(index), vocab, self.gives_tokens())?;
             for (field, first) in [("row", request.row), ("guidance_row", request.guidance_row.unwrap_or(request.row))]
             {
-                let last = u64::from(first) + u64::from(request.draft_count());
+                let last = u64::from(first) + u64::from(request.more_rows());
                 rules.require(last < rows.into(), field, last, format_args!("below {rows}, the number of rows"))?;
             }
             self.validate_sources(rules, request, &mut reaches)?;
-            if let Some(sequence) = request.sequence {
-                rules.require(
-                    self.sequences.is_some(),
-                    "sequence",
-                    "given",
-                    "absent unless the batch names its pool",
-                )?;
+            let is_named = request.beams == 0 || request.search.is_some();
+            rules.require(is_named, "search", "missing", "given beside beams: call `create_search` on a pool")?;
+            if let Some(sequence) = request.pooled() {
+                let field = if request.search.is_some() { "search" } else { "sequence" };
+                rules.require(self.sequences.is_some(), field, "given", "absent unless the batch names its pool")?;
                 self.sequences.map_or(Ok(()), |slots| slots.validate(sequence))?;
                 let once = !self.gives_tokens() || extended.insert(sequence.slot);
-                rules.require(once, "sequence", "an earlier request's too", "extended only once in a batch")?;
+                rules.require(once, field, "an earlier request's too", "extended only once in a batch")?;
             }
         }
         for (name, words, count) in [
@@ -330,7 +328,7 @@ impl<'a> Inputs<'a> {
     /// The batch must name each buffer that the request refers to.
     fn validate_sources(&self, rules: Rules, request: &Request, reaches: &mut Reaches) -> Result<(), Error> {
         let drafts = request.draft_count();
-        for position in 0..=drafts {
+        for position in 0..=request.more_rows() {
             if let Some(&Mask::Row(row)) = request.mask_at(position) {
                 let width = self.masks.map_or(0, |(_, width)| width);
                 rules.require(

@@ -4,12 +4,12 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::area::Regions;
-use super::{Inputs, Words};
+use super::{Inputs, Words, slots_of};
 use crate::api::error::at_most;
-use crate::api::{Error, Lists, LogprobsOf, Mask, Output, Request, Scored, Stage, TokenIds};
+use crate::api::{EarlyStopping, Error, Lists, LogprobsOf, Mask, Output, Request, Scored, Stage, TokenIds};
 use crate::kernels::Switches;
 use crate::kernels::constants::*;
-use crate::kernels::records::{Action, Drafting, HistoryPlace, Job, List, Scale, Scores};
+use crate::kernels::records::{Action, Drafting, HistoryPlace, Job, List, Scale, Scores, Searching};
 use crate::stages::{self, Luck, Route, Upload, below_one, edits, repeats, rules};
 
 pub const MOST_MATCHING_PARTS: u32 = 32;
@@ -50,13 +50,14 @@ impl Planned {
             raw_sums: self.has(FLAG_RAW_SUMMARIES),
             raw_counts: job.scores.count > 0,
             spreads: route.spreads.end() > 0,
-            residuals: job.draft.count > 0 && job.draft.position == 0,
+            residuals: job.draft.count > 0 && job.draft.position == 0 && !self.has(FLAG_TREE),
             list: route.lists,
             overlay: self.has(FLAG_EDITED | FLAG_OVERRULED),
             dry_verdicts: self.has(FLAG_MATCHES),
             patches: self.patches().max(self.most_forced),
             shifts: self.shifts(),
             patterns: job.patterns.count,
+            candidates: job.search.depth,
         }
     }
 
@@ -94,8 +95,8 @@ impl<'a> Jobs<'a> {
         let planned = Vec::with_capacity(inputs.requests.len());
         let actions = Vec::with_capacity(inputs.requests.len() * USUAL_ACTIONS);
         let mut jobs = Self { planned, actions, words, shared: repeats::Shared::default() };
-        for index in 0..inputs.requests.len() {
-            jobs.push(inputs, index);
+        for (index, slots) in slots_of(inputs.requests).enumerate() {
+            jobs.push(inputs, index, slots.start);
             let bytes = 4 * jobs.words.words() as u64;
             at_most("bytes of histories, biases and masks from the host", bytes, inputs.limits.binding_bytes)?;
         }
@@ -107,32 +108,47 @@ impl<'a> Jobs<'a> {
         Upload::with_capacity(requests * (size_of::<Job>() + USUAL_ACTIONS * size_of::<Action>()) / 4 + 256)
     }
 
-    fn push(&mut self, inputs: &Inputs<'a>, index: usize) {
+    fn push(&mut self, inputs: &Inputs<'a>, index: usize, slot: u32) {
         let (request, lists, uniforms) = (&inputs.requests[index], inputs.lists(index), inputs.uniforms(index));
-        let draw_uniform = uniforms.draw();
-        let mut shared = self.shared_fields(inputs, request, lists);
-        shared.draft.redraw_u = below_one(draw_uniform);
+        let mut shared = Job { slot, ..self.shared_fields(inputs, request, lists) };
+        shared.draft.redraw_u = below_one(uniforms.draw());
         let filtering = as_needed_for(inputs, request);
         let shared_mask = match (lists.lent_mask, &request.mask) {
-            _ if request.draft.as_ref().is_some_and(|draft| !draft.masks.is_empty()) => None,
+            _ if !request.masks_by_row().is_empty() => None,
             (Some(lent), _) => Some(self.place_words(inputs, lent)),
             (None, own) => own.as_ref().map(|mask| self.place_mask(inputs, mask)),
         };
-        for position in 0..=request.draft_count() {
-            let first_action = self.actions.len();
-            let luck = Luck { xtc_applies: uniforms.xtc_applies(position), draw_uniform };
-            let route = Route::push(&filtering, inputs.logits.layout.vocab, luck, &mut self.actions);
-            let mut job = Job { scan_scale: route.scan_scale.unwrap_or_default(), ..shared };
+        let mut beams =
+            request.search.zip(inputs.sequences).into_iter().flat_map(|(search, pool)| {
+                pool.members(search).map(|member| (pool.word_of(member), member.generation))
+            });
+        for position in 0..=request.more_rows() {
+            let (first_action, own) = (self.actions.len(), uniforms.at(position));
+            let luck = Luck { xtc_applies: own.xtc_applies(position), draw_uniform: own.draw() };
+            let route = match request.beams {
+                0 => Route::push(&filtering, inputs.logits.layout.vocab, luck, &mut self.actions),
+                _ => Route::without_actions(request.renormalize),
+            };
+            let mut job =
+                Job { row: request.row + position, scan_scale: route.scan_scale.unwrap_or_default(), ..shared };
             job.flags |= flag(FLAG_WEIGHS, route.scan_scale.is_some())
                 | flag(FLAG_MOMENTS, route.switches.has(Switches::MOMENTS));
-            job.draft.position = position;
+            (job.draft.position, job.draft.depth) = (position, request.depth_at(position));
+            if let Some((at, generation)) = beams.next() {
+                (job.slot, job.history) = (slot + position, HistoryPlace { at, generation, ..job.history });
+            }
+            if let Some((tree, node)) = request.tree().zip(position.checked_sub(1)) {
+                let mut path = Vec::from_iter(tree.path_back(position));
+                path.reverse();
+                (job.draft.path, job.draft.parent) = (self.words.push(&path).at, tree.position_before(node));
+            }
             if position < job.draft.count {
                 job.draft.accept_u = below_one(uniforms.accept(position));
                 if let Some(TokenIds::Host(tokens)) = request.draft.as_ref().map(|draft| &draft.tokens) {
                     job.draft.host_token = tokens[position as usize];
                 }
             }
-            let own = request.draft.as_ref().and_then(|draft| draft.masks.get(position as usize));
+            let own = request.masks_by_row().get(position as usize);
             if let Some((mask, is_buffer)) = own.map(|mask| self.place_mask(inputs, mask)).or(shared_mask) {
                 job.mask = mask;
                 job.flags |= FLAG_EDITED | flag(FLAG_BUFFER_MASK, is_buffer);
@@ -207,7 +223,26 @@ impl<'a> Jobs<'a> {
         if let Some(draft) = &request.draft {
             let (at, stride, is_buffer) = place_tokens(&draft.tokens, first_word(inputs.draft_tokens), words);
             job.draft = Drafting { at, stride, ..job.draft };
-            job.flags |= flag(FLAG_BUFFER_DRAFTS, is_buffer);
+            job.flags |= flag(FLAG_BUFFER_DRAFTS, is_buffer) | flag(FLAG_TREE, request.tree().is_some());
+        }
+        if let Some((search, pool)) = request.search.zip(inputs.sequences) {
+            let members = Vec::from_iter(pool.members(search).map(|member| pool.word_of(member)));
+            job.search = Searching {
+                beams: search.beams,
+                depth: request.beam_depth(),
+                considered: request.considered_candidates(),
+                members: words.push(&members).at,
+                length_penalty: request.length_penalty,
+                stops_early: (request.early_stopping == EarlyStopping::Always).into(),
+                hoped_length: request.hoped_length(),
+            };
+            job.history.length = pool.capacity();
+            let multiplies = request.repetition_penalty != 1.0 && request.penalty_reach() > 0;
+            job.flags |= FLAG_BEAM
+                | FLAG_SEQUENCE
+                | flag(FLAG_PENALIZES_LATE, multiplies)
+                | flag(FLAG_RAW_SUMMARIES, multiplies || !request.renormalize)
+                | flag(FLAG_EDITED_LOGPROBS, request.renormalize);
         }
         job
     }

@@ -9,13 +9,14 @@ mod place;
 pub mod reservation;
 pub mod results;
 mod schedule;
+pub mod searches;
 pub mod sequences;
 mod slices;
 mod token_layout;
 
 pub use inputs::{DeviceLimits, Inputs, Rows, Words};
 pub use schedule::plan;
-pub use token_layout::TokenLayout;
+pub use token_layout::{TokenLayout, slots_of};
 
 use crate::kernels::{Binding, Family, Variant};
 use crate::stages::Upload;

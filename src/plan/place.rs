@@ -14,7 +14,7 @@ use crate::kernels::records::{Action, Job, Scores, Task};
 pub struct Placed<'a> {
     pub jobs: Vec<Job>,
     pub actions: Vec<Action>,
-    /// The first job of each request that has drafts.
+    /// The first job of each request that has a chain of drafts.
     pub leads: Vec<Task>,
     /// What the jobs were planned as.
     pub target: Vec<&'a Planned>,
@@ -57,7 +57,7 @@ impl<'a> Placer<'a> {
                 ends[0],
                 ends[1],
                 ends[2],
-                planned.has(FLAG_LOGPROBS | FLAG_EDITED | FLAG_OVERRULED).into(),
+                planned.has(FLAG_LOGPROBS | FLAG_EDITED | FLAG_OVERRULED | FLAG_BEAM).into(),
             ]
         };
         let mut demanding = Vec::from_iter(requests.iter().map(|index| (demands(index), *index)));
@@ -87,12 +87,13 @@ impl<'a> Placer<'a> {
 
         for index in self.most_demanding_first(&slice.requests) {
             let request = &inputs.requests[index as usize];
-            if request.draft_count() > 0 {
+            if request.draft_count() > 0 && request.tree().is_none() {
                 placed.leads.push(Task { job: placed.jobs.len() as u32, part: 0, parts: 1 });
             }
             for (record, planned) in self.results.records(index as usize).zip(self.planned(index)) {
                 let actions = &self.jobs.actions[planned.actions.clone()];
-                let mut job = Job { first_action: placed.actions.len() as u32, ..planned.job };
+                let first_action = if actions.is_empty() { NO_ACTION } else { placed.actions.len() as u32 };
+                let mut job = Job { first_action, ..planned.job };
                 placed.actions.extend_from_slice(actions);
                 if let Some(row) = draft_row(request).filter(|_| job.draft.position < job.draft.count) {
                     let mut model = self.on_draft_model(slice, job, row);
@@ -113,12 +114,12 @@ impl<'a> Placer<'a> {
                 }
                 placed.target.push(planned);
                 placed.jobs.push(Job {
-                    start: inputs.logits.start_in(logits, request.row + job.draft.position),
+                    start: inputs.logits.start_in(logits, job.row),
                     dtype: inputs.logits.layout.dtype as u32,
                     result: record as u32,
                     logprobs_at: self.results.logprobs_at(index as usize, record) as u32,
                     scores: Scores { results_at: self.results.scores_at(index as usize) as u32, ..job.scores },
-                    slot: inputs.output.map_or(request.slot.unwrap_or(index), |_| index - slice.extent.requests.0),
+                    slot: inputs.output.map_or(job.slot, |_| index - slice.extent.requests.0),
                     flags: job.flags | if self.writes_tokens { FLAG_WRITES_TOKEN } else { 0 },
                     ..job
                 });

@@ -21,6 +21,7 @@ fn switches_of(feature: Feature) -> Switches {
         Feature::Filter(Stage::Temperature) | Feature::Speculation | Feature::Guidance => return Switches::NONE,
         // A draw at another temperature than its logprobs' takes a second pass.
         Feature::Rules => return Switches::EDITS | Switches::BANS | Switches::ROUNDS,
+        Feature::Search => return Switches::EDITS | Switches::RAW,
         Feature::Edits => return Switches::EDITS,
         Feature::Repeats => return Switches::EDITS | Switches::MATCHES,
         Feature::Logprobs | Feature::Scores => return Switches::RAW,
@@ -54,11 +55,12 @@ pub fn variants(reservation: &Reservation) -> Vec<Variant> {
         Kernel::Scan | Kernel::Select | Kernel::Finish | Kernel::Commit | Kernel::Recall => true,
         Kernel::Sequence => false,
         Kernel::Edit => switches.has(Switches::EDITS),
-        Kernel::Overrule => reservation.has(Feature::Rules),
+        Kernel::Overrule => reservation.has(Feature::Rules) || reservation.has(Feature::Search),
+        Kernel::Penalize | Kernel::Candidates | Kernel::Advance => reservation.has(Feature::Search),
         Kernel::Matches => switches.has(Switches::MATCHES),
         Kernel::Gather => switches.has(Switches::ROUNDS),
         Kernel::Spread | Kernel::Sigma => reservation.has(Feature::Filter(Stage::TopNSigma)),
-        Kernel::Accept | Kernel::Residual | Kernel::Settle => reservation.has(Feature::Speculation),
+        Kernel::Accept | Kernel::Residual | Kernel::Settle | Kernel::Follow => reservation.has(Feature::Speculation),
         Kernel::Report => reservation.has(Feature::Logprobs),
         Kernel::Score | Kernel::Rank => reservation.has(Feature::Scores),
         Kernel::Dense | Kernel::Sorted => reservation.has(Feature::Outputs),
@@ -111,6 +113,7 @@ pub fn sizes(reservation: &Reservation, limits: DeviceLimits) -> Result<Sizes, E
         patches: when(edits, past.saturating_add(reservation.listed)),
         shifts: when(matches, past),
         patterns: when(matches, reservation.listed.min(2 * MAX_PATTERNS)),
+        candidates: when(reservation.has(Feature::Search), MAX_BEAM_DEPTH),
     };
 
     let [batch, positions, listed] = [reservation.batch, drafts + 1, reservation.listed].map(u64::from);
@@ -118,13 +121,15 @@ pub fn sizes(reservation: &Reservation, limits: DeviceLimits) -> Result<Sizes, E
     // An id takes at most four words, in a pattern of its own.
     let lists = 4 * listed + u64::from(past + MAX_PATTERN_LENGTH + when(matches, MAX_REPEAT_LENGTH + 1));
     let masks = positions * u64::from(when(edits, vocab.div_ceil(32)));
-    let words = batch * (lists + masks) + u64::from(when(matches, 3 * 16)) * listed;
-    // At worst each request is a slice, with three sets of params and six lists of its own.
-    let slices = batch * (3 * size_of::<Params>() as u64 + 9 * (limits.alignment + 16));
+    // A tree lists the path to each of its tokens, and a search its sequences.
+    let branches = positions * positions / 2 + 2;
+    let words = batch * (lists + masks + branches) + u64::from(when(matches, 3 * 16)) * listed;
+    // At worst each request is a slice, with three sets of params and eight lists of its own.
+    let slices = batch * (3 * size_of::<Params>() as u64 + 11 * (limits.alignment + 16));
     let records = jobs * (size_of::<Job>() + MAX_ACTIONS as usize * size_of::<Action>()) as u64;
     let scored = listed * u64::from(reservation.has(Feature::Scores));
     let tasks =
-        (batch * (1 + scored) + jobs * u64::from(when(matches, MOST_MATCHING_PARTS))) * size_of::<Task>() as u64;
+        (batch * (2 + scored) + jobs * u64::from(when(matches, MOST_MATCHING_PARTS))) * size_of::<Task>() as u64;
     // A dispatch of tasks starts at an offset that can be bound.
     let tasks = tasks + tasks / u64::from(limits.workgroups) * limits.alignment;
 
@@ -137,12 +142,12 @@ pub fn sizes(reservation: &Reservation, limits: DeviceLimits) -> Result<Sizes, E
         results: (results + (parts - 1) * (limits.alignment + 4 * batch * u64::from(RESULT_WORDS + 1)))
             .min(limits.binding_bytes),
         scratch: (jobs * regions.bytes(vocab)).min(limits.binding_bytes) + 8 * limits.alignment,
-        tokens: 4 * batch * (2 + positions),
+        tokens: 4 * batch * (2 + 2 * positions),
     })
 }
 
 fn features_of(request: &Request, has_lent_edits: bool) -> impl Iterator<Item = Feature> {
-    let edits = request.mask.is_some() || request.draft.as_ref().is_some_and(|draft| !draft.masks.is_empty());
+    let edits = request.mask.is_some() || !request.masks_by_row().is_empty();
     let edits = edits
         || has_lent_edits
         || !request.logit_bias.is_empty()
@@ -158,6 +163,7 @@ fn features_of(request: &Request, has_lent_edits: bool) -> impl Iterator<Item = 
         (Feature::Scores, request.score.is_some()),
         (Feature::Speculation, request.draft.is_some()),
         (Feature::Rules, request.overrules() || !request.banned_tokens.is_empty() || request.edited_logprobs),
+        (Feature::Search, request.beams > 0),
         (Feature::Guidance, request.guidance_row.is_some()),
     ];
     let filters = Stage::ALL.iter().map(|&stage| (Feature::Filter(stage), stage.is_on(request, u32::MAX)));

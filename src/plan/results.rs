@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Inputs;
-use crate::api::{Error, Finish, Logprobs, Sample, Score, Status};
+use crate::api::{Beam, Error, Finish, Logprobs, Sample, Score, Status};
 use crate::kernels::constants::*;
 
 pub const MOST_RANK_PARTS: u32 = 16;
@@ -22,6 +22,8 @@ struct Entry {
     top_logprobs: Option<u32>,
     asked_logprobs: u32,
     with_mu: bool,
+    is_tree: bool,
+    is_search: bool,
 }
 
 /// What a batch's results come to. Each of its [parts](Inputs::parts) has a stretch of the buffer.
@@ -70,9 +72,11 @@ impl ResultsLayout {
                 top_logprobs,
                 asked_logprobs: request.top_logprobs.unwrap_or(0),
                 with_mu: request.mirostat_tau.is_some(),
+                is_tree: request.tree().is_some(),
+                is_search: request.beams > 0,
                 ..next
             });
-            let records = request.draft_count() as usize + 1;
+            let records = request.more_rows() as usize + 1;
             next.first_record += records;
             next.first_block += top_logprobs.map_or(0, |_| records);
             next.first_top += top_logprobs.map_or(0, |count| records * count as usize);
@@ -124,20 +128,36 @@ impl ResultsLayout {
     }
 
     fn decode(&self, words: &[u32]) -> Result<Vec<Sample>, Error> {
-        (0..self.request_count())
-            .map(|request| {
-                let mut latest: Option<Sample> = None;
-                for record in self.records(request) {
-                    let Some(mut sample) = self.decode_record(words, request, record)? else { break };
-                    if let Some(mut earlier) = latest {
-                        sample.accepted = std::mem::take(&mut earlier.accepted);
-                        sample.accepted.push(earlier);
-                    }
-                    latest = Some(sample);
-                }
-                latest.ok_or(Error::NeverRan)
-            })
-            .collect()
+        let decode = |request: usize| match self.entries[request].is_search {
+            true => self.decode_search(words, request),
+            false => self.decode_run(words, request),
+        };
+        (0..self.request_count()).map(decode).collect()
+    }
+
+    fn decode_run(&self, words: &[u32], request: usize) -> Result<Sample, Error> {
+        let (mut latest, mut path) = (None::<Sample>, Vec::new());
+        for (position, record) in (0..).zip(self.records(request)) {
+            let Some(mut sample) = self.decode_record(words, request, record)? else { continue };
+            if let Some(mut earlier) = latest {
+                sample.accepted = std::mem::take(&mut earlier.accepted);
+                sample.accepted.push(earlier);
+                path.extend(self.entries[request].is_tree.then(|| position - 1));
+            }
+            latest = Some(sample);
+        }
+        Ok(Sample { path, ..latest.ok_or(Error::NeverRan)? })
+    }
+
+    fn decode_search(&self, words: &[u32], request: usize) -> Result<Sample, Error> {
+        let records = self.records(request).map(|record| &words[record * RESULT_WORDS as usize..]);
+        let status = words[self.records(request).start * RESULT_WORDS as usize + RESULT_STATUS as usize];
+        let (status, finish) = decode_status(status, self.stamp)?.ok_or(Error::NeverRan)?;
+        let beam = |(index, record): (u32, &[u32])| {
+            let [token, score, parent] = [RESULT_TOKEN, RESULT_PROB, RESULT_KEPT].map(|field| record[field as usize]);
+            (parent != NOWHERE).then(|| Beam { index, parent, token, score: f32::from_bits(score) })
+        };
+        Ok(Sample { beams: (0..).zip(records).filter_map(beam).collect(), ..Sample::without_token(status, finish) })
     }
 
     fn decode_record(&self, words: &[u32], request: usize, record: usize) -> Result<Option<Sample>, Error> {

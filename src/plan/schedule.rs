@@ -83,6 +83,7 @@ fn needs_commit(inputs: &Inputs<'_>) -> bool {
 
 fn params(inputs: &Inputs<'_>, results: &ResultsLayout) -> Params {
     let vocab = inputs.logits.layout.vocab;
+    let tokens = inputs.token_layout();
     Params {
         vocab,
         chunks: chunks(vocab),
@@ -96,8 +97,9 @@ fn params(inputs: &Inputs<'_>, results: &ResultsLayout) -> Params {
             _ => OUTPUT_PROBABILITIES,
         },
         sequence_capacity: inputs.sequences.map_or(0, |slots| slots.capacity()),
-        slots: inputs.token_layout().slots,
-        run_width: inputs.token_layout().run_width,
+        slots: tokens.slots,
+        run_width: tokens.run_width,
+        origins_at: if tokens.has_origins { tokens.token_words() as u32 } else { 0 },
         ..Params::default()
     }
 }
@@ -180,6 +182,11 @@ impl Scheduler<'_> {
         if !placed.leads.is_empty() {
             self.verify(plan, slice, &placed, params, ranges);
         }
+        if placed.target.iter().any(|planned| planned.has(FLAG_TREE)) {
+            target.invocation_per_job(plan, Kernel::Follow);
+        }
+        target.over_tasks(plan, Kernel::Candidates, 1, |planned| planned.has(FLAG_BEAM).into());
+        target.over_jobs(plan, Kernel::Advance, 1, |planned| planned.has(FLAG_BEAM) && planned.job.draft.position == 0);
         target.over_jobs(plan, Kernel::Report, params.rank_parts, |planned| planned.has(FLAG_LOGPROBS));
         target.over_tasks(plan, Kernel::Rank, params.rank_parts, |planned| planned.job.scores.count);
         match inputs.output_kind() {

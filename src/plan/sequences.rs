@@ -7,7 +7,7 @@ use super::results::decode_status;
 use super::{DeviceLimits, Plan, Range, Resource};
 use crate::api::error::at_most;
 use crate::api::limits::MAX_HISTORY;
-use crate::api::{Error, Sequence, SequenceUpdate, Status};
+use crate::api::{Error, Search, Sequence, SequenceUpdate, Status};
 use crate::kernels::constants::*;
 use crate::kernels::records::{List, Operation, Params};
 use crate::kernels::{Binding, Kernel};
@@ -24,6 +24,8 @@ pub struct Slots {
     /// What [`Request::auto_step`](crate::Request#structfield.auto_step) adds. A batch only borrows its pool.
     steps_taken: Vec<AtomicU64>,
     free: Vec<u32>,
+    /// For each sequence of a search, the next.
+    links: Vec<Option<Sequence>>,
 }
 
 impl Slots {
@@ -50,6 +52,7 @@ impl Slots {
             limits,
             generations: vec![0; count as usize],
             steps_taken,
+            links: vec![None; count as usize],
             free: (0..count).rev().collect(),
         })
     }
@@ -106,6 +109,25 @@ impl Slots {
         Ok(Sequence { pool: self.pool, slot, generation: self.advance(slot), is_fork })
     }
 
+    /// The first of so many sequences, which leads to the others.
+    pub fn take_linked(&mut self, count: u32) -> Result<Sequence, Error> {
+        if self.free.len() < count as usize {
+            return Err(Error::NoFreeSequence { slots: self.generations.len() as u32 });
+        }
+        let mut first = self.take(false, 0)?;
+        for _ in 1..count {
+            let next = std::mem::replace(&mut first, self.take(false, 0)?);
+            self.links[first.slot as usize] = Some(next);
+        }
+        Ok(first)
+    }
+
+    /// A live search's beams, and then its hypotheses.
+    pub fn members(&self, search: Search) -> impl Iterator<Item = Sequence> {
+        std::iter::successors(Some(search.lead), |member| self.links[member.slot as usize])
+            .take(2 * search.beams as usize)
+    }
+
     pub fn must_hold(&self, tokens: usize) -> Result<(), Error> {
         at_most("tokens for a sequence", tokens as u64, self.capacity.into())
     }
@@ -133,7 +155,7 @@ impl Slots {
         *generation
     }
 
-    fn operation(&self, kind: u32, sequence: Sequence) -> Result<Operation, Error> {
+    pub(super) fn operation(&self, kind: u32, sequence: Sequence) -> Result<Operation, Error> {
         self.validate(sequence)?;
         let (at, generation) = (self.word_of(sequence), sequence.generation);
         Ok(Operation {
@@ -216,7 +238,13 @@ impl Slots {
         Ok((self.plan(&operations.collect::<Result<Vec<_>, Error>>()?, &[], bytes, stamp), stride as usize))
     }
 
-    fn plan(&self, operations: &[Operation], tokens: &[u32], results_bytes: u64, stamp: u32) -> Plan<'static> {
+    pub(super) fn plan(
+        &self,
+        operations: &[Operation],
+        tokens: &[u32],
+        results_bytes: u64,
+        stamp: u32,
+    ) -> Plan<'static> {
         let mut plan = Plan { results_bytes, ..Plan::new(self.limits) };
         if operations.is_empty() {
             return plan;

@@ -33,10 +33,10 @@ impl Extent {
     fn of(index: u32, request: &Request, scratch_bytes: u64) -> Self {
         let drafts = request.draft_count();
         let draft_rows = draft_row(request).map(|row| (row, row + drafts - 1));
-        let jobs = u64::from(drafts + 1 + draft_rows.map_or(0, |_| drafts));
+        let jobs = u64::from(request.more_rows() + 1 + draft_rows.map_or(0, |_| drafts));
         let guidance_row = request.guidance().map(|(row, _)| row);
         let other = guidance_row.unwrap_or(request.row);
-        let rows = (request.row.min(other), request.row.max(other) + drafts);
+        let rows = (request.row.min(other), request.row.max(other) + request.more_rows());
         Self {
             rows,
             draft_rows,

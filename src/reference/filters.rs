@@ -93,7 +93,7 @@ impl<'a> Ranked<'a> {
             Stage::TopNSigma => 0..within_sigmas((0..ids.len()).map(|place| logit(0) - logit(place)), setting),
             Stage::TopH => {
                 let first = &ids[..ids.len().min(Stage::TOP_H_TOKENS as usize)];
-                0..within_share_of_entropy(&log_softmax(self.logits, first, request.temperature_at(stage)), setting)
+                0..within_share_of_entropy(self.logits, first, request.temperature_at(stage), setting)
             }
             Stage::TopK => 0..with_ties(ids.len().min(request.top_k as usize)),
             Stage::TopP => 0..count_to_reach(logprobs().into_iter(), request.top_p),
@@ -155,14 +155,15 @@ fn entropy(logprobs: &[f64]) -> f64 {
 }
 
 /// How many of the first terms of the entropy come to at most this share of it, and at least one.
-fn within_share_of_entropy(logprobs: &[f64], share: f64) -> usize {
+fn within_share_of_entropy(logits: &[f32], ranked: &[u32], temperature: f32, share: f64) -> usize {
     // Each is divided by the second token's probability, or else a peaked row's would all underflow.
-    let unit = logprobs[1];
-    let mut terms = Vec::from_iter(logprobs.iter().map(|logprob| -logprob * (logprob - unit).exp()));
-    if unit < -100.0 {
-        // The first token's surprise is then the probability of the others.
-        terms[0] = logprobs[1..].iter().map(|logprob| (logprob - unit).exp()).sum();
-    }
+    let (logprobs, of_rest) =
+        (log_softmax(logits, ranked, temperature), log_softmax(logits, &ranked[1..], temperature));
+    let odds = || of_rest.iter().map(|logprob| (logprob - of_rest[0]).exp());
+    // Far ahead, the first token's surprise is the probability of the others.
+    let first = if logprobs[1] < -100.0 { odds().sum() } else { -logprobs[0] * (logprobs[0] - logprobs[1]).exp() };
+    let terms =
+        Vec::from_iter([first].into_iter().chain(odds().zip(&logprobs[1..]).map(|(odds, logprob)| -logprob * odds)));
     let sum_of_first = |count: usize| terms[..count].iter().sum::<f64>();
     (1..=terms.len()).rfind(|&count| sum_of_first(count) * REACH <= share * sum_of_first(terms.len())).unwrap_or(1)
 }

@@ -20,9 +20,11 @@ mod judge;
 mod repeats;
 mod report;
 mod rules;
+mod search;
 mod speculation;
 
 pub use judge::{Mismatch, judge};
+pub use search::search;
 pub use speculation::{DraftRows, verify};
 
 use crate::api::TokenIds;
@@ -71,6 +73,14 @@ fn validate(logits: &[f32], request: &Request, draws: bool) -> Result<(), Error>
     let has_two_rows = request.guidance_row.is_none() || logits.len() == 2 * vocab;
     rules.require(has_two_rows, "guidance_row", "given", "absent unless the reference gets two rows in one slice")?;
     rules.request(request, validate_vocab(vocab)?, draws)?;
+    rules.require(request.beams == 0, "beams", request.beams, "absent but for `reference::search`")?;
+    validate_lists(request)
+}
+
+/// They must all be on the host.
+fn validate_lists(request: &Request) -> Result<(), Error> {
+    let rules = Rules(0);
+    rules.require(request.search.is_none(), "search", "given", "absent for the reference")?;
     let buffer_mask =
         (0..=request.draft_count()).any(|position| matches!(request.mask_at(position), Some(Mask::Row(_))));
     rules.require(!buffer_mask, "mask", "in a buffer", "on the host for the reference")?;

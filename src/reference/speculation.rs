@@ -5,7 +5,7 @@ use super::rules::own_row;
 use super::{distribution_at, draw, finish_after, validate};
 use crate::api::TokenIds;
 use crate::api::validate::Rules;
-use crate::{Error, Request, Sample, Status};
+use crate::{Draft, Error, Request, Sample, Status};
 
 /// The draft model's n rows for one request.
 #[derive(Clone, Copy, Debug)]
@@ -28,6 +28,10 @@ pub fn verify(target: &[&[f32]], draft_rows: DraftRows<'_>, request: &Request) -
     let drafts = validated_drafts(target, draft_rows, request)?;
     if let Some(finish) = finish_after(request, &[]) {
         return Ok(finished(target[0], request, finish));
+    }
+
+    if let Some(tree) = request.tree() {
+        return follow(target, request, tree, drafts);
     }
 
     let mut accepted = Vec::new();
@@ -64,6 +68,24 @@ pub fn verify(target: &[&[f32]], draft_rows: DraftRows<'_>, request: &Request) -
         if !passed || finish.is_some() {
             return Ok(Sample { accepted, ..sample });
         }
+        accepted.push(sample);
+    }
+}
+
+/// Each draw of a tree is that of the request without drafts, one step later than the one before.
+fn follow(target: &[&[f32]], request: &Request, tree: &Draft, drafts: &[u32]) -> Result<Sample, Error> {
+    let (mut plain, mut accepted, mut path) = (Request { draft: None, ..request.clone() }, Vec::new(), Vec::new());
+    loop {
+        let position = path.last().map_or(0, |node| node + 1);
+        plain.mask = request.mask_at(position).cloned();
+        let sample = super::sample(target[position as usize], &plain)?;
+        let holds = |&node: &usize| tree.parents[node] == path.last().copied() && Some(drafts[node]) == sample.token;
+        let Some(child) = (0..drafts.len()).find(holds).filter(|_| sample.finish.is_none()) else {
+            return Ok(Sample { accepted, path, ..sample });
+        };
+        plain.output.push(drafts[child]);
+        plain.step = plain.step.wrapping_add((!plain.auto_step).into());
+        path.push(child as u32);
         accepted.push(sample);
     }
 }

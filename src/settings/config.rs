@@ -27,7 +27,7 @@ impl Config {
     ///
     /// # Errors
     ///
-    /// [`Error::Syntax`], or a key that asks for what this crate lacks, such as a beam search.
+    /// [`Error::Syntax`], or a key that asks for what this crate lacks, such as a grammar.
     pub fn from_json(text: &str, engine: Option<Engine>) -> Result<Self, Error> {
         let entries = Entries::parse(text)?;
         for (name, value) in &entries.0 {
@@ -104,6 +104,7 @@ impl Config {
             Engine::Vllm if (0.0..1e-5).contains(&request.temperature) => request.temperature = 0.0,
             Engine::OpenAi | Engine::Vllm => {}
         }
+        transformers::follow_beams(&self.entries, &mut request, vocab, overrides)?;
         overrides.iter().try_for_each(|settings| settings.apply(&mut request, vocab))?;
 
         request.guidance_scale.take_if(|scale| *scale == 1.0 && request.guidance_row.is_none());
@@ -134,6 +135,8 @@ impl Config {
             let is_passed_over = match key {
                 Key::prompt | Key::output => !is_ids(value),
                 Key::top_logprobs => no_logprobs,
+                // `follow_beams` reads them.
+                Key::length_penalty | Key::early_stopping => true,
                 _ => false,
             };
             if !is_passed_over {

@@ -82,9 +82,7 @@ pub fn lacked(name: &str, value: &Value) -> Option<&'static str> {
     let number = value.real();
     let says = |word: &str| *value == Value::Text(word.to_owned());
     let (is_off, off) = match name {
-        "num_beams" | "num_beam_groups" | "best_of" | "encoder_repetition_penalty" | "tfs_z" => {
-            (number == Some(1.0), "1")
-        }
+        "num_beam_groups" | "best_of" | "encoder_repetition_penalty" | "tfs_z" => (number == Some(1.0), "1"),
         "diversity_penalty" | "penalty_alpha" | "encoder_no_repeat_ngram_size" | "smoothing_factor" => {
             (number == Some(0.0), "0")
         }

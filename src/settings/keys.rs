@@ -3,8 +3,8 @@
 use super::entries::some_tokens;
 use super::value::{Field, Value};
 use crate::api::TokenIds;
-use crate::limits::{MAX_DRAFTS, MAX_REPEAT_LENGTH, MAX_TOP_LOGPROBS};
-use crate::{Breakers, Draft, Engine, Error, Mask, Request, Scored, Stage};
+use crate::limits::{MAX_BEAMS, MAX_DRAFTS, MAX_REPEAT_LENGTH, MAX_TOP_LOGPROBS};
+use crate::{Breakers, Draft, EarlyStopping, Engine, Error, Mask, Request, Scored, Stage};
 
 /// `plain` keys set the field of their name to what a function makes of the value.
 macro_rules! keys {
@@ -58,13 +58,15 @@ fn change<T>(
 keys! {
     plain {
         dynatemp_range, dynatemp_exponent, xtc_threshold, mirostat_eta, repetition_penalty, frequency_penalty,
-        presence_penalty, dry_multiplier, dry_base => Field::real;
+        presence_penalty, dry_multiplier, dry_base, length_penalty => Field::real;
         mirostat_tau, mirostat_mu, guidance_scale => |field| field.real().map(Some);
         top_n_sigma => |field| field.real().map(|n| if n == -1.0 { 0.0 } else { n });
-        keep_ties, temperature_last, final_logprobs, edited_logprobs, auto_step => Field::flag;
+        keep_ties, temperature_last, final_logprobs, edited_logprobs, auto_step, renormalize => Field::flag;
         top_k => |field| field.limit().map(|k| k.unwrap_or(0));
         penalty_window, dry_window, max_tokens, thinking_budget, max_initial_timestamp => Field::limit;
         row => row;
+        beams => |field| field.count(MAX_BEAMS);
+        early_stopping => early_stopping;
         guidance_row => |field| row(field).map(Some);
         timestamp_begin, timestamp_eot => |field| field.token().map(Some);
         forced_tokens, banned_tokens => |field| field.list(tokens_at);
@@ -93,6 +95,7 @@ keys! {
         draft_tokens => |request, field| field.tokens().map(|tokens| draft(request).tokens = TokenIds::Host(tokens));
         draft_row => |request, field| row(field).map(|row| draft(request).row = Some(row));
         draft_uniforms => |request, field| field.list(Field::double).map(|uniforms| draft(request).uniforms = uniforms);
+        draft_parents => |request, field| field.list(Field::limit).map(|parents| draft(request).parents = parents);
         draft_allowed => |request, field| field.list(mask).map(|masks| draft(request).masks = masks);
     }
 }
@@ -128,6 +131,17 @@ fn row(field: Field<'_>) -> Result<u32, Error> {
 fn tokens_at(entry: Field<'_>) -> Result<(u32, Vec<u32>), Error> {
     let (position, tokens) = entry.pair("[position, id] or [position, ids]")?;
     Ok((position.count(u32::MAX)?, some_tokens(tokens)?))
+}
+
+fn early_stopping(field: Field<'_>) -> Result<EarlyStopping, Error> {
+    match field.value {
+        Value::Text(word) if word == "never" => Ok(EarlyStopping::Never),
+        _ => match field.flag() {
+            Ok(true) => Ok(EarlyStopping::Always),
+            Ok(false) => Ok(EarlyStopping::Heuristic),
+            Err(_) => Err(field.wrong("true, false or \"never\"")),
+        },
+    }
 }
 
 fn mask(field: Field<'_>) -> Result<Mask, Error> {

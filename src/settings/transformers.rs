@@ -1,10 +1,12 @@
 //! What a `generation_config.json` means beyond its plain keys.
 
+use super::Settings;
 use super::entries::{Entries, some_tokens};
 use super::keys::Key;
 use super::llama_cpp::unsupported;
 use super::value::{Field, Value};
-use crate::{Error, Request};
+use crate::limits::MAX_BEAMS;
+use crate::{Error, Request, Stage};
 
 pub fn defaults() -> Request {
     Request::new(0).top_k(50)
@@ -16,6 +18,37 @@ pub fn interpret(entries: &Entries, request: &mut Request, vocab: u32) -> Result
     }
     let ends = entries.read("eos_token_id", vocab, some_tokens)?.unwrap_or_default();
     request.bad_words_ids.retain(|ids| !matches!(ids[..], [token] if ends.contains(&token)));
+    Ok(())
+}
+
+/// A file's settings for a search count only if there is one, and its filters only if it samples.
+pub fn follow_beams(
+    entries: &Entries,
+    request: &mut Request,
+    vocab: u32,
+    overrides: &[&Settings],
+) -> Result<(), Error> {
+    let own = entries.read("num_beams", vocab, |field| field.count(MAX_BEAMS))?.filter(|&beams| beams > 1);
+    let mut asked = Request::new(0).beams(own.unwrap_or(request.beams));
+    overrides
+        .iter()
+        .filter(|settings| settings.has(Key::beams))
+        .try_for_each(|settings| settings.apply(&mut asked, vocab))?;
+    request.beams = asked.beams;
+    if request.beams == 0 {
+        return Ok(());
+    }
+    if entries.is("do_sample", true)? {
+        return Err(unsupported("do_sample", true, "a beam search does not sample, so it must be false"));
+    }
+    for key in [Key::length_penalty, Key::early_stopping] {
+        entries.field(key.name(), vocab).map_or(Ok(()), |field| key.set(request, field))?;
+    }
+    request.renormalize |= entries.is("renormalize_logits", true)?;
+    if request.temperature == 0.0 {
+        let filters = Stage::ALL.iter().filter(|&&stage| stage != Stage::Temperature);
+        filters.for_each(|stage| stage.set(request, stage.setting(&Request::new(0)).value));
+    }
     Ok(())
 }
 

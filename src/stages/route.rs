@@ -75,11 +75,16 @@ impl Route {
         self.selects.end().max(self.finishes.end())
     }
 
+    /// `weighs` asks for the whole row's mass at a temperature of 1, as logprobs after the edits do.
+    pub fn without_actions(weighs: bool) -> Self {
+        let scan_scale = weighs.then(|| Scale::of(LOG2_E));
+        Self { scan_scale, switches: Switches::WEIGHS.when(weighs), ..Self::default() }
+    }
+
     /// Adds the actions of one position.
     pub fn push(request: &Request, vocab: u32, luck: Luck, actions: &mut Vec<Action>) -> Self {
-        // Logprobs after the edits need the whole row's mass at a temperature of 1.
-        let scale = (request.edited_logprobs && request.top_logprobs.is_some()).then(|| Scale::of(LOG2_E));
-        let route = Self { scan_scale: scale, switches: Switches::WEIGHS.when(scale.is_some()), ..Self::default() };
+        let route = Self::without_actions(request.edited_logprobs && request.top_logprobs.is_some());
+        let scale = route.scan_scale;
         let mut router = Router { actions, route, round: 0, pass: Some(Pass { action: None, scale, mends_at: None }) };
         let filters = filters(request, vocab, luck);
         router.turn_on(Switches::TOP_H.when(filters.iter().any(|filter| filter.is(Stage::TopH))));

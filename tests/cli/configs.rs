@@ -55,7 +55,7 @@ fn dry_from_a_flag_takes_its_breakers_from_the_tokenizer() {
 #[test]
 fn a_bad_config_is_named() {
     for (text, cause) in [
-        ("{\"num_beams\": 4}", "bad-config.json: num_beams is 4, which is not supported: it must be 1"),
+        ("{\"num_beam_groups\": 4}", "bad-config.json: num_beam_groups is 4, which is not supported: it must be 1"),
         ("{\n\"top_p\": 0.9\n\"top_k\": 1}", "bad-config.json: line 3, column 1 is not JSON"),
         ("{\"top_p\": 9}", "bad-config.json: top_p is 9"),
         ("[]", "must be one JSON object"),

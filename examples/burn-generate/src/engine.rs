@@ -53,10 +53,10 @@ pub struct Generation {
 
 /// A model and a sampler on one device.
 pub struct Engine {
-    device: Device,
-    setup: WgpuSetup,
-    model: Model,
-    sampler: Sampler,
+    pub(crate) device: Device,
+    pub(crate) setup: WgpuSetup,
+    pub(crate) model: Model,
+    pub(crate) sampler: Sampler,
     text: Text,
 }
 
@@ -133,7 +133,7 @@ impl Engine {
     }
 
     /// Turns what is said in text into what the sampler knows, which is tokens.
-    fn with_token_rules(&self, prompts: &[Prompt]) -> Result<Vec<Prompt>> {
+    pub(crate) fn with_token_rules(&self, prompts: &[Prompt]) -> Result<Vec<Prompt>> {
         let mut prompts = prompts.to_vec();
         if prompts.iter().all(|prompt| prompt.stop.is_empty() && prompt.request.dry_multiplier == 0.0) {
             return Ok(prompts);
@@ -150,7 +150,7 @@ impl Engine {
     }
 
     /// Checks the prompts before the model spends time on them. Gives their tokens, and the most steps that any needs.
-    fn admit(&self, prompts: &[Prompt]) -> Result<(Vec<Vec<u32>>, usize)> {
+    pub(crate) fn admit(&self, prompts: &[Prompt]) -> Result<(Vec<Vec<u32>>, usize)> {
         ensure!(!prompts.is_empty(), "there are no prompts");
         let config = &self.model.config;
         let (mut all_tokens, mut steps) = (Vec::new(), 0);

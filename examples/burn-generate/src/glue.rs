@@ -13,7 +13,7 @@ type Server = WgpuServer<AutoCompiler>;
 /// Submits `requests` on f32 logits of shape `[rows, vocab]`, and does not wait for them.
 ///
 /// The tokens, of shape `[requests, 1]`, can go into the next forward pass at once. The readback
-/// tells the host what they were.
+/// tells the host what they were. A lone search gives its beams' tokens, and then their origins.
 pub fn sample(
     setup: &WgpuSetup,
     sampler: &mut Sampler,
@@ -22,7 +22,8 @@ pub fn sample(
     requests: &[Request],
 ) -> Result<(Tensor<2, Int>, Readback<Vec<Sample>>)> {
     let [rows, vocab] = logits.dims();
-    let tokens = Tensor::<2, Int>::empty([requests.len(), 1], (&logits.device(), DType::I32));
+    let written = requests.iter().map(|request| (2 * request.beams as usize).max(1)).sum();
+    let tokens = Tensor::<2, Int>::empty([written, 1], (&logits.device(), DType::I32));
 
     let not_wgpu = |error| anyhow!("the logits are not a plain wgpu tensor: {error:?}");
     let source = logits.try_into_primitive::<Wgpu>().map_err(not_wgpu)?;

@@ -8,6 +8,7 @@ pub mod glue;
 mod grammar;
 mod model;
 mod sampling;
+mod search;
 mod spellings;
 mod text;
 pub mod whisper;

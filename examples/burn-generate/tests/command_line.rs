@@ -121,3 +121,17 @@ fn dry_breaks_a_loop_and_a_stop_string_ends_it() -> Result<()> {
     assert_eq!(output("--stop chetyp ")?, " archetypes");
     Ok(())
 }
+
+#[test]
+fn one_beam_is_greedy_and_more_find_no_worse() -> Result<()> {
+    let hypotheses = |beams: u32| {
+        let Run { code, stdout, stderr } = run(&TINY_MODEL, &format!("--raw --beams {beams} --max-tokens 8 north"))?;
+        assert_eq!(code, Some(0), "{stderr}");
+        let lines = stdout.lines().skip(1).filter_map(|line| line.trim().split_once("  "));
+        lines.map(|(score, text)| Ok((score.parse()?, text.to_owned()))).collect::<Result<Vec<(f32, String)>>>()
+    };
+    let (one, four) = (hypotheses(1)?, hypotheses(4)?);
+    assert_eq!(one[0].1, format!("{:?}", " archetypes".repeat(8)));
+    assert!(four.len() == 4 && four[0].0 >= one[0].0 - 1e-3 && four.is_sorted_by(|a, b| a.0 >= b.0), "{four:?}");
+    Ok(())
+}

@@ -4,7 +4,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 use burn_generate::{Completion, DEFAULT_MODEL, Engine, ModelFiles, Options, Prompt, SampleOn, chat};
-use logit_sampler::{Finish, Request};
+use logit_sampler::{Finish, Request, reference};
 use serde_json::{Value, json};
 
 fn engine() -> MutexGuard<'static, Engine> {
@@ -54,5 +54,27 @@ fn a_schema_turns_a_chat_answer_into_json() -> Result<()> {
     let completions = generate(&mut engine, &[prompt], Options { schema: Some(&schema), ..Options::default() })?;
     assert_eq!(serde_json::from_str::<Value>(&engine.text().decode(&completions[0].tokens)?)?, json!(["Paris"]));
     assert_eq!(completions[0].finish, Some(Finish::Stop));
+    Ok(())
+}
+
+#[test]
+#[ignore = "the reference takes a pass of its own for each beam and step"]
+fn a_search_finds_what_the_reference_finds_without_a_cache() -> Result<()> {
+    let mut engine = engine();
+    let request = Request::default().beams(3).max_tokens(4).repetition_penalty(1.2);
+    let prompt = Prompt { text: "She opened the door and".into(), stop: Vec::new(), request };
+    let found = engine.search(&prompt)?;
+
+    let (tokens, end_of_turn) = (engine.text().encode(&prompt.text)?, 2);
+    let request = prompt.request.prompt(tokens.clone()).stop_tokens([end_of_turn]);
+    let expected = reference::search(&request, |output| engine.logits_after([&tokens, output].concat()).unwrap())?;
+    assert_eq!(found.len(), 3);
+    for (own, expected) in found.iter().zip(&expected.hypotheses) {
+        println!("{:8.4} {:?}", own.score, engine.text().decode(&own.tokens)?);
+        assert!(
+            own.tokens == expected.tokens && (own.score - expected.score).abs() < 1e-3,
+            "{own:?}, not {expected:?}"
+        );
+    }
     Ok(())
 }

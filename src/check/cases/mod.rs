@@ -11,6 +11,7 @@ macro_rules! expect {
 }
 
 mod batches;
+mod branches;
 mod decoding;
 mod drafting;
 mod history;
@@ -83,6 +84,8 @@ cases! {
     "forcing" => forcing(),
     "timestamps" => timestamps(),
     "rules-under-drafts" => rules_under_drafts(),
+    "beam-search" => beam_search(),
+    "trees" => trees(),
     "step-outputs" => step_outputs(),
     "sequences" => sequences(),
     "long-loop" => long_loop(),

@@ -1,11 +1,11 @@
 //! The logits in a slice. An f32 holds every type's values exactly.
 
 use anyhow::Result;
-use logit_sampler::cpu::{Batch, Sampler};
+use logit_sampler::cpu::{Batch, Sampler, Sequences};
 use logit_sampler::table::Table;
-use logit_sampler::{Dtype, Layout, Output, Request, Sample};
+use logit_sampler::{Dtype, Layout, Output, Request, Sample, SearchUpdate};
 
-use super::{BackEndSession, DraftRows};
+use super::{BackEndSession, DraftRows, Walk};
 
 pub struct OnCpu {
     sampler: Sampler,
@@ -34,6 +34,21 @@ impl BackEndSession for OnCpu {
             Some(((rows, layout), false)) => batch.draft_logits(rows, *layout),
             None => batch,
         })?)
+    }
+
+    fn search(&mut self, request: Request, prompt: &[u32], mut walk: Walk) -> Result<SearchUpdate> {
+        let (table, vocab) = (&self.logits.0, self.logits.1.vocab);
+        let mut pool = Sequences::new(2 * request.beams, prompt.len() as u32 + request.max_tokens.unwrap_or(0))?;
+        let (search, layout) =
+            (pool.create_search(prompt, request.beams)?, Layout::new(Dtype::F32, request.beams, vocab));
+        let requests = [request.search(search)];
+        loop {
+            let rows = walk.rows.iter().map(|&row| &table[row as usize * vocab as usize..][..vocab as usize]);
+            let logits = Vec::from_iter(rows).concat();
+            if !walk.follow(&self.sampler.run(Batch::new(&logits, layout, &requests).sequences(&pool))?[0]) {
+                return Ok(pool.read_searches(&[search])?.remove(0));
+            }
+        }
     }
 
     fn output_and_sample(&mut self, output: Output, request: &Request) -> Result<(Vec<f32>, Sample)> {

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use logit_sampler::table::Table;
-use logit_sampler::{Batch, Gpu, Layout, Output, Request, Sample, Sampler, wgpu};
+use logit_sampler::{Batch, Gpu, Layout, Output, Request, Sample, Sampler, SearchUpdate, Sequences, wgpu};
 
-use super::{BackEndSession, DraftRows};
+use super::{BackEndSession, DraftRows, Walk};
 
 /// A driver may compile a batch's kernels only as it runs them, which on a slow machine takes minutes for each.
 const PATIENCE: Duration = Duration::from_secs(3600);
@@ -49,6 +49,42 @@ impl BackEndSession for OnGpu {
         let mut readback = self.sampler.encode(&mut encoder, &batch)?.read_back(&mut encoder)?;
         self.gpu.queue.submit([encoder.finish()]);
         Ok(readback.wait(PATIENCE)?)
+    }
+
+    fn search(&mut self, request: Request, prompt: &[u32], mut walk: Walk) -> Result<SearchUpdate> {
+        let Gpu { device, queue, .. } = &self.gpu;
+        let Layout { dtype, vocab, row_stride, .. } = self.layout;
+        let (layout, row_bytes) =
+            (Layout::new(dtype, request.beams, vocab).row_stride(row_stride), row_stride * dtype.size());
+        let (size, usage) =
+            (row_bytes * u64::from(request.beams), wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_DST);
+        let logits =
+            device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false });
+        let capacity = prompt.len() as u32 + request.max_tokens.unwrap_or(0);
+        let mut pool = Sequences::with_kernels(self.sampler.kernels(), 2 * request.beams, capacity)?;
+
+        let mut encoder = device.create_command_encoder(&Default::default());
+        let search = pool.create_search(&mut encoder, prompt, request.beams)?;
+        let (requests, mut goes_on) = ([request.search(search)], true);
+        while goes_on {
+            for (beam, &row) in (0..).zip(&walk.rows) {
+                encoder.copy_buffer_to_buffer(
+                    &self.logits,
+                    u64::from(row) * row_bytes,
+                    &logits,
+                    beam * row_bytes,
+                    row_bytes,
+                );
+            }
+            let batch = Batch::new(&logits, layout, &requests).sequences(&pool);
+            let mut readback = self.sampler.encode(&mut encoder, &batch)?.read_back(&mut encoder)?;
+            queue.submit([encoder.finish()]);
+            goes_on = walk.follow(&readback.wait(PATIENCE)?[0]);
+            encoder = device.create_command_encoder(&Default::default());
+        }
+        let mut readback = pool.read_searches(&mut encoder, &[search])?;
+        queue.submit([encoder.finish()]);
+        Ok(readback.wait(PATIENCE)?.remove(0))
     }
 
     fn output_and_sample(&mut self, output: Output, request: &Request) -> Result<(Vec<f32>, Sample)> {

@@ -5,9 +5,10 @@ mod gpu;
 
 use anyhow::Result;
 use logit_sampler::table::Table;
-use logit_sampler::{Output, Request, Sample, inspect};
+use logit_sampler::{Output, Request, Sample, SearchUpdate, inspect};
 
 use crate::adapters::BackEnd;
+use crate::search::Walk;
 
 /// Logits to read in one submit. A driver may reset a GPU that stays busy for seconds.
 const LOGITS_PER_SUBMIT: usize = 1 << 26;
@@ -19,11 +20,14 @@ type DraftRows<'a> = Option<(&'a Table, bool)>;
 trait BackEndSession {
     fn sample(&mut self, requests: &[Request]) -> Result<Vec<Sample>>;
     fn output_and_sample(&mut self, output: Output, request: &Request) -> Result<(Vec<f32>, Sample)>;
+    /// The request has `max_tokens`, and its rows start at 0.
+    fn search(&mut self, request: Request, prompt: &[u32], walk: Walk) -> Result<SearchUpdate>;
 }
 
 pub struct Session {
     back_end: Box<dyn BackEndSession>,
     vocab: u32,
+    rows: u32,
 }
 
 impl Session {
@@ -36,7 +40,7 @@ impl Session {
             BackEnd::Gpu(gpu) => Box::new(gpu::OnGpu::new(gpu, table, draft_rows)?),
             BackEnd::Cpu => Box::new(cpu::OnCpu::new(table, draft_rows)),
         };
-        Ok(Self { back_end, vocab: table.layout().vocab })
+        Ok(Self { back_end, vocab: table.layout().vocab, rows: table.layout().rows })
     }
 
     /// The share of one submit that a request takes, by its logits or by its own size.
@@ -48,6 +52,10 @@ impl Session {
     /// In one submit.
     pub fn sample(&mut self, requests: &[Request]) -> Result<Vec<Sample>> {
         self.back_end.sample(requests)
+    }
+
+    pub fn search(&mut self, request: &Request) -> Result<SearchUpdate> {
+        self.back_end.search(request.clone().row(0).prompt([]), &request.prompt, Walk::new(request, self.rows))
     }
 
     pub fn output(&mut self, output: Output, request: &Request) -> Result<Vec<f32>> {

@@ -6,7 +6,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::Suite;
 use super::cases::Outcome;
-use crate::{Dtype, Error, Layout, Output, Request, Sample, Sequence, SequenceUpdate, cpu};
+use crate::{Dtype, Error, Layout, Output, Request, Sample, Search, SearchUpdate, Sequence, SequenceUpdate, cpu};
 
 pub struct Buffer(RefCell<Vec<u32>>);
 
@@ -25,6 +25,14 @@ pub struct Sequences(cpu::Sequences);
 impl Sequences {
     pub fn create(&mut self, _: &mut Encoder, prompt: &[u32], output: &[u32]) -> Result<Sequence, Error> {
         self.0.create(prompt, output)
+    }
+
+    pub fn create_search(&mut self, _: &mut Encoder, prompt: &[u32], beams: u32) -> Result<Search, Error> {
+        self.0.create_search(prompt, beams)
+    }
+
+    pub fn read_searches(&mut self, _: &mut Encoder, searches: &[Search]) -> Result<Vec<SearchUpdate>, Error> {
+        self.0.read_searches(searches)
     }
 
     pub fn fork(&mut self, _: &mut Encoder, parent: Sequence) -> Result<Sequence, Error> {

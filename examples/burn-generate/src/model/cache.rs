@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use burn::tensor::{Device, Tensor, TensorData};
+use burn::tensor::{Device, Int, Tensor, TensorData};
 
 use super::Config;
 
@@ -43,6 +43,13 @@ impl Cache {
         let zeros = || Tensor::zeros([padding.len(), config.key_heads, capacity, config.head_size()], device);
         let layers = (0..config.layers).map(|_| LayerCache { keys: zeros(), values: zeros() }).collect();
         Self { layers, padding, filled: 0, capacity }
+    }
+
+    /// Each row goes on from the row that `origins` gives it. They must all have the same padding.
+    pub fn reorder(&mut self, origins: Tensor<1, Int>) {
+        for tensor in self.layers.iter_mut().flat_map(|layer| [&mut layer.keys, &mut layer.values]) {
+            *tensor = tensor.clone().select(0, origins.clone());
+        }
     }
 
     /// Takes the next `count` columns.

@@ -12,7 +12,7 @@ use super::{Drawn, Pending, Sampling};
 use crate::glue;
 
 /// The first draw waits behind the whole prefill, which is slow on a software adapter.
-const PATIENCE: Duration = Duration::from_secs(3600);
+pub const PATIENCE: Duration = Duration::from_secs(3600);
 
 pub struct OnGpu<'a> {
     setup: &'a WgpuSetup,

@@ -8,7 +8,7 @@ use burn::tensor::{Int, Tensor};
 use logit_sampler::{Finish, Request};
 
 pub use cpu::OnCpu;
-pub use gpu::OnGpu;
+pub use gpu::{OnGpu, PATIENCE};
 
 /// Where tokens are drawn.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

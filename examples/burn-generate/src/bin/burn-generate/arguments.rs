@@ -25,6 +25,10 @@ pub struct Arguments {
     /// Runs the batch again, sampling on the CPU after readback, and reports the sampling time of both
     #[arg(long)]
     pub compare_cpu: bool,
+    /// Searches with this many beams, and prints each prompt's hypotheses with their scores
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(conflicts_with_all = ["schema", "compare_cpu", "temperature", "top_k", "top_p", "min_p", "seed"])]
+    pub beams: Option<u32>,
     /// A model on the Hugging Face hub
     #[arg(long, value_name = "OWNER/NAME", default_value = DEFAULT_MODEL)]
     model: String,
@@ -77,6 +81,8 @@ impl Arguments {
     pub fn prompts(&self) -> Result<Vec<Prompt>> {
         let prompt = |(index, text): (usize, &String)| {
             let request = self.settings.request(index, self.prompts.len())?;
+            let request =
+                self.beams.into_iter().fold(request, |own, beams| own.beams(beams).temperature(1.0).top_p(1.0));
             Ok(Prompt { text: if self.raw { text.clone() } else { chat(text) }, stop: self.stop.clone(), request })
         };
         self.prompts.iter().enumerate().map(prompt).collect()

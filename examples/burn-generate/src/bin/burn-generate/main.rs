@@ -26,6 +26,15 @@ fn main() -> ExitCode {
 fn run(arguments: &Arguments) -> Result<()> {
     let (prompts, schema) = (arguments.prompts()?, arguments.schema()?);
     let mut engine = Engine::load(&arguments.model_files()?)?;
+    if arguments.beams.is_some() {
+        for (heading, prompt) in arguments.headings().iter().zip(&prompts) {
+            println!("> {heading}");
+            for hypothesis in engine.search(prompt)? {
+                println!("{:8.4}  {:?}", hypothesis.score, engine.text().decode(&hypothesis.tokens)?);
+            }
+        }
+        return Ok(());
+    }
 
     let options = Options { sample_on: SampleOn::Gpu, schema: schema.as_ref(), timed: arguments.compare_cpu };
     let mut printer = Printer::new(arguments.headings());

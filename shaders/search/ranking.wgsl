@@ -1,0 +1,85 @@
+// Puts the candidates of all a search's beams in order. A candidate's index is its beam times the
+// search's depth, plus its place in that beam's list.
+// import history/stops
+// import scratch
+// import search/members
+// import shared/arithmetic
+// import shared/ranks
+
+struct Candidate {
+    // The key of its score, or KEY_NONE if there is none; and as its id, the order among equal scores.
+    rank: Rank,
+    // Why it ends, if it does.
+    finish: u32,
+}
+
+var<workgroup> sh_candidates: array<Candidate, MAX_BEAMS * MAX_BEAM_DEPTH>;
+var<workgroup> sh_has_nan: atomic<u32>;
+
+// Its token, and what that adds to the score.
+fn listed_candidate(lead_ix: u32, ix: u32) -> vec2u {
+    let depth = jobs[lead_ix].search.depth;
+    return four_words(jobs[lead_ix + ix / depth].area.candidates + 4u * (ix % depth)).xy;
+}
+
+fn finish_with(job: Job, history: History, token: u32) -> u32 {
+    let counts = job.stops.sequences != NOWHERE && history.output_length >= job.stops.min_tokens;
+    var node = select(NOWHERE, ROOT, counts);
+    var stops = is_stop_token(job, token);
+    var earlier_token = token;
+    for (var back = 0u; back <= history.output_length && node != NOWHERE && !stops; back++) {
+        node = child_of(job.stops.sequences, node, earlier_token);
+        stops = ends_sequence(job.stops.sequences, node);
+        earlier_token = history_token(job, max(history.length - back, 1u) - 1u);
+    }
+    let is_last = history.output_length + 1u >= job.stops.max_tokens;
+    return select(select(FINISH_NONE, FINISH_LENGTH, is_last), FINISH_STOP, stops);
+}
+
+// A search that is over has none. A barrier must follow.
+fn load_candidates(lane: u32, lead_ix: u32, is_over: bool) {
+    let search = jobs[lead_ix].search;
+    for (var ix = lane; ix < search.beams * search.depth; ix += LANES) {
+        let job_ix = lead_ix + ix / search.depth;
+        let job = jobs[job_ix];
+        let score = sequences[job.history.at + MEMBER_SCORE];
+        let listed = listed_candidate(lead_ix, ix);
+        var candidate = Candidate(Rank(KEY_NONE, 0u), FINISH_NONE);
+        if !is_over && score != NO_SCORE {
+            if listed.y != BITS_NEG_INF {
+                let order = sequences[job.history.at + MEMBER_PLACE] * search.depth + ix % search.depth;
+                let rank = Rank(key_of_bits(plus(score, listed.y)), order);
+                candidate = Candidate(rank, finish_with(job, history_of(job), listed.x));
+            }
+            if states[job_ix].kept.status == STATUS_NAN {
+                atomicStore(&sh_has_nan, 1u);
+            }
+        }
+        sh_candidates[ix] = candidate;
+    }
+}
+
+// How many candidates come before one: in all, of those that go on, and of those from its own beam that do.
+struct Standing {
+    place: u32,
+    live_place: u32,
+    live_siblings: u32,
+}
+
+// It stops counting once the candidate is sure to be of no use.
+fn standing_of(search: Searching, ix: u32) -> Standing {
+    var standing: Standing;
+    for (var beam = 0u; beam < search.beams; beam++) {
+        for (var nth = 0u; nth < search.depth && standing.live_place < search.beams; nth++) {
+            let other = sh_candidates[beam * search.depth + nth];
+            if !precedes(other.rank, sh_candidates[ix].rank) {
+                break;
+            }
+            let goes_on = other.finish == FINISH_NONE;
+            standing.place++;
+            standing.live_place += u32(goes_on);
+            standing.live_siblings += u32(goes_on && beam == ix / search.depth);
+        }
+    }
+    return standing;
+}

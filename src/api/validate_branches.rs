@@ -1,0 +1,102 @@
+//! The rules for requests that branch: trees of drafts, and beam searches.
+
+use super::limits::{MAX_BEAM_DEPTH, MAX_BEAMS, MAX_SEARCH_TOKENS};
+use super::validate::Rules;
+use super::{EarlyStopping, Error, Lists, Request, Stage};
+
+impl Rules {
+    fn none_of(self, fields: &[(&'static str, bool)], expected: &str) -> Result<(), Error> {
+        fields.iter().try_for_each(|&(field, is_given)| self.require(!is_given, field, "given", expected))
+    }
+
+    pub(super) fn tree(self, request: &Request) -> Result<(), Error> {
+        let Some(tree) = request.tree() else { return Ok(()) };
+        let (parents, tokens) = (tree.parents.len(), tree.tokens.count());
+        let given = format_args!("given {parents} parents");
+        self.require(
+            parents == tokens as usize,
+            "draft",
+            given,
+            format_args!("given one for each of its {tokens} tokens"),
+        )?;
+        for (node, parent) in (0..).zip(&tree.parents).filter_map(|(node, parent)| Some((node, (*parent)?))) {
+            let given = format_args!("given {parent} as the parent of its token {node}");
+            self.require(parent < node, "draft", given, "given parents that come before their children")?;
+        }
+        self.require(tree.row.is_none(), "draft", "given a row", "without one as a tree, which needs no draft model")?;
+        self.require(tree.uniforms.is_empty(), "draft", "given uniforms", "without them as a tree")?;
+        let own_uniforms = [
+            ("uniform", request.uniform.is_some()),
+            ("xtc_uniforms", !request.xtc_uniforms.is_empty()),
+            ("drafting", request.drafting.is_some()),
+        ];
+        self.none_of(&own_uniforms, "absent beside a tree, whose uniforms come from the seed")?;
+        self.require(request.seed.is_some() || request.is_greedy(), "seed", "missing", "given beside a tree")?;
+        // The host counts a sequence's steps, and does not know how many tokens a tree emitted.
+        let counts_wrongly = request.auto_step && request.sequence.is_some() && request.seed.is_some();
+        self.require(
+            !counts_wrongly,
+            "auto_step",
+            "set",
+            "unset for a tree on a sequence: give the output's length as step",
+        )
+    }
+
+    pub(super) fn search(self, request: &Request, lists: Lists<'_>, draws: bool) -> Result<(), Error> {
+        let &Request { beams, length_penalty, temperature, .. } = request;
+        if beams == 0 {
+            let settings = [
+                ("search", request.search.is_some()),
+                ("length_penalty", length_penalty != 1.0),
+                ("early_stopping", request.early_stopping != EarlyStopping::Heuristic),
+                ("renormalize", request.renormalize),
+                ("beam_masks", !request.beam_masks.is_empty()),
+            ];
+            return self.none_of(&settings, "absent unless beams is given");
+        }
+        self.require(beams <= MAX_BEAMS, "beams", beams, format_args!("at most {MAX_BEAMS}"))?;
+        self.require(draws, "beams", beams, "absent where only a distribution is wanted")?;
+        self.require(length_penalty.abs() <= 10.0, "length_penalty", length_penalty, "from -10 to 10")?;
+        self.require(request.max_tokens.is_some(), "max_tokens", "missing", "given beside beams")?;
+        let (most, room) = (request.max_tokens.unwrap_or(0), request.search.map_or(u32::MAX, |search| search.room));
+        let fits = (1..=MAX_SEARCH_TOKENS).contains(&most);
+        self.require(fits, "max_tokens", most, format_args!("from 1 to {MAX_SEARCH_TOKENS} beside beams"))?;
+        self.require(
+            most <= room,
+            "max_tokens",
+            most,
+            format_args!("at most {room}, the pool's capacity less the prompt"),
+        )?;
+        let created = request.search.map_or(beams, |search| search.beams);
+        self.require(beams == created, "beams", beams, format_args!("{created}, as when the search was created"))?;
+        let masks = request.beam_masks.len();
+        self.require(
+            [0, beams as usize].contains(&masks),
+            "beam_masks",
+            format_args!("{masks} long"),
+            format_args!("{beams} long"),
+        )?;
+        let stops = format_args!("{} long", request.stop_tokens.len());
+        let fewer = format_args!("shorter, so that a beam has at most {MAX_BEAM_DEPTH} candidates");
+        self.require(request.beam_depth() <= MAX_BEAM_DEPTH, "stop_tokens", stops, fewer)?;
+
+        self.require(temperature == 0.0 || temperature == 1.0, "temperature", temperature, "0 or 1 beside beams")?;
+        for &stage in Stage::ALL.iter().filter(|&&stage| stage != Stage::Temperature) {
+            let setting = stage.setting(request);
+            self.require(!stage.is_on(request, u32::MAX), setting.field, setting.value, "off beside beams")?;
+        }
+        let others = [
+            ("dynatemp_range", request.dynatemp_range > 0.0),
+            ("mirostat_tau", request.mirostat_tau.is_some()),
+            ("guidance_row", request.guidance().is_some()),
+            ("draft", request.draft.is_some()),
+            ("drafting", request.drafting.is_some()),
+            ("top_logprobs", request.top_logprobs.is_some()),
+            ("score", request.score.is_some()),
+            ("sequence", request.sequence.is_some()),
+            ("output", !lists.output.is_empty()),
+            ("prompt", request.search.is_some() && !lists.prompt.is_empty()),
+        ];
+        self.none_of(&others, "absent beside a search")
+    }
+}

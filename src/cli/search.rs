@@ -1,0 +1,97 @@
+//! `search`: whole beam searches, with the rows of a file standing in for a model.
+
+use std::io::Write;
+
+use anyhow::{Result, ensure};
+use logit_sampler::{Hypothesis, Request, Sample};
+use serde::Serialize;
+
+use crate::input::{self, Input};
+use crate::names::{Names, finish_name, has_failed, status_name};
+use crate::text;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Print one JSON object for each request
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    input: input::Arguments,
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    row: u32,
+    status: &'static str,
+    beams: Vec<Found<'a>>,
+}
+
+#[derive(Serialize)]
+struct Found<'a> {
+    tokens: &'a [u32],
+    score: f32,
+    finish: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<String>,
+}
+
+impl<'a> Found<'a> {
+    fn new(Hypothesis { tokens, score, finish, .. }: &'a Hypothesis, names: &Names) -> Self {
+        let spell = |spellings: &[Vec<u8>]| {
+            let bytes = tokens.iter().filter_map(|&token| spellings.get(token as usize)).flatten();
+            String::from_utf8_lossy(&Vec::from_iter(bytes.copied())).into_owned()
+        };
+        Self { tokens, score: *score, finish: finish_name(*finish), text: names.spellings().map(spell) }
+    }
+}
+
+/// The model: which row of the file each beam reads.
+pub struct Walk {
+    pub rows: Vec<u32>,
+    row_count: u32,
+    length: u32,
+}
+
+impl Walk {
+    pub fn new(request: &Request, row_count: u32) -> Self {
+        Self { rows: vec![request.row; request.beams as usize], row_count, length: 0 }
+    }
+
+    /// Returns whether the search goes on.
+    pub fn follow(&mut self, step: &Sample) -> bool {
+        self.length += 1;
+        step.beams.iter().for_each(|beam| self.rows[beam.index as usize] = (beam.token + self.length) % self.row_count);
+        step.finish.is_none()
+    }
+}
+
+/// Returns whether no search failed.
+pub fn run(arguments: &Arguments, adapter: Option<&str>, out: &mut dyn Write) -> Result<bool> {
+    let input = Input::read_searches(&arguments.input)?;
+    for (number, entry) in (1..).zip(input.requests.iter()) {
+        ensure!(entry?.0.beams > 0, "request {number} is no search: give beams, and max_tokens");
+    }
+    let (mut session, mut all_well, mut table) = (input.session(adapter)?, true, Vec::new());
+    for entry in input.requests.iter() {
+        let (request, _) = entry?;
+        let update = session.search(&request)?;
+        all_well &= !has_failed(update.status);
+        let beams = update.hypotheses.iter().map(|hypothesis| Found::new(hypothesis, &input.names)).collect();
+        let line = Line { row: request.row, status: status_name(update.status), beams };
+        if arguments.json { text::json_line(out, &line)? } else { table.extend(table_rows(&line, &input.names)) }
+    }
+    if !arguments.json {
+        text::table(out, 2, &["row", "status", "score", "finish", ""], &table)?;
+    }
+    Ok(all_well)
+}
+
+fn table_rows(line: &Line<'_>, names: &Names) -> Vec<Vec<String>> {
+    let cells = |found: &Found<'_>| {
+        let tokens = Vec::from_iter(found.tokens.iter().map(|&token| names.shown(&names.token(token))));
+        [format!("{:.4}", found.score), found.finish.to_owned(), tokens.join(", ")]
+    };
+    let nothing = line.beams.is_empty().then(|| ["-", "-", ""].map(str::to_owned));
+    let row = |cells: [String; 3]| [line.row.to_string(), line.status.to_owned()].into_iter().chain(cells).collect();
+    line.beams.iter().map(cells).chain(nothing).map(row).collect()
+}
