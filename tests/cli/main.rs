@@ -6,6 +6,7 @@ mod explain;
 mod files;
 mod names;
 mod requests;
+mod search;
 
 use std::io::Write;
 use std::path::PathBuf;
