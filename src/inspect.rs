@@ -2,7 +2,9 @@
 //! change in any release.
 
 use crate::limits::{MAX_REPEAT_LENGTH, MAX_TOP_LOGPROBS};
-use crate::{Mask, Request, Stage};
+use crate::plan::{DeviceLimits, Inputs, Rows, plan};
+use crate::settings::Config;
+use crate::{Error, Layout, Mask, Request, Stage};
 
 /// Whether the outcome rests on the draw's uniform, and whether on XTC's.
 pub fn randomness(request: &Request) -> (bool, bool) {
@@ -12,6 +14,26 @@ pub fn randomness(request: &Request) -> (bool, bool) {
 /// The drafts of a request, and so the rows that it reads after its own.
 pub fn drafts(request: &Request) -> u32 {
     request.draft_count()
+}
+
+/// The beams that a file asks for, or zero.
+pub fn beams_of(config: &Config) -> u32 {
+    config.beams()
+}
+
+/// Whether a request that is no search fits a device with these limits, in a batch of its own.
+pub fn must_fit(
+    request: &Request,
+    layout: Layout,
+    draft_layout: Option<Layout>,
+    limits: &wgpu::Limits,
+) -> Result<(), Error> {
+    let rows = |layout: Layout| Rows { layout, buffer_size: layout.row_end_byte(layout.rows - 1, 16) };
+    let bytes = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
+    let alignment = limits.min_storage_buffer_offset_alignment.max(limits.min_uniform_buffer_offset_alignment);
+    let limits = DeviceLimits::new(bytes, alignment, limits.max_compute_workgroups_per_dimension, false);
+    let inputs = Inputs::new(std::slice::from_ref(request), rows(layout));
+    plan(&Inputs { limits, draft_rows: draft_layout.map(rows), ..inputs }, 1).map(drop)
 }
 
 /// At least the bytes that the request takes on the host, in a batch's upload, or in its results.

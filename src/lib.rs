@@ -163,7 +163,7 @@ struct Readme;
 #[doc = include_str!("../docs/embedding.md")]
 struct Embedding;
 
-#[cfg(all(doctest, feature = "wgpu-31"))]
+#[cfg(all(doctest, feature = "wgpu-31", feature = "serde"))]
 #[doc = include_str!("../docs/serving.md")]
 struct Serving;
 

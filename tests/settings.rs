@@ -1,6 +1,6 @@
 //! Other engines' files, against the requests that they mean. No GPU is needed.
 
-use logit_sampler::settings::{Config, Settings};
+use logit_sampler::settings::{Config, Reader, Settings};
 use logit_sampler::{Breakers, Engine, Error, Mask, Request, Stage, reference};
 
 #[path = "common/damage.rs"]
@@ -111,7 +111,13 @@ fn a_body_for_openai_or_vllm() {
         "extra_body": {"top_k": -1, "min_p": 0.1, "stop_token_ids": [3], "min_tokens": 2, "allowed_token_ids": [3, 4], "bad_words": []}}"#;
     assert_eq!(
         read(vllm),
-        Request::greedy(0).like(Engine::Vllm).min_p(0.1).stop_tokens([3]).min_tokens(2).mask(Mask::allowing([3, 4]))
+        Request::new(0)
+            .temperature(0.01)
+            .like(Engine::Vllm)
+            .min_p(0.1)
+            .stop_tokens([3])
+            .min_tokens(2)
+            .mask(Mask::allowing([3, 4]))
     );
 }
 
@@ -152,10 +158,8 @@ fn its_breakers_come_from_the_tokens_text() {
     };
     assert_eq!(breakers(r#"{"dry_multiplier": 1}"#), Breakers::new([[1], [2]]).map(Some));
     assert_eq!(breakers(r#"{"dry_multiplier": 1, "dry_sequence_breakers": ["é"]}"#), Breakers::new([[3]]).map(Some));
-    assert!(matches!(
-        breakers(r#"{"dry_multiplier": 1, "dry_sequence_breakers": ["ab"]}"#),
-        Err(Error::Unsupported { .. })
-    ));
+    let longer = r#"{"dry_multiplier": 1, "dry_sequence_breakers": ["b:", ":a", "\naé"]}"#;
+    assert_eq!(breakers(longer), Breakers::new([vec![2], vec![2, 0], vec![1, 0, 3]]).map(Some));
     assert_eq!(breakers(r#"{"dry_sequence_breakers": ["ab"]}"#), Ok(None));
     assert_eq!(read(r#"{"dry_multiplier": 1, "prompt": [1], "dry_sequence_breakers": []}"#).dry_breakers, None);
 }
@@ -183,17 +187,90 @@ fn what_is_lacked_is_named() {
 
 #[test]
 fn what_is_passed_over_or_surprising_is_warned_of() {
-    let warnings = |config| Config::from_json(config, None).unwrap().warnings().join("; ");
-    assert!(warnings(r#"{"stop": ["\n"]}"#).starts_with("stop is text"));
-    assert_eq!(warnings(r#"{"eos_token_id": 1, "temperature": 0.6}"#), "without do_sample it is greedy");
-    assert_eq!(warnings(r#"{"stop": [], "temperature": 0.6}"#), "");
+    let warnings = |config, engine| Config::from_json(config, engine).unwrap().warnings().join("; ");
+    let open_ai = |config| warnings(config, Some(Engine::OpenAi));
+    assert!(open_ai(r#"{"stop": ["\n"]}"#).starts_with("stop is text"));
+    assert_eq!(warnings(r#"{"eos_token_id": 1, "temperature": 0.6}"#, None), "without do_sample it is greedy");
+    assert_eq!(open_ai(r#"{"stop": [], "model": {"a": 1}, "text": {"format": {"type": "text"}}, "user": "u"}"#), "");
+    assert_eq!(open_ai(r#"{"a": {"b": {"top_pp": 1}}}"#), r#""a.b.top_pp" is passed over: the nearest key is top_p"#);
+    assert_eq!(warnings(r#"{"samplers": ["tfs_z", "top_k"]}"#, None), r#"samplers lists "tfs_z", which is skipped"#);
+
+    // A guess is only mentioned if another would draw otherwise.
+    assert_eq!(warnings(r#"{"temperature": 0.6}"#, None), "its keys also fit llama.cpp, whose defaults differ");
+    assert_eq!(warnings(r#"{"model": "m", "temperature": 0, "max_tokens": 4}"#, None), "");
+    assert!(warnings(r#"{"n_predict": 3, "mirostat": 0, "do_sample": true}"#, None).contains("also fit transformers"));
+}
+
+#[test]
+fn an_unknown_key_is_listed_with_the_nearest() {
+    for (key, nearest) in [
+        ("topK", Some("top_k")),
+        ("temp", Some("temperature")),
+        ("rep_pen", Some("repeat_penalty")),
+        ("repitition_penalty", Some("repetition_penalty")),
+        ("do_sample", None),
+        ("zebra", None),
+    ] {
+        let config = Config::from_json(&format!(r#"{{"extra_body": {{"{key}": 1}}}}"#), Some(Engine::Vllm)).unwrap();
+        let listed = Vec::from_iter(config.passed_over().iter().map(|passed| (passed.key.clone(), passed.nearest)));
+        assert_eq!((listed, config.warnings().len()), (vec![(format!("extra_body.{key}"), nearest)], 1));
+    }
+    let many = format!("{{{}}}", Vec::from_iter((0..99).map(|nth| format!("k{nth}: 1"))).join(","));
+    let config = Config::from_json(&many, Some(Engine::Vllm)).unwrap();
+    assert_eq!((config.passed_over().len(), config.warnings()[32].as_str()), (99, "67 more keys are passed over"));
+}
+
+#[test]
+fn each_engine_reads_a_value_as_its_source_does() {
+    let on = |engine, body| Config::from_json(body, Some(engine)).unwrap().request(&[], VOCAB).unwrap();
+    for &engine in Engine::ALL {
+        assert_eq!(on(engine, r#"{"mirostat": 0, "mirostat_tau": 1}"#).mirostat_tau, None, "{engine}");
+        assert_eq!(on(engine, r#"{"mirostat_mode": 0, "mirostat_tau": 1}"#).mirostat_tau, None, "{engine}");
+        assert_eq!(on(engine, r#"{"mirostat_mode": 2, "mirostat_tau": 1}"#).mirostat_tau, Some(1.0), "{engine}");
+        assert_eq!(
+            on(engine, r#"{"typical_p": 0.5, "eta_cutoff": 0.1, "seed": -5}"#).validate(VOCAB),
+            Ok(()),
+            "{engine}"
+        );
+    }
+    assert_eq!(on(Engine::Vllm, r#"{"do_sample": false, "temperature": 0.7}"#).temperature, 0.7);
     assert_eq!(
-        warnings(r#"{"model": "m", "options": {"top_k": 1}}"#),
-        r#"the settings inside "options" are passed over"#
+        on(Engine::Vllm, r#"{"tool_choice": {"type": "auto"}, "thinking_token_budget": -1}"#).thinking_budget,
+        None
     );
-    assert!(
-        warnings(r#"{"model": {"vocab": {}}, "text": {"format": {"type": "text"}}}"#).starts_with("it has no setting")
+    assert_eq!(
+        on(Engine::LlamaCpp, r#"{"top_p": 1.8, "min_p": -1, "top_k": -5}"#),
+        llama_cpp().top_p(1.0).min_p(0.0).top_k(0)
     );
+
+    let sglang = read(r#"{"sampling_params": {"max_new_tokens": 32, "min_p": 0.01}}"#);
+    assert_eq!(sglang, Request::new(0).like(Engine::SgLang).max_tokens(32).min_p(0.01));
+    // Its top-p sees the mass that top-k drops.
+    let joint = on(Engine::SgLang, r#"{"top_k": 2, "top_p": 0.5}"#);
+    assert_eq!(reference::distribution(&[0.4f32, 0.3, 0.2, 0.1].map(f32::ln), &joint).unwrap().kept, [0, 1]);
+    let ollama = read(r#"{"model": "m", "stream": false, "options": {"num_predict": -2, "num_ctx": 9, "top_k": 3}}"#);
+    assert_eq!(ollama, Request::new(0).like(Engine::Ollama).temperature(0.8).top_k(3).top_p(0.9).penalty_window(64));
+}
+
+#[test]
+fn a_clients_body_sets_only_public_keys_and_fails_alone() {
+    let reader = Reader::untrusted(Engine::Vllm).handling(["response_format", "stop"]);
+    let body = r#"{"top_k": 3, "row": 9, "uniform": 0.5, "output": [1], "draft_tokens": [1], "prompt": [1], "beams": 2,
+        "params": {"top_k": 1}, "response_format": {"type": "json_object"}, "stop": "END"}"#;
+    let config = reader.read(body).unwrap();
+    assert_eq!(config.request(&[], VOCAB), Ok(Request::new(0).like(Engine::Vllm).top_k(3)));
+    let keys = Vec::from_iter(config.passed_over().iter().map(|passed| passed.key.as_str()));
+    assert_eq!(
+        (keys, config.warnings().len()),
+        (vec!["row", "uniform", "output", "draft_tokens", "beams", "params.top_k"], 6)
+    );
+    assert_eq!(config.stop_strings().unwrap().push(b"THE END").stop, Some(0));
+
+    for bad in [r#"{"top_p": 1.5}"#, r#"{"logit_bias": {"1": 1, "01": 2}}"#, r#"{"repetition_penalty": 0}"#] {
+        assert!(matches!(reader.read(bad).unwrap().request(&[], VOCAB), Err(Error::InvalidRequest { .. })), "{bad}");
+    }
+    let search = Reader::untrusted(Engine::Transformers).read(r#"{"num_beams": 2, "max_length": 9}"#).unwrap();
+    assert!(matches!(search.request(&[], VOCAB), Err(Error::Unsupported { .. })));
 }
 
 #[test]

@@ -28,7 +28,7 @@ export type Stage =
   | "etaCutoff"
   | "xtc";
 
-export type Engine = "transformers" | "llama.cpp" | "vllm" | "openai";
+export type Engine = "transformers" | "llama.cpp" | "vllm" | "openai" | "ollama" | "sglang";
 
 /** Token ids. A long list is quickest as a `Uint32Array` or an `Int32Array`. */
 export type Ids = readonly (number | bigint)[] | Uint32Array | Int32Array | BigInt64Array;

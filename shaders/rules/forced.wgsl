@@ -31,7 +31,9 @@ fn forced_tokens(lane: u32, job: Job, history: History) -> List {
         closing = closing_token(lane, job, history);
     }
     let count = workgroupUniformLoad(&sh_forced_count);
-    return List(select(closing.at, atomicLoad(&sh_forced_at), count != 0u), select(closing.count, count, count != 0u));
+    // The list steers barriers, and counts as uniform only if both its fields do.
+    let at = workgroupUniformLoad(&sh_forced_at);
+    return List(select(closing.at, at, count != 0u), select(closing.count, count, count != 0u));
 }
 
 // The forced tokens that lie in one chunk.

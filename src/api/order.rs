@@ -93,11 +93,16 @@ pub enum Engine {
     Vllm,
     /// `openai`: the temperature, and then top-p.
     OpenAi,
+    /// `ollama`: its own sampler, which takes top-k before the temperature.
+    Ollama,
+    /// `sglang`. Its top-k and top-p both see the whole row, which comes to top-p first.
+    SgLang,
 }
 
 impl Engine {
     /// Every engine.
-    pub const ALL: &[Self] = &[Self::Transformers, Self::LlamaCpp, Self::Vllm, Self::OpenAi];
+    pub const ALL: &[Self] =
+        &[Self::Transformers, Self::LlamaCpp, Self::Vllm, Self::OpenAi, Self::Ollama, Self::SgLang];
 
     /// What a request file calls it.
     pub const fn name(self) -> &'static str {
@@ -106,6 +111,8 @@ impl Engine {
             Self::LlamaCpp => "llama.cpp",
             Self::Vllm => "vllm",
             Self::OpenAi => "openai",
+            Self::Ollama => "ollama",
+            Self::SgLang => "sglang",
         }
     }
 
@@ -116,6 +123,8 @@ impl Engine {
             Self::Transformers | Self::OpenAi => Stage::ALL,
             Self::LlamaCpp => &[TopNSigma, TopK, TypicalP, TopP, MinP, Xtc, Temperature],
             Self::Vllm => &[Temperature, MinP, TopK, TopP],
+            Self::Ollama => &[TopK, Temperature, TopP, MinP],
+            Self::SgLang => &[Temperature, TopP, TopK, MinP],
         }
     }
 }

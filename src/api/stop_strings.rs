@@ -55,6 +55,11 @@ impl StopStrings {
         Ok(Self { strings, held: Vec::new(), stop: None })
     }
 
+    /// Whether it has no string to look for.
+    pub fn is_empty(&self) -> bool {
+        self.strings.is_empty()
+    }
+
     /// Takes the bytes of the next token.
     pub fn push(&mut self, token: &[u8]) -> Emitted {
         let token = if self.stop.is_some() { &[] } else { token };

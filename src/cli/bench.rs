@@ -219,7 +219,7 @@ fn own_requests(arguments: &Arguments, cases: &[Case], rows: u32) -> Result<Vec<
         return Ok(Vec::new());
     };
     let names = arguments.tokenizer.as_ref().map_or(Ok(Names::NONE), |path| Names::from_tokenizer(path, vocab))?;
-    let requests = Requests::new(&arguments.settings, Layout::new(Dtype::F32, rows, vocab), None, &names)?;
+    let requests = Requests::new(&arguments.settings, Layout::new(Dtype::F32, rows, vocab), None, &names, false)?;
     let requests = requests.iter().take(batch as usize).map(|entry| Ok(entry?.0)).collect::<Result<Vec<_>>>()?;
     ensure!(!requests.is_empty(), "there is no request to time");
     ensure!(

@@ -29,6 +29,7 @@ pub struct Arguments {
 /// Returns whether no row failed.
 pub fn run(arguments: &Arguments, adapter: Option<&str>, out: &mut dyn Write) -> Result<bool> {
     let input = Input::read(&arguments.input)?;
+    input.pass_over_stop_strings();
     let count = input.requests.len();
     ensure!(
         arguments.svg.is_none() || count == 1,

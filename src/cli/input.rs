@@ -1,13 +1,13 @@
 //! What `sample`, `explain` and `search` all take: logits, requests and names.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use logit_sampler::table::Table;
 use logit_sampler::{Request, Sample, Status, reference};
 
 use crate::names::{self, Names};
 use crate::requests::{self, Requests};
 use crate::session::Session;
-use crate::{adapters, logits};
+use crate::{adapters, logits, text};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -42,13 +42,17 @@ pub struct Input {
 
 impl Input {
     pub fn read(arguments: &Arguments) -> Result<Self> {
-        let input = Self::read_searches(arguments)?;
+        let input = Self::with(arguments, false)?;
         ensure!(!input.requests.has_beams, "beams make a search: run `search`, or give --beams 0");
         Ok(input)
     }
 
     /// The requests may be searches.
     pub fn read_searches(arguments: &Arguments) -> Result<Self> {
+        Self::with(arguments, true)
+    }
+
+    fn with(arguments: &Arguments, searches: bool) -> Result<Self> {
         let table = logits::read(&arguments.logits, &arguments.choice, arguments.vocab)?;
         let layout = table.layout();
         let mut draft_rows = None;
@@ -64,7 +68,7 @@ impl Input {
         let names = Names::new(&arguments.names, layout.vocab)?;
         let draft_count = draft_rows.as_ref().map(|(rows, _)| rows.layout().rows);
         Ok(Self {
-            requests: Requests::new(&arguments.requests, layout, draft_count, &names)?,
+            requests: Requests::new(&arguments.requests, layout, draft_count, &names, searches)?,
             table,
             draft_rows,
             names,
@@ -73,7 +77,27 @@ impl Input {
 
     pub fn session(&self, adapter: Option<&str>) -> Result<Session> {
         let draft_rows = self.draft_rows.as_ref().map(|(rows, are_probabilities)| (rows, *are_probabilities));
-        Session::with_draft_rows(&adapters::open(adapter)?, &self.table, draft_rows)
+        let session = Session::with_draft_rows(&adapters::open(adapter)?, &self.table, draft_rows)?;
+        for (index, entry) in self.requests.iter().enumerate().filter(|_| !self.requests.has_beams) {
+            session.must_fit(&entry?.0).with_context(|| self.requests.place(index))?;
+        }
+        Ok(session)
+    }
+
+    /// For a command that does not ask [`ends_a_stop_string`](Self::ends_a_stop_string), or cannot.
+    pub fn pass_over_stop_strings(&self) {
+        if self.requests.stop_strings.is_some() {
+            text::warn("the config's stop strings are passed over: only `sample` matches them, given --tokenizer");
+        }
+    }
+
+    /// Whether the output, with the sample's tokens, holds one of the config's.
+    pub fn ends_a_stop_string(&self, request: &Request, sample: &Sample) -> bool {
+        let Some((stops, spellings)) = self.requests.stop_strings.as_ref().zip(self.names.spellings()) else {
+            return false;
+        };
+        let (mut stops, output) = (stops.clone(), request.output.iter().copied().chain(sample.tokens()));
+        output.filter_map(|token| spellings.get(token as usize)).any(|bytes| stops.push(bytes).stop.is_some())
     }
 
     /// The first NaN that the request does not mask or ban, in the row that failed.

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use anyhow::Result;
-use logit_sampler::{Request, Sample};
+use logit_sampler::{Finish, Request, Sample};
 use serde::Serialize;
 
 use crate::input::Input;
@@ -76,6 +76,11 @@ impl Line {
         Self {
             accepted: request.draft.as_ref().map(|_| accepted.collect()),
             path: request.draft.as_ref().filter(|draft| !draft.parents.is_empty()).map(|_| sample.path.clone()),
+            finish: input
+                .ends_a_stop_string(request, sample)
+                .then_some(Finish::Stop)
+                .or(sample.finish)
+                .map(finish_name),
             nan_token: input.nan_token(request, sample),
             replay,
             ..Self::of(&input.names, request, sample)

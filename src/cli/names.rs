@@ -60,6 +60,9 @@ pub struct Token {
     label: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     text: Option<String>,
+    /// Only for a token that holds part of a character, whose `text` has escapes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bytes: Option<Vec<u8>>,
 }
 
 impl Names {
@@ -97,17 +100,19 @@ impl Names {
         let (label, text) = match self {
             Self::Labels(labels) => (labels.get(id as usize).cloned(), None),
             Self::Spellings(tokens) => {
-                (None, tokens.get(id as usize).map(|bytes| String::from_utf8_lossy(bytes).into_owned()))
+                (None, tokens.get(id as usize).map(|bytes| text::with_bytes_escaped(bytes, str::to_owned)))
             }
         };
-        Token { token: Some(id), label, text }
+        let bytes =
+            self.spellings().and_then(|tokens| tokens.get(id as usize)).filter(|bytes| str::from_utf8(bytes).is_err());
+        Token { token: Some(id), label, text, bytes: bytes.cloned() }
     }
 
     /// The id and its name. Text is quoted, so that its spaces show.
     pub fn shown(&self, token: &Token) -> String {
         let Some(id) = token.token else { return "-".to_owned() };
         let name = match self {
-            Self::Labels(labels) => labels.get(id as usize).map(|label| text::printable(label)),
+            Self::Labels(labels) => labels.get(id as usize).map(|label| text::visible(label)),
             Self::Spellings(tokens) => tokens.get(id as usize).map(|bytes| quoted(bytes)),
         };
         match name {
@@ -119,8 +124,5 @@ impl Names {
 }
 
 fn quoted(bytes: &[u8]) -> String {
-    let escaped = |chunk: std::str::Utf8Chunk<'_>| {
-        text::printable(&chunk.valid().replace('\\', "\\\\")) + &chunk.invalid().escape_ascii().to_string()
-    };
-    format!("\"{}\"", bytes.utf8_chunks().map(escaped).collect::<String>())
+    format!("\"{}\"", text::with_bytes_escaped(bytes, |text| text::visible(&text.replace('\\', "\\\\"))))
 }

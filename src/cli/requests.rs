@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use logit_sampler::limits::MAX_REQUESTS;
-use logit_sampler::settings::{Config, Settings};
-use logit_sampler::{Engine, Error, Layout, Request, inspect};
+use logit_sampler::settings::{Config, Reader, Settings};
+use logit_sampler::{Engine, Error, Layout, Request, StopStrings, inspect};
 use serde::{Deserialize, Serialize};
 
 use crate::flags::Flags;
@@ -18,10 +18,10 @@ use crate::text;
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Arguments {
-    /// A generation_config.json, or the body of an OpenAI, vLLM or llama.cpp request; flags go before it
+    /// A generation_config.json, or the body of a request to a server; flags go before it
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// Whose order, defaults and meaning: transformers, openai, vllm or llama.cpp [default: by the config's keys]
+    /// Whose order, defaults and meaning: transformers, openai, vllm, llama.cpp, ollama or sglang [default: by the config's keys]
     #[arg(long, value_name = "NAME")]
     engine: Option<Engine>,
     /// JSON Lines or a JSON array of requests, or - for standard input; flags fill in what they leave out
@@ -42,7 +42,8 @@ impl Arguments {
         };
         let by_name = path.ends_with("generation_config.json").then_some(Engine::Transformers);
         let text = text::read(path)?;
-        let config = Config::from_json(&text, self.engine.or(by_name)).with_context(|| text::name_of(path))?;
+        let reader = Reader::new(self.engine.or(by_name)).handling(["stop", "stop_strings"]);
+        let config = reader.read(&text).with_context(|| text::name_of(path))?;
         for warning in config.warnings() {
             text::warn(format_args!("{}, read as {}: {warning}", text::name_of(path), config.engine()));
         }
@@ -62,6 +63,8 @@ pub struct Replay {
 
 pub struct Requests {
     pub has_beams: bool,
+    /// The config's, if it has any.
+    pub stop_strings: Option<StopStrings>,
     config: Option<Config>,
     flags: Settings,
     /// With where each is in its file.
@@ -78,14 +81,36 @@ struct Place(&'static str, usize);
 
 impl Requests {
     /// Every request is checked here, so that bad input is refused before any output.
-    pub fn new(arguments: &Arguments, layout: Layout, draft_rows: Option<u32>, names: &Names) -> Result<Self> {
-        let flags = Settings::deserialize(serde_json::Value::Object(arguments.flags.0.clone()))?;
+    pub fn new(
+        arguments: &Arguments,
+        layout: Layout,
+        draft_rows: Option<u32>,
+        names: &Names,
+        searches: bool,
+    ) -> Result<Self> {
         let config = arguments.config()?.map(|config| match names.spellings() {
             Some(tokens) => config.spelled(tokens),
             None => config,
         });
-        let mut requests =
-            Self { has_beams: false, config, flags, entries: None, rows: (0, 1), count: 1, layout, draft_rows };
+        let mut flags = arguments.flags.0.clone();
+        let beams = config.as_ref().map_or(0, inspect::beams_of);
+        if beams > 0 && !searches && !flags.contains_key("beams") {
+            text::warn(format_args!("the config's {beams} beams are for `search`; this takes one step without them"));
+            flags.insert("beams".to_owned(), 0.into());
+        }
+        let flags = Settings::deserialize(serde_json::Value::Object(flags))?;
+        let stop_strings = config.as_ref().map(Config::stop_strings).transpose()?.filter(|stops| !stops.is_empty());
+        let mut requests = Self {
+            has_beams: false,
+            stop_strings,
+            config,
+            flags,
+            entries: None,
+            rows: (0, 1),
+            count: 1,
+            layout,
+            draft_rows,
+        };
         requests.flags.request(layout.vocab)?;
         let file = arguments.requests.as_deref();
         let first = requests.settled(&Settings::default(), None);
@@ -136,6 +161,14 @@ impl Requests {
 
     pub fn len(&self) -> usize {
         self.count
+    }
+
+    /// Where a request came from, for an error.
+    pub fn place(&self, index: usize) -> String {
+        match self.entries.as_ref().map(|entries| entries[index].0) {
+            Some(Place(unit, number)) => format!("the requests, {unit} {number}"),
+            None => format!("the request for row {}", self.rows.0 + index as u32 * self.rows.1),
+        }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Result<(Request, Replay)>> {

@@ -26,6 +26,9 @@ pub struct Arguments {
 /// Returns whether no row failed.
 pub fn run(arguments: &Arguments, adapter: Option<&str>, out: &mut dyn Write) -> Result<bool> {
     let input = Input::read(&arguments.input)?;
+    if arguments.draws.is_some() || input.names.spellings().is_none() {
+        input.pass_over_stop_strings();
+    }
     match arguments.draws {
         Some(draws) => draw_often(&input, draws, arguments.json, adapter, out),
         None => draw_once(&input, arguments.json, adapter, out),

@@ -39,7 +39,7 @@ impl<'a> Found<'a> {
     fn new(Hypothesis { tokens, score, finish, .. }: &'a Hypothesis, names: &Names) -> Self {
         let spell = |spellings: &[Vec<u8>]| {
             let bytes = tokens.iter().filter_map(|&token| spellings.get(token as usize)).flatten();
-            String::from_utf8_lossy(&Vec::from_iter(bytes.copied())).into_owned()
+            text::with_bytes_escaped(&Vec::from_iter(bytes.copied()), str::to_owned)
         };
         Self { tokens, score: *score, finish: finish_name(*finish), text: names.spellings().map(spell) }
     }
@@ -68,6 +68,7 @@ impl Walk {
 /// Returns whether no search failed.
 pub fn run(arguments: &Arguments, adapter: Option<&str>, out: &mut dyn Write) -> Result<bool> {
     let input = Input::read_searches(&arguments.input)?;
+    input.pass_over_stop_strings();
     for (number, entry) in (1..).zip(input.requests.iter()) {
         ensure!(entry?.0.beams > 0, "request {number} is no search: give beams, and max_tokens");
     }

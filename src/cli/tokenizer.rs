@@ -93,12 +93,12 @@ pub fn read(path: &Path) -> Result<Vec<Vec<u8>>> {
         Vocab::Scores(scores) => scores.into_iter().map(|(token, _)| token).zip(0..).collect(),
     };
     let decoder = file.decoder.unwrap_or(Decoder::Other);
-    let decoded = listed.into_iter().map(|(token, id)| (decoder.decode(token.into()), id));
+    let added = file.added_tokens.into_iter().map(|added| (added.content, added.id));
     let mut tokens = Vec::new();
-    for (bytes, id) in decoded.chain(file.added_tokens.into_iter().map(|added| (added.content.into(), added.id))) {
+    for (token, id) in listed.into_iter().chain(added) {
         ensure!(id < MAX_VOCAB, "{name} has a token with the id {id}, over the limit of {}", MAX_VOCAB - 1);
         tokens.resize(tokens.len().max(id as usize + 1), Vec::new());
-        tokens[id as usize] = bytes;
+        tokens[id as usize] = decoder.decode(token.into());
     }
     Ok(tokens)
 }

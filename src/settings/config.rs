@@ -1,69 +1,46 @@
-use super::dialects::{is_setting, lacked, likeliest_engines, own_key};
+use super::dialects::own_key;
 use super::entries::{Entries, some_tokens};
 use super::keys::Key;
 use super::llama_cpp::unsupported;
 use super::value::{Field, Value};
-use super::{Settings, llama_cpp, transformers};
-use crate::{Breakers, Engine, Error, Request};
+use super::{PassedOver, Reader, Settings, llama_cpp, transformers};
+use crate::{Breakers, Engine, Error, Request, Stage, StopStrings};
 
-/// Another engine's settings: a `generation_config.json`, or the body of a request to an OpenAI, vLLM
-/// or llama.cpp server. Its requests have that engine's order, defaults and meaning.
+/// Another engine's settings: a `generation_config.json`, or the body of a request to a server. Its
+/// requests have that engine's order, defaults and meaning.
 #[derive(Clone, Debug)]
 pub struct Config {
-    engine: Engine,
-    entries: Entries,
+    pub(super) engine: Engine,
+    pub(super) entries: Entries,
+    pub(super) is_trusted: bool,
     /// An error matters only to a request that has DRY on.
-    dry_breakers: Option<Result<Breakers, Error>>,
-    warnings: Vec<String>,
+    pub(super) dry_breakers: Option<Result<Breakers, Error>>,
+    pub(super) passed_over: Vec<PassedOver>,
+    pub(super) warnings: Vec<String>,
 }
 
 fn is_ids(value: &Value) -> bool {
     matches!(value, Value::List(items) if items.iter().all(|item| matches!(item, Value::Whole(_))))
 }
 
+/// A file may turn on a filter that its engine lacks, which then comes last.
+fn add_unlisted_stages(request: &mut Request) {
+    let on = Vec::from_iter(Stage::ALL.iter().filter(|stage| stage.is_on(request, u32::MAX)));
+    if let Some(order) = &mut request.order {
+        order.extend(Vec::from_iter(on.into_iter().filter(|stage| !order.contains(stage))));
+    }
+}
+
 impl Config {
     /// Reads a file as that engine would. With no engine, it is the one that knows the most of the keys.
-    /// Keys that do not concern sampling are passed over.
+    /// A key is used, refused, known not to concern sampling, or [passed over](Self::passed_over) with a warning.
+    /// For a client's body, use [`Reader::untrusted`].
     ///
     /// # Errors
     ///
-    /// [`Error::Syntax`], or a key that asks for what this crate lacks, such as a grammar.
+    /// As [`Reader::read`].
     pub fn from_json(text: &str, engine: Option<Engine>) -> Result<Self, Error> {
-        let entries = Entries::parse(text)?;
-        for (name, value) in &entries.0 {
-            if let Some(off) = lacked(name, value) {
-                return Err(Error::Unsupported {
-                    key: name.clone(),
-                    value: value.to_string(),
-                    remedy: format!("it must be {off}"),
-                });
-            }
-        }
-        let likeliest = engine.map_or_else(|| likeliest_engines(&entries.0), |engine| vec![engine]);
-        let mut config = Self { engine: likeliest[0], entries, dry_breakers: None, warnings: Vec::new() };
-        if config.engine != Engine::OpenAi && likeliest.len() > 1 {
-            config.warnings.push(format!("its keys also fit {}, whose defaults differ", likeliest[1]));
-        }
-        let has = |name: &'static str| config.entries.field(name, 0).is_some();
-        if config.engine == Engine::Transformers
-            && !has("do_sample")
-            && ["temperature", "top_k", "top_p"].into_iter().any(has)
-        {
-            config.warnings.push("without do_sample it is greedy".to_owned());
-        }
-        let stops = config.entries.field("stop", 0).or(config.entries.field("stop_strings", 0));
-        if let Some(stops) = stops.filter(|stops| *stops.value != Value::List(Vec::new())) {
-            config.warnings.push(format!("{} is text, which is passed over: stop_sequences takes ids", stops.name));
-        }
-        for (name, value) in &config.entries.0 {
-            if matches!(value, Value::Object(inner) if inner.iter().any(|(name, _)| is_setting(name))) {
-                config.warnings.push(format!("the settings inside {} are passed over", Value::Text(name.clone())));
-            }
-        }
-        if config.warnings.is_empty() && !config.entries.0.iter().any(|(name, _)| is_setting(name)) {
-            config.warnings.push("it has no setting for sampling, so the defaults hold".to_owned());
-        }
-        Ok(config)
+        Reader::new(engine).read(text)
     }
 
     /// Gives the bytes of each token, by id, from which llama.cpp's DRY breakers come.
@@ -83,28 +60,52 @@ impl Config {
         &self.warnings
     }
 
+    /// The keys that the warnings name as passed over, and any past the first 32 too.
+    pub fn passed_over(&self) -> &[PassedOver] {
+        &self.passed_over
+    }
+
+    /// A matcher for its `stop` or `stop_strings`, which no request can hold.
+    ///
+    /// # Errors
+    ///
+    /// If they are not text, and as [`StopStrings::new`].
+    pub fn stop_strings(&self) -> Result<StopStrings, Error> {
+        let texts = |field: Field<'_>| {
+            if let Value::List(_) = field.value { field.list(Field::text) } else { Ok(vec![field.text()?]) }
+        };
+        StopStrings::new(self.entries.read("stop", 0, texts)?.into_iter().flatten().filter(|text| !text.is_empty()))
+    }
+
     /// The engine's defaults, then the file, then each of `overrides`. Give the prompt among those,
     /// since some of an engine's lengths and positions count it. The request then holds for the whole output.
     ///
     /// # Errors
     ///
-    /// As [`Settings::apply`], or if the settings together are beyond this crate.
+    /// As [`Settings::apply`], or if the settings together are beyond this crate. For an untrusted body,
+    /// also as [`Request::validate`], but that it may lack a seed.
     pub fn request(&self, overrides: &[&Settings], vocab: u32) -> Result<Request, Error> {
         let defaults = match self.engine {
             Engine::Transformers => transformers::defaults(),
             Engine::LlamaCpp => llama_cpp::defaults(),
-            Engine::OpenAi | Engine::Vllm => Request::new(0),
+            Engine::Ollama => Request::new(0).temperature(0.8).top_k(40).top_p(0.9).penalty_window(64),
+            Engine::OpenAi | Engine::Vllm | Engine::SgLang => Request::new(0),
         };
         let mut request = defaults.like(self.engine);
         self.apply_common_keys(&mut request, vocab)?;
         match self.engine {
             Engine::Transformers => transformers::interpret(&self.entries, &mut request, vocab)?,
             Engine::LlamaCpp => llama_cpp::interpret(&self.entries, &mut request)?,
-            // It takes so low a temperature as none.
-            Engine::Vllm if (0.0..1e-5).contains(&request.temperature) => request.temperature = 0.0,
-            Engine::OpenAi | Engine::Vllm => {}
+            Engine::Ollama => llama_cpp::clamp(&mut request),
+            Engine::Vllm if request.temperature > 0.0 => request.temperature = request.temperature.max(0.01),
+            Engine::SgLang if (0.0..1e-6).contains(&request.temperature) => request.temperature = 0.0,
+            Engine::OpenAi | Engine::Vllm | Engine::SgLang => {}
         }
         transformers::follow_beams(&self.entries, &mut request, vocab, overrides)?;
+        if !self.is_trusted && request.beams > 0 && !overrides.iter().any(|settings| settings.has(Key::beams)) {
+            return Err(unsupported("num_beams", request.beams, "a client's request cannot start a search"));
+        }
+        add_unlisted_stages(&mut request);
         overrides.iter().try_for_each(|settings| settings.apply(&mut request, vocab))?;
 
         request.guidance_scale.take_if(|scale| *scale == 1.0 && request.guidance_row.is_none());
@@ -122,7 +123,15 @@ impl Config {
         if self.engine == Engine::LlamaCpp {
             llama_cpp::follow_history(&self.entries, &mut request)?;
         }
+        if !self.is_trusted {
+            request.clone().seed(0).validate(vocab)?;
+        }
         Ok(request)
+    }
+
+    #[allow(dead_code, reason = "only the program asks")]
+    pub(crate) fn beams(&self) -> u32 {
+        transformers::beams(&self.entries).ok().flatten().unwrap_or(0)
     }
 
     fn apply_common_keys(&self, request: &mut Request, vocab: u32) -> Result<(), Error> {
@@ -139,6 +148,11 @@ impl Config {
                 Key::length_penalty | Key::early_stopping => true,
                 _ => false,
             };
+            // These two take any negative count as no limit.
+            let is_lenient =
+                matches!(self.engine, Engine::LlamaCpp | Engine::Ollama) && matches!(key, Key::top_k | Key::max_tokens);
+            let value =
+                if is_lenient && value.whole().is_some_and(|count| count < 0) { &Value::Whole(-1) } else { value };
             if !is_passed_over {
                 key.set(request, Field { name, value, vocab })?;
             }
@@ -148,8 +162,8 @@ impl Config {
         {
             request.top_logprobs = Some(count);
         }
-        if entries.is("do_sample", false)? {
-            request.temperature = 0.0;
+        if let Some(mode) = entries.read("mirostat", vocab, Field::real)? {
+            request.mirostat_tau = (mode == 2.0).then(|| request.mirostat_tau.unwrap_or(5.0));
         }
         let ends =
             entries.read("eos_token_id", vocab, some_tokens)?.filter(|_| entries.is("ignore_eos", true) != Ok(true));

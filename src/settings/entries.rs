@@ -1,30 +1,13 @@
 //! What another engine's file holds.
 
-use super::dialects::is_wrapper;
 use super::value::{Field, Value};
 use crate::Error;
 
-/// A file's keys and values, without its nulls.
+/// The keys and values of a file that are used.
 #[derive(Clone, Debug)]
 pub struct Entries(pub Vec<(String, Value)>);
 
 impl Entries {
-    pub fn parse(text: &str) -> Result<Self, Error> {
-        let mut entries = Self(Vec::new());
-        entries.extend(Value::parse(text)?.into_entries("a config")?);
-        Ok(entries)
-    }
-
-    fn extend(&mut self, object: Vec<(String, Value)>) {
-        for (name, value) in object {
-            match value {
-                Value::Null => {}
-                Value::Object(inner) if is_wrapper(&name) => self.extend(inner),
-                value => self.0.push((name, value)),
-            }
-        }
-    }
-
     /// Of a key that comes twice it is the last, as the engines' own parsers have it.
     pub fn field(&self, name: &'static str, vocab: u32) -> Option<Field<'_>> {
         self.0.iter().rfind(|(own, _)| own == name).map(|(_, value)| Field { name, value, vocab })

@@ -153,7 +153,8 @@ fn draft(request: &mut Request) -> &mut Draft {
 }
 
 fn seed(request: &mut Request, field: Field<'_>) -> Result<(), Error> {
-    request.seed = field.whole(-1..=u64::MAX.into(), ", where -1 is random")?.try_into().ok();
+    let seed = field.whole(i64::MIN.into()..=u64::MAX.into(), ", where -1 is random")?;
+    request.seed = (seed != -1).then_some(seed as u64);
     request.uniform = None;
     Ok(())
 }

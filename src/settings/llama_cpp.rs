@@ -1,9 +1,11 @@
 //! What a request to llama.cpp's server means beyond its plain keys.
 
-use std::collections::BTreeMap;
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, HashMap};
 
 use super::entries::Entries;
 use super::value::{Field, Value};
+use crate::api::error::at_most;
 use crate::{Breakers, Error, Request, Stage};
 
 pub fn defaults() -> Request {
@@ -47,20 +49,40 @@ fn usual_name(word: &Value) -> Option<String> {
     })
 }
 
-fn chain(field: Field<'_>) -> Result<Vec<Link>, Error> {
-    let link = |word: &Value| {
-        let is_named =
-            |usual: String| LINKS.iter().find(|(name, letter, _)| usual == *name || usual.chars().eq([*letter]));
-        let found = usual_name(word).and_then(is_named);
-        let names = || LINKS.map(|(name, ..)| name).join(", ");
-        found
-            .map(|&(.., link)| link)
-            .ok_or_else(|| unsupported("samplers", format!("given {word}"), &format!("it may list {}", names())))
-    };
+fn link(word: &Value) -> Option<Link> {
+    let usual = usual_name(word)?;
+    LINKS.iter().find(|(name, letter, _)| usual == *name || usual.chars().eq([*letter])).map(|&(.., link)| link)
+}
+
+fn words_of(field: Field<'_>) -> Result<Vec<Value>, Error> {
     match field.value {
-        Value::Text(letters) => letters.chars().map(|letter| link(&Value::Text(letter.into()))).collect(),
-        _ => field.list(|entry| link(entry.value)),
+        Value::Text(letters) => Ok(letters.chars().map(|letter| Value::Text(letter.into())).collect()),
+        _ => field.list(|entry| entry.text().map(Value::Text)),
     }
+}
+
+/// The server skips a name that it does not know.
+pub fn skipped_samplers(entries: &Entries) -> impl Iterator<Item = Value> {
+    entries.read("samplers", 0, words_of).into_iter().flatten().flatten().filter(|word| link(word).is_none())
+}
+
+fn chain(field: Field<'_>) -> Result<Vec<Link>, Error> {
+    let words = words_of(field)?;
+    if words.iter().filter_map(usual_name).any(|name| name == "infill" || name == "i") {
+        return Err(unsupported("samplers", "given infill", "leave it out"));
+    }
+    Ok(words.iter().filter_map(link).collect())
+}
+
+/// It and Ollama take a setting beyond its range as the nearest within.
+pub fn clamp(request: &mut Request) {
+    for off_if_negative in [&mut request.temperature, &mut request.top_n_sigma, &mut request.dynatemp_range] {
+        *off_if_negative = off_if_negative.clamp(0.0, f32::INFINITY);
+    }
+    let Request { top_p, min_p, typical_p, xtc_probability, xtc_threshold, .. } = request;
+    [top_p, min_p, typical_p, xtc_probability, xtc_threshold]
+        .into_iter()
+        .for_each(|share| *share = share.clamp(0.0, 1.0));
 }
 
 pub fn interpret(entries: &Entries, request: &mut Request) -> Result<(), Error> {
@@ -68,9 +90,7 @@ pub fn interpret(entries: &Entries, request: &mut Request) -> Result<(), Error> 
         return Err(unsupported("ignore_eos", true, "ban the model's end tokens with logit_bias"));
     }
     request.seed = request.seed.filter(|&seed| seed != u64::from(u32::MAX));
-    for off_if_negative in [&mut request.temperature, &mut request.top_n_sigma] {
-        *off_if_negative = off_if_negative.clamp(0.0, f32::INFINITY);
-    }
+    clamp(request);
     if request.dry_base < 1.0 {
         request.dry_base = defaults().dry_base;
     }
@@ -80,7 +100,7 @@ pub fn interpret(entries: &Entries, request: &mut Request) -> Result<(), Error> 
 
     // Mirostat takes the place of the whole chain, but for a fixed temperature.
     let has_mirostat = entries.read("mirostat", 0, Field::real)? == Some(2.0);
-    request.mirostat_tau = has_mirostat.then(|| request.mirostat_tau.unwrap_or(5.0));
+    request.mirostat_tau.take_if(|_| !has_mirostat);
     if has_mirostat {
         request.dynatemp_range = 0.0;
         keep_only(&[Link::Stage(Stage::Temperature)], request);
@@ -115,19 +135,43 @@ fn keep_only(chain: &[Link], request: &mut Request) {
     }
 }
 
-/// Every token whose text holds one of the breakers.
+/// Every token whose text holds a breaker, and every one that ends in the start of one, with the tokens of its rest.
 pub fn breakers(entries: &Entries, tokens: &[impl AsRef<[u8]>]) -> Result<Breakers, Error> {
-    let one_character = |entry: Field<'_>| match entry.value {
-        Value::Text(text) if text.chars().count() == 1 => Ok(text.clone()),
-        other => {
-            Err(unsupported(entry.name, format!("given {other}"), "each must be one character; dry_breakers takes ids"))
+    // Each takes a pass over the vocabulary. The server cuts them to this length too.
+    const MOST: u64 = 256;
+    const LONGEST: usize = 40;
+    let given = entries.read("dry_sequence_breakers", 0, |field| field.list(Field::text))?;
+    let texts = given.unwrap_or_else(|| ["\n", ":", "\"", "*"].map(str::to_owned).into());
+    at_most("entries of dry_sequence_breakers", texts.len() as u64, MOST)?;
+
+    let (mut sequences, ids) = (Vec::new(), LazyCell::new(|| tokens.iter().map(AsRef::as_ref).zip(0..).collect()));
+    for breaker in texts.iter().map(|text| &text.as_bytes()[..text.len().min(LONGEST)]).filter(|text| !text.is_empty())
+    {
+        let rests =
+            Vec::from_iter((1..breaker.len()).filter_map(|cut| Some((&breaker[..cut], spell(&breaker[cut..], &ids)?))));
+        for (id, token) in (0..).zip(tokens.iter().map(AsRef::as_ref)) {
+            if token.windows(breaker.len()).any(|part| part == breaker) {
+                sequences.push(vec![id]);
+            } else {
+                let begun = rests.iter().filter(|(start, _)| token.ends_with(start));
+                sequences.extend(begun.map(|(_, rest)| [&[id], rest.as_slice()].concat()));
+            }
         }
-    };
-    let given = entries.read("dry_sequence_breakers", 0, |field| field.list(one_character))?;
-    let breakers = given.unwrap_or_else(|| ["\n", ":", "\"", "*"].map(str::to_owned).into());
-    let holds = |token: &[u8], breaker: &String| token.windows(breaker.len()).any(|part| part == breaker.as_bytes());
-    let breaking = (0..).zip(tokens).filter(|(_, token)| breakers.iter().any(|breaker| holds(token.as_ref(), breaker)));
-    Breakers::new(breaking.map(|(id, _)| [id]))
+    }
+    sequences.sort_unstable();
+    sequences.dedup();
+    Breakers::new(sequences)
+}
+
+/// The text as the longest token that fits, again and again.
+fn spell(mut text: &[u8], ids: &HashMap<&[u8], u32>) -> Option<Vec<u32>> {
+    let mut spelled = Vec::new();
+    while !text.is_empty() {
+        let (length, id) = (1..=text.len()).rev().find_map(|length| Some((length, *ids.get(&text[..length])?)))?;
+        spelled.push(id);
+        text = &text[length..];
+    }
+    Some(spelled)
 }
 
 pub fn follow_history(entries: &Entries, request: &mut Request) -> Result<(), Error> {

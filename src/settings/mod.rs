@@ -19,13 +19,16 @@
 mod config;
 mod dialects;
 mod entries;
+mod guess;
 mod keys;
 mod llama_cpp;
+mod reader;
 mod transformers;
 mod value;
 
 pub use config::Config;
 use keys::Key;
+pub use reader::{PassedOver, Reader};
 use serde::de::{Deserialize, Deserializer, Error as _};
 use value::{Field, Value};
 

@@ -5,7 +5,6 @@ use super::entries::{Entries, some_tokens};
 use super::keys::Key;
 use super::llama_cpp::unsupported;
 use super::value::{Field, Value};
-use crate::limits::MAX_BEAMS;
 use crate::{Error, Request, Stage};
 
 pub fn defaults() -> Request {
@@ -21,6 +20,11 @@ pub fn interpret(entries: &Entries, request: &mut Request, vocab: u32) -> Result
     Ok(())
 }
 
+/// One beam is no search.
+pub fn beams(entries: &Entries) -> Result<Option<u32>, Error> {
+    Ok(entries.read("num_beams", 0, |field| field.count(u32::MAX))?.filter(|&beams| beams > 1))
+}
+
 /// A file's settings for a search count only if there is one, and its filters only if it samples.
 pub fn follow_beams(
     entries: &Entries,
@@ -28,7 +32,7 @@ pub fn follow_beams(
     vocab: u32,
     overrides: &[&Settings],
 ) -> Result<(), Error> {
-    let own = entries.read("num_beams", vocab, |field| field.count(MAX_BEAMS))?.filter(|&beams| beams > 1);
+    let own = beams(entries)?;
     let mut asked = Request::new(0).beams(own.unwrap_or(request.beams));
     overrides
         .iter()

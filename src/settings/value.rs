@@ -39,6 +39,11 @@ impl Value {
         }
     }
 
+    pub fn member(&self, name: &str) -> Option<&Self> {
+        let Self::Object(members) = self else { return None };
+        members.iter().find(|(own, _)| own == name).map(|(_, value)| value)
+    }
+
     pub fn real(&self) -> Option<f64> {
         match self {
             Self::Whole(whole) => Some(*whole as f64),
@@ -91,6 +96,10 @@ impl<'a> Field<'a> {
 
     pub fn flag(self) -> Result<bool, Error> {
         if let Value::Bool(flag) = self.value { Ok(*flag) } else { Err(self.wrong("true or false")) }
+    }
+
+    pub fn text(self) -> Result<String, Error> {
+        if let Value::Text(text) = self.value { Ok(text.clone()) } else { Err(self.wrong("text")) }
     }
 
     pub fn double(self) -> Result<f64, Error> {
@@ -155,8 +164,7 @@ impl<'a> Field<'a> {
     }
 
     pub fn member(self, name: &str) -> Option<Self> {
-        let Value::Object(members) = self.value else { return None };
-        members.iter().find(|(own, _)| own == name).map(|(_, value)| Self { value, ..self })
+        self.value.member(name).map(|value| Self { value, ..self })
     }
 
     pub fn pair(self, expected: &str) -> Result<(Self, Self), Error> {

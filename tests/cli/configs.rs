@@ -57,11 +57,28 @@ fn a_bad_config_is_named() {
     for (text, cause) in [
         ("{\"num_beam_groups\": 4}", "bad-config.json: num_beam_groups is 4, which is not supported: it must be 1"),
         ("{\n\"top_p\": 0.9\n\"top_k\": 1}", "bad-config.json: line 3, column 1 is not JSON"),
-        ("{\"top_p\": 9}", "bad-config.json: top_p is 9"),
+        ("{\"top_p\": 9, \"do_sample\": true}", "bad-config.json: top_p is 9"),
         ("[]", "must be one JSON object"),
     ] {
         sample(&file("bad-config.json", text), &[]).assert_refused(cause);
     }
     let misplaced = file("misplaced.json", "{\n\"do_sample\": true\n}");
     run(&["sample", WORKED, "--requests", &misplaced]).assert_refused("--config reads another engine's file");
+}
+
+#[test]
+fn stop_strings_need_a_tokenizer_and_beams_a_search() {
+    let config = file("stops.json", r#"{"temperature": 0, "stop": ["ab"]}"#);
+    let tokenizer = file("ab.json", r#"{"model": {"vocab": {"a": 0, "bc": 1}}}"#);
+    let after = |output: &str, more: &[&str]| {
+        run(&[&["sample", "0,1", "--json", "--config", &config, "--engine", "openai", "--output", output], more]
+            .concat())
+    };
+    let finishes = ["0", "1"].map(|output| after(output, &["--tokenizer", &tokenizer]).column("finish"));
+    assert_eq!(finishes, [json!(["stop"]), json!([null])]);
+    assert!(after("0", &[]).warnings()[0].contains("stop strings are passed over"));
+
+    let config = file("beams.json", r#"{"num_beams": 2, "length_penalty": 2, "max_length": 3, "do_sample": false}"#);
+    assert!(sample(&config, &[]).warnings()[0].contains("2 beams are for `search`"));
+    assert_eq!(run(&["search", WORKED, "--json", "--config", &config]).json()[0]["beams"][1]["finish"], "length");
 }

@@ -167,3 +167,43 @@ fn bad_logits_are_refused_in_one_line() {
     }
     greedy("1,2", &["--vocab", "3"]).assert_refused("--vocab is 3");
 }
+
+#[test]
+fn rows_on_lines_of_their_own_are_rows() {
+    let tokens = |logits: &str| run(&["sample", logits, "-t", "0", "--json"]).column("token");
+    for rows in ["1,3,2\n5,0,0", "\u{feff}1,3,2,\r\n\r\n5,0,0,\r\n", "1 3 2;\n5 0 0", "[[1 3\n 2]\n [5 0\n 0]]"] {
+        assert_eq!(tokens(rows), serde_json::json!([1, 0]), "{rows:?}");
+    }
+    assert_eq!(tokens("1\n3\n2\n"), serde_json::json!([1]));
+}
+
+#[test]
+fn a_file_is_read_as_numpy_reads_it_or_called_what_it_is() {
+    let array = |descr: &str| {
+        let header = format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': (2,), }}\n");
+        [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes(), bytemuck::cast_slice(&[1.0f32, 2.0])]
+            .concat()
+    };
+    let sample = |name: &str, bytes: &[u8]| run(&["sample", &file(name, bytes), "-t", "0", "--json"]);
+    for descr in ["=f4", "f4", "float32"] {
+        assert_eq!(sample("native.npy", &array(descr)).json()[0]["token"], 1, "{descr}");
+    }
+    assert!(sample("two.npy", &array("<f4").repeat(2)).warnings()[0].contains("more than one array"));
+    for name in ["pointer.npy", "pointer.npz", "pointer.safetensors"] {
+        sample(name, b"version https://git-lfs.github.com/spec/v1\n").assert_refused("Git LFS pointer");
+    }
+}
+
+#[test]
+fn a_request_past_the_devices_limits_is_named_before_any_output() {
+    // Only the far row is too far to be bound with the first.
+    let (rows, vocab) = (34, 1 << 20);
+    let header = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({rows}, {vocab}), }}\n");
+    let logits =
+        [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes(), &vec![0; 4 * rows * vocab]].concat();
+    let requests = "{}\n".repeat(70) + r#"{"guidance_row": 33, "guidance_scale": 2}"#;
+    let outcome = run_on(&["sample", &file("far.npy", logits), "--json", "--requests", "-"], &requests);
+    // A device with larger bindings takes it.
+    let is_refused = outcome.stdout.is_empty() && outcome.stderr.contains("the requests, line 71: bytes that one");
+    assert!(is_refused || outcome.json().len() == 71, "{}", outcome.stderr);
+}

@@ -202,7 +202,10 @@ fn a_bad_line_is_named() {
         (r#"{"order": ["top_q"]}"#, "is \"top_q\", but must be one of temperature"),
         (r#"{"order": "vllm", "typical_p": 0.5}"#, "order is without typical_p"),
         (r#"{"row": 1}"#, "row is 1, but must be below 1"),
-        (r#"{"seed": -2}"#, "seed is -2, but must be a whole number from -1 to 18446744073709551615"),
+        (
+            r#"{"seed": 0.5}"#,
+            "seed is 0.5, but must be a whole number from -9223372036854775808 to 18446744073709551615",
+        ),
         (r#"{"top_logprobs": -1}"#, "top_logprobs is -1, but must be a whole number from 0 to 128"),
         (r#"{"no_repeat_ngram_size": -1}"#, "from 0 to 1024"),
         (r#"{"output": [-1]}"#, "output is given -1, but must be given a whole number from 0 to 6"),

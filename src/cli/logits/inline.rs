@@ -1,4 +1,5 @@
-//! Logits on the command line: numbers between commas or spaces. A semicolon or a closing bracket ends a row.
+//! Logits on the command line: numbers between commas or spaces. A semicolon or a closing bracket ends
+//! a row, and so does a line's end outside brackets.
 
 use anyhow::{Context, Result, bail, ensure};
 use logit_sampler::table::Table;
@@ -23,9 +24,16 @@ fn row(text: &str) -> Result<Vec<f64>> {
     without_gaps(text, ',', "logit")?.into_iter().flat_map(str::split_whitespace).map(number).collect()
 }
 
+/// NumPy wraps a long row inside its brackets, and saves a lone row as one number a line.
+fn lines_of(part: &str) -> Vec<&str> {
+    let is_one_number = |line: &str| line.split([',', ' ', '\t']).filter(|word| !word.is_empty()).count() <= 1;
+    if part.contains('[') || part.lines().all(is_one_number) { vec![part] } else { part.lines().collect() }
+}
+
 pub fn parse(text: &str, position: Option<Position>, vocab: Option<u32>) -> Result<Table> {
     let mut rows = Vec::new();
-    for part in without_gaps(text, ';', "row")? {
+    let parts = without_gaps(text.trim_start_matches('\u{feff}'), ';', "row")?;
+    for part in parts.into_iter().flat_map(lines_of) {
         for (index, piece) in part.split(']').enumerate() {
             let piece = piece.trim_start().strip_prefix(',').filter(|_| index > 0).unwrap_or(piece);
             // Nothing between two closing brackets is no row.

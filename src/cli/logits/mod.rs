@@ -7,11 +7,15 @@ mod tensor;
 mod tests;
 
 use std::fs::File;
+use std::io::Cursor;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use logit_sampler::table::Table;
+use memmap2::Mmap;
 use tensor::{Element, Position, Tensor};
+
+use crate::text;
 
 /// Which part of a file to read.
 #[derive(Clone, Default, clap::Args)]
@@ -69,28 +73,36 @@ pub fn read(source: &str, choice: &Choice, vocab: Option<u32>) -> Result<Table> 
         choice.tensor.is_none() || has_names,
         "--tensor is for .npz and .safetensors files, and {source:.80} is neither"
     );
-    let open = || File::open(path).map_err(anyhow::Error::from);
     match extension.as_str() {
-        "npy" => open().and_then(|file| npy::read(file, choice, vocab)),
-        "npz" => open().and_then(|file| read_npz(file, choice, vocab)),
-        "safetensors" => read_safetensors(path, choice, vocab),
+        "npy" => map(path).and_then(|file| npy::read(&file[..], npy::skip_in_place, choice, vocab)),
+        "npz" => map(path).and_then(|file| read_npz(&file, choice, vocab)),
+        "safetensors" => map(path).and_then(|file| read_safetensors(&file, choice, vocab)),
         _ if path.exists() => Err(anyhow::anyhow!("its name must end in .npy, .npz or .safetensors")),
         _ => return inline::parse(source, choice.position, vocab),
     }
     .with_context(|| format!("cannot read {source}"))
 }
 
-fn read_npz(file: File, choice: &Choice, vocab: Option<u32>) -> Result<Table> {
-    let mut archive = zip::ZipArchive::new(file).context("it is truncated or damaged")?;
-    let name = choice.among(archive.file_names().filter_map(|name| name.strip_suffix(".npy")).collect())?.to_owned();
-    npy::read(archive.by_name(&format!("{name}.npy"))?, choice, vocab).with_context(|| format!("its tensor {name:?}"))
+/// Only the pages that are read take memory.
+fn map(path: &Path) -> Result<Mmap> {
+    let file = File::open(path)?;
+    ensure!(file.metadata()?.is_file(), "it is a directory or a pipe, and not a file");
+    // SAFETY: nothing is kept that points into it. A file that is cut short meanwhile ends the program.
+    let bytes = unsafe { Mmap::map(&file) }?;
+    text::must_be_no_pointer(&bytes).map(|()| bytes)
 }
 
-fn read_safetensors(path: &Path, choice: &Choice, vocab: Option<u32>) -> Result<Table> {
+fn read_npz(file: &[u8], choice: &Choice, vocab: Option<u32>) -> Result<Table> {
+    let mut archive = zip::ZipArchive::new(Cursor::new(file)).context("it is truncated or damaged")?;
+    let name = choice.among(archive.file_names().filter_map(|name| name.strip_suffix(".npy")).collect())?.to_owned();
+    npy::read(archive.by_name(&format!("{name}.npy"))?, npy::skip_by_reading, choice, vocab)
+        .with_context(|| format!("its tensor {name:?}"))
+}
+
+fn read_safetensors(bytes: &[u8], choice: &Choice, vocab: Option<u32>) -> Result<Table> {
     use safetensors::Dtype;
 
-    let bytes = std::fs::read(path)?;
-    let file = safetensors::SafeTensors::deserialize(&bytes).context("it is truncated or damaged")?;
+    let file = safetensors::SafeTensors::deserialize(bytes).context("it is truncated or damaged")?;
     let view = file.tensor(choice.among(file.names())?)?;
     let element = match view.dtype() {
         Dtype::F16 => Element::F16,

@@ -1,6 +1,6 @@
 //! One array in NumPy's format: a `.npy` file, or an entry of a `.npz`.
 
-use std::io::Read;
+use std::io::{self, Read};
 
 use anyhow::{Context, Result, bail, ensure};
 use logit_sampler::table::Table;
@@ -8,30 +8,68 @@ use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
 use super::Choice;
 use super::tensor::{Element, Tensor};
+use crate::text;
 
+const MAGIC: &[u8] = b"\x93NUMPY";
 const LONGEST_HEADER: usize = u16::MAX as usize;
 
-/// npyz would allocate whatever length a header claims, and its parser's time doubles with each
-/// level of brackets.
-fn must_be_plain(start: &[u8]) -> Result<()> {
-    let (length, rest) = match *start {
-        [0x93, _, _, _, _, _, 1, _, a, b, ref rest @ ..] => (u16::from_le_bytes([a, b]).into(), rest),
-        [0x93, _, _, _, _, _, _, _, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]) as usize, rest),
-        _ => return Ok(()),
-    };
-    ensure!(length <= LONGEST_HEADER, "its .npy header claims to be {length} bytes long");
-    let brackets = rest.iter().take(length).filter(|byte| b"([{".contains(byte)).count();
-    ensure!(brackets <= 4, "its .npy header has {brackets} opening brackets, and that of an array of floats has 2");
-    Ok(())
+/// Passes over up to so many bytes, and returns how many there were.
+type Skip<R> = fn(&mut R, u64) -> io::Result<u64>;
+
+pub fn skip_in_place(bytes: &mut &[u8], count: u64) -> io::Result<u64> {
+    let count = count.min(bytes.len() as u64);
+    *bytes = &bytes[count as usize..];
+    Ok(count)
 }
 
-pub fn read(mut reader: impl Read, choice: &Choice, vocab: Option<u32>) -> Result<Table> {
-    let mut start = Vec::new();
-    reader.by_ref().take(LONGEST_HEADER as u64 + 12).read_to_end(&mut start)?;
-    must_be_plain(&start)?;
-    let mut after_header = &start[..];
-    let header = NpyHeader::from_reader(&mut after_header).context("its .npy header is damaged")?;
+/// A zip's entry cannot be entered in the middle, and its checksum needs all of it.
+pub fn skip_by_reading(reader: &mut impl Read, count: u64) -> io::Result<u64> {
+    io::copy(&mut reader.take(count), &mut io::sink())
+}
 
+fn take(reader: &mut impl Read, count: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader.take(count as u64).read_to_end(&mut bytes).map(|_| bytes)
+}
+
+/// NumPy takes a type with no byte order, or by name, as little-endian on every common machine. npyz takes neither.
+fn with_byte_order(header: &str) -> String {
+    let types = [
+        ("f2", "float16"),
+        ("f4", "float32"),
+        ("f8", "float64"),
+        ("u2", "uint16"),
+        ("i2", "int16"),
+        ("V2", "bfloat16"),
+    ];
+    let spellings = types
+        .into_iter()
+        .flat_map(|(code, name)| [code.into(), format!("={code}"), name.into()].map(|own| (own, code)));
+    spellings.fold(header.replace('"', "'"), |header, (own, code)| {
+        header.replace(&format!("'{own}'"), &format!("'<{code}'"))
+    })
+}
+
+fn read_header(reader: &mut impl Read) -> Result<NpyHeader> {
+    const DAMAGED: &str = "its .npy header is damaged";
+    let start = take(reader, MAGIC.len() + 2)?;
+    let Some(&[version @ 1..=3, _]) = start.strip_prefix(MAGIC) else {
+        bail!("{DAMAGED}: it does not start as one does")
+    };
+    let length = take(reader, if version == 1 { 2 } else { 4 })?
+        .iter()
+        .rfold(0, |length, &byte| length << 8 | usize::from(byte));
+    // npyz would allocate whatever length a header claims, and its parser's time doubles with each level of brackets.
+    ensure!(length <= LONGEST_HEADER, "its .npy header claims to be {length} bytes long");
+    let text = with_byte_order(&String::from_utf8_lossy(&take(reader, length)?));
+    let brackets = text.matches(['(', '[', '{']).count();
+    ensure!(brackets <= 4, "its .npy header has {brackets} opening brackets, and that of an array of floats has 2");
+    NpyHeader::from_reader(&[MAGIC, &[3, 0], &(text.len() as u32).to_le_bytes(), text.as_bytes()].concat()[..])
+        .context(DAMAGED)
+}
+
+pub fn read<R: Read>(mut reader: R, skip: Skip<R>, choice: &Choice, vocab: Option<u32>) -> Result<Table> {
+    let header = read_header(&mut reader)?;
     let (dtype, described) = (header.dtype(), header.dtype().descr());
     let DType::Plain(plain) = dtype else { bail!("it holds {described}, not f16, bf16, f32 or f64") };
     let element = match (plain.type_char(), plain.size_field()) {
@@ -48,13 +86,22 @@ pub fn read(mut reader: impl Read, choice: &Choice, vocab: Option<u32>) -> Resul
     tensor.is_column_major = header.order() == Order::Fortran;
     tensor.is_big_endian = plain.endianness() == Endianness::Big;
 
-    // It grows as the bytes arrive, so a shape that lies costs nothing. One more byte reaches a zip's checksum.
-    let (claimed, mut data) = (tensor.bytes(), Vec::new());
-    after_header.chain(reader).take(claimed.saturating_add(1)).read_to_end(&mut data)?;
-    let present = data.len() as u64;
-    ensure!(
-        claimed <= present,
-        "it is truncated: the shape {shape:?} needs {claimed} bytes, and {present} follow the header"
-    );
-    Ok(tensor.table(&data))
+    // It grows as the bytes arrive, so a shape that lies costs nothing.
+    let (claimed, (stretches, [before, wanted, after])) = (tensor.bytes(), tensor.stretches());
+    let (mut data, mut present) = (Vec::new(), 0);
+    for _ in 0..stretches {
+        let arrived = skip(&mut reader, before)?
+            + reader.by_ref().take(wanted).read_to_end(&mut data)? as u64
+            + skip(&mut reader, after)?;
+        present += arrived;
+        ensure!(
+            arrived == before.saturating_add(wanted).saturating_add(after),
+            "it is truncated: the shape {shape:?} needs {claimed} bytes, and {present} follow the header"
+        );
+    }
+    // This also reaches a zip's checksum.
+    if take(&mut reader, MAGIC.len())? == MAGIC {
+        text::warn("the file holds more than one array, and only the first is read");
+    }
+    Ok(tensor.only_wanted_positions().table(&data))
 }

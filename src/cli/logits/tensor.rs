@@ -106,6 +106,21 @@ impl Tensor {
         self.shape.iter().fold(self.element.size() as u64, |bytes, &size| bytes.saturating_mul(size as u64))
     }
 
+    /// Its bytes are so many stretches, each with so many before the wanted positions, in them and after them.
+    pub fn stretches(&self) -> (usize, [u64; 3]) {
+        let ([sequences, positions, columns], wanted) = (self.shape, &self.wanted_positions);
+        let (outer, inner) = if self.is_column_major { (columns, sequences) } else { (sequences, columns) };
+        let bytes =
+            |count: usize| (count as u64).saturating_mul(inner as u64).saturating_mul(self.element.size() as u64);
+        (outer, [wanted.start, wanted.len(), positions - wanted.end].map(bytes))
+    }
+
+    /// The tensor of just those.
+    pub fn only_wanted_positions(self) -> Self {
+        let ([sequences, _, columns], positions) = (self.shape, self.wanted_positions.len());
+        Self { shape: [sequences, positions, columns], wanted_positions: 0..positions, ..self }
+    }
+
     /// A row for each wanted position of each sequence.
     pub fn table(&self, data: &[u8]) -> Table {
         let ([sequences, positions, columns], size) = (self.shape, self.element.size());

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use logit_sampler::table::Table;
-use logit_sampler::{Batch, Gpu, Layout, Output, Request, Sample, Sampler, SearchUpdate, Sequences, wgpu};
+use logit_sampler::{Batch, Gpu, Layout, Output, Request, Sample, Sampler, SearchUpdate, Sequences, inspect, wgpu};
 
 use super::{BackEndSession, DraftRows, Walk};
 
@@ -38,6 +38,11 @@ impl OnGpu {
 }
 
 impl BackEndSession for OnGpu {
+    fn must_fit(&self, request: &Request) -> Result<()> {
+        let draft_layout = self.draft_rows.as_ref().map(|(_, layout, _)| *layout);
+        Ok(inspect::must_fit(request, self.layout, draft_layout, &self.gpu.device.limits())?)
+    }
+
     fn sample(&mut self, requests: &[Request]) -> Result<Vec<Sample>> {
         let batch = Batch::new(&self.logits, self.layout, requests);
         let batch = match &self.draft_rows {

@@ -18,6 +18,10 @@ const BYTES_PER_SUBMIT: usize = 32 << 20;
 type DraftRows<'a> = Option<(&'a Table, bool)>;
 
 trait BackEndSession {
+    fn must_fit(&self, _: &Request) -> Result<()> {
+        Ok(())
+    }
+
     fn sample(&mut self, requests: &[Request]) -> Result<Vec<Sample>>;
     fn output_and_sample(&mut self, output: Output, request: &Request) -> Result<(Vec<f32>, Sample)>;
     /// The request has `max_tokens`, and its rows start at 0.
@@ -47,6 +51,11 @@ impl Session {
     pub fn load_of(&self, request: &Request) -> f64 {
         let logits = f64::from(self.vocab.next_multiple_of(4096)) * f64::from(2 * inspect::drafts(request) + 1);
         (logits / LOGITS_PER_SUBMIT as f64).max(inspect::footprint(request) as f64 / BYTES_PER_SUBMIT as f64)
+    }
+
+    /// Whether the request, which is no search, is within the device's limits.
+    pub fn must_fit(&self, request: &Request) -> Result<()> {
+        self.back_end.must_fit(request)
     }
 
     /// In one submit.
