@@ -2,7 +2,7 @@
 
 import { Breakers } from "./breakers.js";
 import { isWords, snakeCase, Words } from "./core.js";
-import { invalid, SamplerError, whole } from "./errors.js";
+import { invalid, onlyKeys, SamplerError, whole } from "./errors.js";
 import type { Request } from "./request.js";
 import type { Resources, Runner } from "./runner.js";
 import { Sequence, type Sequences } from "./sequences.js";
@@ -18,6 +18,18 @@ export interface Packed {
 
 const DTYPES = ["f32", "f16", "bf16"];
 const OUTPUTS = ["scaledLogits", "softmax", "maskedLogits", "probabilities"];
+const LAYOUT_KEYS = ["vocab", "dtype", "rows", "offset", "rowStride"];
+/** With the keys of each that is an object. */
+const OPTION_KEYS: Record<keyof BatchOptions, string[] | null> = {
+  tokens: ["buffer", "offset"],
+  tokenLayout: ["slots", "mostDrafts"],
+  fallbackToken: null,
+  output: ["buffer", "offset", "of"],
+  masks: ["buffer", "offset", "wordsPerMask"],
+  draftRows: ["buffer", "layout", "areProbabilities"],
+  draftTokens: ["buffer", "offset"],
+  scoredTokens: ["buffer", "offset"],
+};
 const large = (field: string, value: unknown): number => whole(field, value, Number.MAX_SAFE_INTEGER);
 
 function oneOf(field: string, value: string, names: string[]): string {
@@ -34,6 +46,7 @@ function sizeOf(name: string, buffer: Storage | undefined): number {
 }
 
 function rowsIn(name: string, buffer: Storage, given: Layout): object {
+  onlyKeys(`the layout of ${name}`, given, LAYOUT_KEYS);
   const { vocab, dtype = "f32", rows = 1, offset = 0, rowStride = vocab } = given;
   const shape = { dtype: oneOf("dtype", dtype, DTYPES), rows: whole("rows", rows), vocab: whole("vocab", vocab) };
   const layout = { ...shape, offset: large("offset", offset), rowStride: large("rowStride", rowStride) };
@@ -117,6 +130,11 @@ export function pack(
   options: BatchOptions,
 ): Packed {
   if (!Array.isArray(requests)) throw invalid("requests", requests, "an array");
+  onlyKeys("options", options, Object.keys(OPTION_KEYS));
+  for (const [name, own] of Object.entries(options) as [keyof BatchOptions, unknown][]) {
+    const known = OPTION_KEYS[name];
+    if (known && own) onlyKeys(name, own, known);
+  }
   const packer = new Packer(runner);
   const extras = Array.from(requests, (request: Request | undefined, index) => {
     try {

@@ -28,11 +28,27 @@ export class SamplerError extends Error {
   }
 }
 
+/** Short enough for a line of an error. */
+function shown(value: unknown): string {
+  if (Array.isArray(value)) return `an array of ${value.length}`;
+  const isObject = typeof value === "object" && value !== null;
+  return (isObject ? Object.prototype.toString.call(value) : String(value)).slice(0, 80);
+}
+
 export function invalid(field: string, value: unknown, expected: string): SamplerError {
-  return new SamplerError("InvalidArgument", `${field} is ${String(value)}, but must be ${expected}`, { field });
+  return new SamplerError("InvalidArgument", `${field} is ${shown(value)}, but must be ${expected}`, { field });
 }
 
 export function whole(field: string, value: unknown, most = 0xffffffff): number {
   if (typeof value === "number" && Number.isInteger(value) && value >= 0 && value <= most) return value;
   throw invalid(field, value, `a whole number from 0 to ${most}`);
+}
+
+/** A misspelt key would otherwise leave its default in force. */
+export function onlyKeys(name: string, given: unknown, known: readonly string[]): void {
+  if (typeof given !== "object" || given === null) throw invalid(name, given, "an object");
+  const field = Object.keys(given).find((key) => !known.includes(key));
+  if (field === undefined) return;
+  const message = `${name} has the key "${shown(field)}", but may only have ${known.join(", ")}`;
+  throw new SamplerError("InvalidArgument", message, { field });
 }

@@ -1,4 +1,4 @@
-import { invalid, whole } from "./errors.js";
+import { invalid, onlyKeys, whole } from "./errors.js";
 import type { Layout } from "./types.js";
 
 /** What is needed of an onnxruntime-web `Tensor`, so that this package need not depend on it. */
@@ -23,7 +23,14 @@ export interface OnnxOptions {
  * const [sample] = await sampler.sample(...fromOnnx(outputs.logits), [{ topP: 0.9 }]);
  * ```
  */
-export function fromOnnx(tensor: OnnxTensor, { position = -1, vocab }: OnnxOptions = {}): [GPUBuffer, Layout] {
+export function fromOnnx(
+  given: OnnxTensor | { readonly ort_tensor: OnnxTensor },
+  options: OnnxOptions = {},
+): [GPUBuffer, Layout] {
+  onlyKeys("options", options, ["position", "vocab"]);
+  const { position = -1, vocab } = options;
+  // transformers.js wraps the runtime's tensor.
+  const tensor = "ort_tensor" in given ? given.ort_tensor : given;
   const { type, dims, location } = tensor;
   if (location !== "gpu-buffer")
     throw invalid("location", location, 'gpu-buffer: see the session\'s "preferredOutputLocation"');

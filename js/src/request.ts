@@ -130,6 +130,8 @@ export interface Request {
 
   /** Tokens to verify before the draw. With n of them the request reads n + 1 rows. It needs a `seed`. */
   draftTokens?: Ids | IdsInBuffer;
+  /** Makes them a tree: for each, the earlier one that it follows, or -1. Row i + 1 is then the one after token i. */
+  draftParents?: readonly number[];
   /** The first of their n rows among the batch's `draftRows`. Without it each has probability 1. */
   draftRow?: number;
   /** The n uniforms that accept them, in place of the seed's. */

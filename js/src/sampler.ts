@@ -1,7 +1,7 @@
 import { pack } from "./batch.js";
 import { Breakers } from "./breakers.js";
 import { Core, type Reply } from "./core.js";
-import { SamplerError } from "./errors.js";
+import { invalid, SamplerError } from "./errors.js";
 import type { Request } from "./request.js";
 import { type Plan, type Resources, Runner } from "./runner.js";
 import { Sequences } from "./sequences.js";
@@ -40,6 +40,8 @@ export class Sampler {
 
   /** The default limits are enough, and it needs no feature. */
   static async create(device: GPUDevice): Promise<Sampler> {
+    if (typeof (device as Partial<GPUDevice> | undefined)?.createBuffer !== "function")
+      throw invalid("device", device, "a GPUDevice, as from `await adapter.requestDevice()`");
     const core = await Core.create();
     const { limits } = device;
     const bytes = Math.min(limits.maxStorageBufferBindingSize, limits.maxBufferSize);

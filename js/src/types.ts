@@ -53,7 +53,8 @@ export interface Place {
 export interface BatchOptions {
   /**
    * Takes one `u32` for each request. If any has drafts, two more arrays follow: how many tokens each
-   * emitted, and the tokens themselves, in rows one longer than the longest draft.
+   * emitted, and the tokens themselves, in rows one longer than the longest draft. With a tree, a last
+   * array gives the row of logits that each of those was drawn from.
    */
   tokens?: Place;
   /** Gives `tokens` those three arrays at these sizes, whatever a step holds. */
@@ -94,6 +95,8 @@ export interface Sample {
   mirostatMu: number | null;
   /** The accepted drafts that come before `token`. */
   accepted: Sample[];
+  /** For a tree of drafts, which of its tokens those are. */
+  path: number[];
 }
 
 /** Results on their way to the host. */

@@ -137,7 +137,7 @@ test("steps may be submitted in any order", async () => {
 });
 
 test("drafts are verified, and a distribution is written", async () => {
-  assert.deepEqual(await scenario("draftsAndOutputs"), { run: [1, 2], probabilities: [0, 1, 0, 0] });
+  assert.deepEqual(await scenario("draftsAndOutputs"), { tree: [[1], 0], run: [1, 2], probabilities: [0, 1, 0, 0] });
 });
 
 test("tokens, an output and scores are served together", async () => {
@@ -168,6 +168,11 @@ test("errors name the request and the field", async () => {
     ["BufferTooSmall", undefined, undefined, /holds 16 bytes, but 20/],
     ["MissingUsage", undefined, "logits", /STORAGE/],
     ["Refused", undefined, undefined, /destroyed/],
+    ["InvalidArgument", undefined, "row_stride", /may only have .*rowStride/],
+    ["InvalidArgument", undefined, "fallback", /may only have .*fallbackToken/],
+    ["InvalidArgument", undefined, "ofset", /^tokens has the key/],
+    ["InvalidArgument", undefined, "logits", /^logits is .object Float32Array., but must be a GPUBuffer$/],
+    ...[/is undefined/, /Promise/, /GPUAdapter/].map((message) => ["InvalidArgument", undefined, "device", message]),
   ];
   for (const [index, [code, request, field, message]] of expected.entries()) {
     assert.deepEqual(found[index].slice(0, 3), [code, request, field]);

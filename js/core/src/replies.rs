@@ -165,6 +165,7 @@ impl Serialize for SampleReply<'_> {
             scores: Vec::from_iter(scores),
             mirostat_mu: own.mirostat_mu,
             accepted: Vec::from_iter(own.accepted.iter().map(SampleReply)),
+            path: own.path.as_slice(),
         };
         sample.serialize(serializer)
     }

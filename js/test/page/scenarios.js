@@ -1,6 +1,6 @@
 // Each runs in the browser, and returns what ../package.test.js checks.
 
-import { fromOnnx, SamplerError } from "logit-sampler";
+import { fromOnnx, Sampler, SamplerError } from "logit-sampler";
 import { Tensor } from "onnxruntime-web/webgpu";
 import { open, realRows, shared } from "./gpu.js";
 
@@ -111,7 +111,9 @@ export async function draftsAndOutputs() {
   });
   const output = { of: "probabilities", buffer: upload(new Float32Array(4)) };
   await sampler.sample(logits, layout, [GREEDY], { output });
+  const [tree] = await sampler.sample(logits, layout, [{ ...GREEDY, draftTokens: [3, 1], draftParents: [-1, -1] }]);
   return {
+    tree: [tree.path, tree.token],
     run: tokensOf([...verified.accepted, verified]),
     probabilities: [...(await download(output.buffer, Float32Array))],
   };
@@ -154,7 +156,7 @@ export async function onnxTensors() {
   ]) {
     const tensor = Tensor.fromGpuBuffer(upload(Type.from(values)), { dataType, dims: [2, 2, 3] });
     for (const position of [undefined, 0, "all"]) {
-      const [buffer, layout] = fromOnnx(tensor, { position, vocab: 2 });
+      const [buffer, layout] = fromOnnx(position === 0 ? { ort_tensor: tensor } : tensor, { position, vocab: 2 });
       tokens.push(tokensOf(await sampler.sample(buffer, layout, Array(layout.rows).fill(GREEDY))).join(""));
     }
   }
@@ -176,9 +178,15 @@ export async function failures() {
     [logits, { vocab: 5 }, [GREEDY]],
     [upload(new Float32Array(4), 0), { vocab: 4 }, [GREEDY]],
     [gone, { vocab: 4 }, [GREEDY]],
+    [logits, { vocab: 2, row_stride: 4 }, [GREEDY]],
+    [logits, { vocab: 4 }, [GREEDY], { fallback: 1 }],
+    [logits, { vocab: 4 }, [GREEDY], { tokens: { buffer: gone, ofset: 4 } }],
+    [new Float32Array(150_000), { vocab: 4 }, [GREEDY]],
   ];
   const found = [];
   for (const attempt of attempts) found.push(await failureOf(() => sampler.sample(...attempt)));
+  const adapter = navigator.gpu.requestAdapter();
+  for (const device of [undefined, adapter, await adapter]) found.push(await failureOf(() => Sampler.create(device)));
   return { found, afterwards: tokensOf(await sampler.sample(logits, { vocab: 4 }, [GREEDY])) };
 }
 
