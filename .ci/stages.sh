@@ -6,8 +6,8 @@ export XDG_RUNTIME_DIR=${XDG_RUNTIME_DIR:-/tmp}
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/logit-sampler-ci
 program=$PWD/target/debug/logit-sampler
 translated=$PWD/target/shaders
-# Every kernel, without the cases whose time goes to the CPU reference. `cargo test` runs those.
-quick_cases=paper,routes,odd,extreme,tile,other,orders,masks,logprobs,history-rules,adaptive,scores,top-h,forcing,timestamps,guidance,beam,trees,step,sequences,speculation,binding
+# Every kernel, without the cases whose time goes to the reference or to compiling guidance. `cargo test` runs those.
+quick_cases=paper,routes,odd,extreme,tile,other,orders,masks,logprobs,history-rules,adaptive,scores,top-h,forcing,timestamps,beam,trees,step,sequences,speculation,binding
 race_cases=$quick_cases,rare,small,degenerate,long-loop,drafting
 last_release=c6e9277
 minimum_rust=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
@@ -79,9 +79,10 @@ library_tests() {
 }
 
 stage_newest_mesa() {
-    # Cargo starts each test through the runner. The worst arithmetic does not depend on the driver.
-    cargo test --tests --config "target.'cfg(all())'.runner = ['$PWD/scripts/mesa.sh', 'lavapipe']" -- \
-        --skip worst_arithmetic --skip kernels:: --skip cpu::
+    # Cargo starts each test through the runner. What is left out does not depend on the driver.
+    LOGIT_SAMPLER_CASES=$race_cases,guidance cargo test --lib --test={branches,embedding,faults,reports,rules,sequences,serving} \
+        --config "target.'cfg(all())'.runner = ['$PWD/scripts/mesa.sh', 'lavapipe']" -- \
+        --skip worst_arithmetic --skip kernels:: --skip cpu:: --skip wrong_kernel --skip sliced --skip after_a_reservation
 }
 
 stage_races() (

@@ -125,3 +125,24 @@ fn a_bad_tree_or_search_is_refused_with_its_request_and_field() {
         );
     }
 }
+
+#[test]
+fn a_step_that_runs_after_a_slot_was_reused_leaves_it_alone() {
+    let mut bench = Bench::new();
+    let (mut pool, logits) = (Sequences::new(&bench.device, &bench.queue, 2, 9).unwrap(), bench.logits.clone());
+    let [mut first, mut late, mut second, mut last] = [(); 4].map(|()| bench.encoder());
+    let search = pool.create_search(&mut first, &[], 1).unwrap();
+    let requests = [Request::new(0).search(search).max_tokens(1)];
+    let step = bench.sampler.encode(&mut late, &Batch::new(&logits, LAYOUT, &requests).sequences(&pool)).unwrap();
+    let (mut samples, mut found) =
+        (step.read_back(&mut late).unwrap(), pool.read_searches(&mut late, &[search]).unwrap());
+    pool.release_search(search).unwrap();
+    let sequence = pool.create(&mut second, &[5, 5], &[]).unwrap();
+    let mut kept = pool.read(&mut last, &[(sequence, 0)], 9).unwrap();
+    [first, second, late, last].into_iter().for_each(|encoder| bench.submit(encoder));
+    assert_eq!(
+        [samples.wait(PATIENCE).unwrap()[0].status, found.wait(PATIENCE).unwrap()[0].status],
+        [Status::Stale; 2]
+    );
+    assert_eq!(kept.wait(PATIENCE).unwrap()[0].tokens, [5, 5]);
+}

@@ -190,7 +190,7 @@ fn what_is_passed_over_or_surprising_is_warned_of() {
     let warnings = |config, engine| Config::from_json(config, engine).unwrap().warnings().join("; ");
     let open_ai = |config| warnings(config, Some(Engine::OpenAi));
     assert!(open_ai(r#"{"stop": ["\n"]}"#).starts_with("stop is text"));
-    assert_eq!(warnings(r#"{"eos_token_id": 1, "temperature": 0.6}"#, None), "without do_sample it is greedy");
+    assert_eq!(warnings(r#"{"pad_token_id": 1, "temperature": 0.6}"#, None), "without do_sample it is greedy");
     assert_eq!(open_ai(r#"{"stop": [], "model": {"a": 1}, "text": {"format": {"type": "text"}}, "user": "u"}"#), "");
     assert_eq!(open_ai(r#"{"a": {"b": {"top_pp": 1}}}"#), r#""a.b.top_pp" is passed over: the nearest key is top_p"#);
     assert_eq!(warnings(r#"{"samplers": ["tfs_z", "top_k"]}"#, None), r#"samplers lists "tfs_z", which is skipped"#);
@@ -198,7 +198,10 @@ fn what_is_passed_over_or_surprising_is_warned_of() {
     // A guess is only mentioned if another would draw otherwise.
     assert_eq!(warnings(r#"{"temperature": 0.6}"#, None), "its keys also fit llama.cpp, whose defaults differ");
     assert_eq!(warnings(r#"{"model": "m", "temperature": 0, "max_tokens": 4}"#, None), "");
-    assert!(warnings(r#"{"n_predict": 3, "mirostat": 0, "do_sample": true}"#, None).contains("also fit transformers"));
+    assert!(warnings(r#"{"n_predict": 3, "mirostat": 0, "do_sample": true}"#, None).contains("also fit llama.cpp"));
+    assert!(warnings(r#"{"temperature": 1, "num_predict": 3}"#, None).starts_with("its keys also fit openai"));
+    assert_eq!(read(r#"{"do_sample": true, "top_k": 0, "mirostat": 0, "mirostat_tau": 1}"#), transformers().top_k(0));
+    assert!(open_ai(r#"{"topK": 1}"#).ends_with("the nearest key is top_k"));
 }
 
 #[test]

@@ -94,5 +94,6 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
     if changes && lane == 0u {
         header.prompt_length = min(header.prompt_length, header.length);
         store_header(op.sequence, header);
+        sequence_logprobs[op.sequence + MEMBER_CARRY] = 0u;
     }
 }

@@ -58,7 +58,10 @@ fn parent_of(lead_ix: u32, candidate: u32) -> Job {
 fn key_at_length(search: Searching, candidate: u32, length: u32) -> u32 {
     let power = pinned(-search.length_penalty * precise_log2(f32(length)));
     let factor = Scale(i32(floor(power)), pinned(exp2(power - floor(power))));
-    return key_of_bits(scaled(bits_of_key(sh_candidates[candidate].rank.key), factor));
+    let score = bits_of_key(sh_candidates[candidate].rank.key);
+    // The usual penalty is a division, which rounds correctly and so keeps ties.
+    let mean = over(score & ~SIGN_BIT, bitcast<u32>(f32(length))) | (score & SIGN_BIT);
+    return key_of_bits(select(scaled(score, factor), mean, search.length_penalty == 1.0));
 }
 
 // Among equal scores, the older goes first.
@@ -137,14 +140,29 @@ fn finish_of(lead_ix: u32, best: u32) -> u32 {
     return select(FINISH_STOP, FINISH_NONE, may_improve || atomicLoad(&sh_worst) == KEY_NONE);
 }
 
-// The member's history is its parent's by now, and `position` was that one's length.
-fn settle(lead_ix: u32, member: u32, position: u32) {
+// What a member needs of its parent's header, which is about to change.
+struct Legacy {
+    length: u32,
+    carry: u32,
+}
+
+fn legacy_for(lead_ix: u32, candidate: u32) -> Legacy {
+    let parent = parent_of(lead_ix, candidate);
+    let score = bits_of_key(sh_candidates[candidate].rank.key);
+    let added = bitcast<u32>(pinned(bitcast<f32>(plus(score, sequences[parent.history.at + MEMBER_SCORE] ^ SIGN_BIT))));
+    let carry = plus(carried_gain(parent, listed_candidate(lead_ix, candidate).y), added ^ SIGN_BIT);
+    return Legacy(history_of(parent).length, carry);
+}
+
+// The member's history is its parent's by now.
+fn settle(lead_ix: u32, member: u32, legacy: Legacy) {
     let lead = jobs[lead_ix];
     let sequence = member_at(lead, member);
     let arrival = sh_arrivals[member];
     if arrival.candidate != NOWHERE {
-        give_token(sequence, member, position, listed_candidate(lead_ix, arrival.candidate).x);
+        give_token(sequence, member, legacy.length, listed_candidate(lead_ix, arrival.candidate).x);
         sequences[sequence + MEMBER_SCORE] = arrival.score;
+        sequence_logprobs[sequence + MEMBER_CARRY] = legacy.carry;
         sequences[sequence + MEMBER_PLACE] = arrival.place;
         if member >= lead.search.beams {
             sequences[sequence + SEQUENCE_FINISH] = sh_candidates[arrival.candidate].finish;
@@ -169,9 +187,10 @@ fn advance(lane: u32, lead_ix: u32) {
     let lead = jobs[lead_ix];
     let beams = lead.search.beams;
     let has_member = lane < 2u * beams;
+    let stale = is_search_stale(lead);
     // The first beam's sequence says whether the search is done.
-    let earlier_finish = select(sequences[lead.history.at + SEQUENCE_FINISH], FINISH_NONE, is_stale(lead));
-    let is_over = is_stale(lead) || earlier_finish != FINISH_NONE;
+    let earlier_finish = select(sequences[lead.history.at + SEQUENCE_FINISH], FINISH_NONE, stale);
+    let is_over = stale || earlier_finish != FINISH_NONE;
     if has_member {
         sh_chosen[lane] = NOWHERE;
         sh_arrivals[lane].candidate = NOWHERE;
@@ -209,18 +228,18 @@ fn advance(lane: u32, lead_ix: u32) {
         }
     }
     var finish = earlier_finish;
-    var position = 0u;
+    var legacy: Legacy;
     if has_member && !is_over {
         // An index that is fixed would let Apple's compiler load it before the barrier.
         finish = finish_of(lead_ix, sh_chosen[params.zero]);
         if sh_arrivals[lane].candidate != NOWHERE {
-            position = history_of(parent_of(lead_ix, sh_arrivals[lane].candidate)).length;
+            legacy = legacy_for(lead_ix, sh_arrivals[lane].candidate);
         }
     }
     // Every lane has read the headers before any writes them.
     storageBarrier();
     if has_member && !is_over {
-        settle(lead_ix, lane, position);
+        settle(lead_ix, lane, legacy);
         if lane < beams && hypothesis_place != NOWHERE {
             sequences[member_at(lead, beams + lane) + MEMBER_PLACE] = hypothesis_place;
         }
@@ -230,7 +249,7 @@ fn advance(lane: u32, lead_ix: u32) {
     }
     if lane < beams {
         let own = select(select(STATUS_OK, STATUS_EMPTY, finish == FINISH_EMPTY), STATUS_NAN, finish == FINISH_NAN);
-        let status = select(own, select(STATUS_FINISHED, STATUS_STALE, is_stale(lead)), is_over);
+        let status = select(own, select(STATUS_FINISHED, STATUS_STALE, stale), is_over);
         store_record(lead_ix, lane, status, finish);
     }
 }

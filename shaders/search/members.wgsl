@@ -4,11 +4,23 @@
 // A member has no mu and no drafts, so those words hold its score and its place among its kind, from 0.
 const MEMBER_SCORE = SEQUENCE_MU;
 const MEMBER_PLACE = SEQUENCE_DRAFTED;
+// At the score's place among the logprobs: what rounding has left out of it, which the next step adds.
+const MEMBER_CARRY = MEMBER_SCORE;
 // Of a beam that does not live, or a hypothesis that is yet to be found.
 const NO_SCORE = NO_MU;
 
 fn member_at(lead: Job, member: u32) -> u32 {
-    return words[lead.search.members + member];
+    return words[lead.search.members + 2u * member];
+}
+
+// Once it is released, any of its slots may be the first to hold another's tokens.
+fn is_search_stale(lead: Job) -> bool {
+    var stale = false;
+    for (var member = 0u; member < 2u * lead.search.beams; member++) {
+        let generation = words[lead.search.members + 2u * member + 1u];
+        stale |= sequences[member_at(lead, member) + SEQUENCE_GENERATION] != generation;
+    }
+    return stale;
 }
 
 // Makes the sequence `heir` a copy of `parent`, from where their histories part.

@@ -22,6 +22,11 @@ fn listed_candidate(lead_ix: u32, ix: u32) -> vec2u {
     return four_words(jobs[lead_ix + ix / depth].area.candidates + 4u * (ix % depth)).xy;
 }
 
+// What a candidate adds to its beam's score. With the carry, a long sum is as precise as a short one.
+fn carried_gain(job: Job, gain: u32) -> u32 {
+    return plus(gain, sequence_logprobs[job.history.at + MEMBER_CARRY]);
+}
+
 fn finish_with(job: Job, history: History, token: u32) -> u32 {
     let counts = job.stops.sequences != NOWHERE && history.output_length >= job.stops.min_tokens;
     var node = select(NOWHERE, ROOT, counts);
@@ -48,7 +53,7 @@ fn load_candidates(lane: u32, lead_ix: u32, is_over: bool) {
         if !is_over && score != NO_SCORE {
             if listed.y != BITS_NEG_INF {
                 let order = sequences[job.history.at + MEMBER_PLACE] * search.depth + ix % search.depth;
-                let rank = Rank(key_of_bits(plus(score, listed.y)), order);
+                let rank = Rank(key_of_bits(plus(score, carried_gain(job, listed.y))), order);
                 candidate = Candidate(rank, finish_with(job, history_of(job), listed.x));
             }
             if states[job_ix].kept.status == STATUS_NAN {

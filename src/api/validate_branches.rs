@@ -76,9 +76,10 @@ impl Rules {
             format_args!("{masks} long"),
             format_args!("{beams} long"),
         )?;
-        let stops = format_args!("{} long", request.stop_tokens.len());
-        let fewer = format_args!("shorter, so that a beam has at most {MAX_BEAM_DEPTH} candidates");
-        self.require(request.beam_depth() <= MAX_BEAM_DEPTH, "stop_tokens", stops, fewer)?;
+        let stops = [("stop_tokens", request.stop_tokens.len()), ("stop_sequences", request.stop_sequences.len())];
+        let (longer, length) = stops[usize::from(stops[1].1 > stops[0].1)];
+        let fewer = format_args!("shorter: beams, stop tokens and stop sequences may come to {MAX_BEAM_DEPTH}");
+        self.require(request.beam_depth() <= MAX_BEAM_DEPTH, longer, format_args!("{length} long"), fewer)?;
 
         self.require(temperature == 0.0 || temperature == 1.0, "temperature", temperature, "0 or 1 beside beams")?;
         for &stage in Stage::ALL.iter().filter(|&&stage| stage != Stage::Temperature) {

@@ -17,14 +17,14 @@ const MOST: usize = MAX_BEAMS as usize;
 /// A live beam's or a hypothesis's.
 #[derive(Clone, Copy, Debug)]
 pub struct Standing {
-    pub score: f32,
+    pub score: f64,
     /// Among its kind, from 0.
     pub place: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Candidate {
-    score: f32,
+    score: f64,
     /// Among equal scores: its beam's place, and its own in that beam.
     order: (u32, u32),
     parent: usize,
@@ -62,8 +62,13 @@ impl Members<'_> {
     }
 }
 
-fn over_length(request: &Request, score: f32, length: usize) -> f32 {
-    ((f64::from(score) / libm::pow(length as f64, request.length_penalty.into())) as f32).clamp(f32::MIN, f32::MAX)
+/// Rounded to an f32, in which hypotheses are compared.
+fn over_length(request: &Request, score: f64, length: usize) -> f64 {
+    finite_f32(score / libm::pow(length as f64, request.length_penalty.into())).into()
+}
+
+fn finite_f32(score: f64) -> f32 {
+    (score as f32).clamp(f32::MIN, f32::MAX)
 }
 
 impl Job<'_> {
@@ -101,7 +106,7 @@ impl Job<'_> {
         let live = move_beams(members, beams, candidates);
 
         let found = (beams..2 * beams).filter_map(|member| members.get(member).standing);
-        let (count, worst) = found.fold((0, f32::MAX), |(count, worst), own| (count + 1, worst.min(own.score)));
+        let (count, worst) = found.fold((0, f64::MAX), |(count, worst), own| (count + 1, worst.min(own.score)));
         let may_improve = |best: &Candidate| {
             let hope = over_length(request, best.score, length.max(request.hoped_length() as usize));
             request.early_stopping != EarlyStopping::Always && hope > worst
@@ -136,7 +141,7 @@ impl Job<'_> {
         for (nth, (token, logit)) in (0..).zip(survivors.sorted()) {
             let gain = if is_forced && !request.renormalize { 0.0 } else { softmax.logprob(logit) };
             if gain != f32::NEG_INFINITY {
-                let (score, order) = ((standing.score + gain).clamp(f32::MIN, f32::MAX) + 0.0, (standing.place, nth));
+                let (score, order) = (standing.score + f64::from(gain), (standing.place, nth));
                 history.extend(&[token]);
                 memory.candidates.push(Candidate {
                     score,
@@ -153,7 +158,7 @@ impl Job<'_> {
 }
 
 /// Among equal scores, the older goes first.
-fn offer_hypothesis(members: &mut Members<'_>, beams: usize, candidate: Candidate, score: f32) {
+fn offer_hypothesis(members: &mut Members<'_>, beams: usize, candidate: Candidate, score: f64) {
     let hypotheses = beams..2 * beams;
     let place =
         hypotheses.clone().filter(|&member| members.get(member).standing.is_some_and(|old| old.score >= score)).count();
@@ -187,7 +192,7 @@ fn move_beams(members: &mut Members<'_>, beams: usize, live: &[Candidate]) -> Ve
         if let Some(place) = place {
             let Candidate { score, parent, token, .. } = live[place];
             members.give_token(beam, token, Standing { score, place: place as u32 });
-            moved.push(Beam { index: beam as u32, parent: parent as u32, token, score });
+            moved.push(Beam { index: beam as u32, parent: parent as u32, token, score: finite_f32(score) });
         }
     }
     moved

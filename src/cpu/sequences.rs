@@ -186,7 +186,8 @@ impl Sequences {
             for member in self.slots.members(search).skip(search.beams as usize) {
                 let state = self.state(member)?;
                 if let Some((Standing { score, place }, finish)) = state.standing.zip(state.finish) {
-                    found[place as usize] = Some(Hypothesis { tokens: state.history.output().to_vec(), score, finish });
+                    found[place as usize] =
+                        Some(Hypothesis { tokens: state.history.output().to_vec(), score: score as f32, finish });
                 }
             }
             Ok(SearchUpdate::new(finish, found.into_iter().flatten().collect()))

@@ -221,7 +221,7 @@ records! {
         /// The candidates that each beam lists, and those of all the beams that a step looks at.
         depth: u32,
         considered: u32,
-        /// `words` has the places of the search's sequences from here on.
+        /// `words` has the place and the generation of each of its sequences from here on.
         members: u32,
         length_penalty: f32,
         stops_early: u32,

@@ -226,7 +226,8 @@ impl<'a> Jobs<'a> {
             job.flags |= flag(FLAG_BUFFER_DRAFTS, is_buffer) | flag(FLAG_TREE, request.tree().is_some());
         }
         if let Some((search, pool)) = request.search.zip(inputs.sequences) {
-            let members = Vec::from_iter(pool.members(search).map(|member| pool.word_of(member)));
+            let members =
+                Vec::from_iter(pool.members(search).flat_map(|member| [pool.word_of(member), member.generation]));
             job.search = Searching {
                 beams: search.beams,
                 depth: request.beam_depth(),

@@ -122,7 +122,7 @@ pub fn sizes(reservation: &Reservation, limits: DeviceLimits) -> Result<Sizes, E
     let lists = 4 * listed + u64::from(past + MAX_PATTERN_LENGTH + when(matches, MAX_REPEAT_LENGTH + 1));
     let masks = positions * u64::from(when(edits, vocab.div_ceil(32)));
     // A tree lists the path to each of its tokens, and a search its sequences.
-    let branches = positions * positions / 2 + 2;
+    let branches = positions * positions / 2 + 4;
     let words = batch * (lists + masks + branches) + u64::from(when(matches, 3 * 16)) * listed;
     // At worst each request is a slice, with three sets of params and eight lists of its own.
     let slices = batch * (3 * size_of::<Params>() as u64 + 11 * (limits.alignment + 16));

@@ -54,17 +54,21 @@ pub fn decode_searches(
     let mut reads = words.chunks_exact(stride);
     let decode = |search: &Search| {
         let lead = decode_read(reads.next().ok_or(Error::NeverRan)?, stamp)?;
+        let mut is_stale = lead.status == Status::Stale;
         let mut found = vec![None; search.beams as usize];
         for read in reads.by_ref().take(search.beams as usize) {
             let member = decode_read(read, stamp)?;
+            is_stale |= member.status == Status::Stale;
             if let Some(finish @ (Finish::Stop | Finish::Length)) = member.finish {
                 let score = f32::from_bits(read[READ_SCORE as usize]);
                 let place = found.get_mut(read[READ_PLACE as usize] as usize).ok_or(Error::NeverRan)?;
                 *place = Some(Hypothesis { tokens: member.tokens, score, finish });
             }
         }
-        let update = SearchUpdate::new(lead.finish, found.into_iter().flatten().collect());
-        Ok(if lead.status == Status::Stale { SearchUpdate { status: lead.status, ..update } } else { update })
+        Ok(match is_stale {
+            true => SearchUpdate { status: Status::Stale, finish: None, hypotheses: Vec::new() },
+            false => SearchUpdate::new(lead.finish, found.into_iter().flatten().collect()),
+        })
     };
     searches.iter().map(decode).collect()
 }

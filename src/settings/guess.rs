@@ -1,7 +1,7 @@
 //! Whose file it is, by its keys.
 
 use super::Config;
-use super::dialects::{is_idle, is_wrapper, samples_by};
+use super::dialects::{is_common, is_idle, is_wrapper, samples_by};
 use super::value::Value;
 use crate::limits::MAX_VOCAB;
 use crate::{Engine, Error, Request, Stage};
@@ -24,15 +24,18 @@ pub fn read(object: &[(String, Value)], read_as: impl Fn(Engine) -> Result<Confi
     let mut keys = Vec::new();
     keys_of(object, &mut keys);
     let knows = |engine: Engine, key: &str| samples_by(engine, key) || is_idle(engine, key);
-    let known = |engine: Engine| keys.iter().filter(|key| knows(engine, key)).count();
-    let best = ENGINES.into_iter().rev().max_by_key(|&engine| known(engine)).unwrap_or(ENGINES[0]);
+    // A key that a file may use with any engine says the least.
+    let telling = |engine: Engine| keys.iter().filter(|key| knows(engine, key) && !is_common(key)).count();
+    let fit = |&engine: &Engine| (telling(engine), keys.iter().filter(|key| knows(engine, key)).count());
+    let best = ENGINES.into_iter().rev().max_by_key(fit).unwrap_or(ENGINES[0]);
     let mut config = read_as(best)?;
 
-    let is_rival =
-        |&other: &Engine| known(other) == known(best) || keys.iter().any(|key| knows(other, key) && !knows(best, key));
+    let is_rival = |&other: &Engine| {
+        telling(other) == telling(best) || keys.iter().any(|key| knows(other, key) && !knows(best, key))
+    };
     let own = outcome(&config);
     let differs = |&other: &Engine| other != best && read_as(other).ok().as_ref().and_then(outcome) != own;
-    if let Some(rival) = ENGINES.into_iter().filter(is_rival).find(differs) {
+    if let Some(rival) = ENGINES.into_iter().filter(is_rival).filter(differs).rev().max_by_key(fit) {
         config.warnings.insert(0, format!("its keys also fit {rival}, whose defaults differ"));
     }
     Ok(config)

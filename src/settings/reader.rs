@@ -36,7 +36,7 @@ pub struct Reader {
 pub struct PassedOver {
     /// After those of the objects that it lies in, with dots between.
     pub key: String,
-    /// The engine's key that was perhaps meant.
+    /// The key that was perhaps meant.
     pub nearest: Option<&'static str>,
 }
 
@@ -152,14 +152,13 @@ fn pass_over(engine: Engine, path: &str, (name, value): (&str, &Value), passed_o
     }
 }
 
-/// Among the engine's own keys or, with none near, every engine's.
+/// Among the keys that a file for this engine may use. Another engine's own key is no slip for one of them.
 fn nearest(engine: Engine, name: &str) -> Option<&'static str> {
+    let every_key = || Engine::ALL.iter().flat_map(|&other| sampling_keys(other));
     let letters = |key: &str| format!("{key:.40}").replace(['_', '-', ' '], "").to_ascii_lowercase();
     let likeness = |known: &str| (100.0 * strsim::jaro_winkler(&letters(name), &letters(known))) as u32;
-    let among = |engine: Engine| {
-        sampling_keys(engine).filter(|known| likeness(known) >= 82).max_by_key(|known| likeness(known))
-    };
-    among(engine).or_else(|| {
-        Engine::ALL.iter().find_map(|&other| among(other).filter(|&known| known != name && is_common(known)))
-    })
+    let usable = every_key().filter(|known| samples_by(engine, known) || is_common(known));
+    usable
+        .max_by_key(|known| likeness(known))
+        .filter(|known| likeness(known) >= 82 && every_key().all(|any| any != name))
 }

@@ -31,7 +31,7 @@ fn the_engine_is_named_or_else_announced() {
 
 #[test]
 fn a_filter_on_a_greedy_config_is_warned_of() {
-    let path = file("greedy-config.json", r#"{"eos_token_id": 1}"#);
+    let path = file("greedy-config.json", r#"{"pad_token_id": 1}"#);
     assert_eq!(
         sample(&path, &["-p", "0.9"]).warnings(),
         ["warning: the config is greedy: give --temperature for top_p to matter"]

@@ -34,3 +34,17 @@ fn a_tree_gives_its_path_and_the_rows_along_it() {
     let line = run(&[&["sample", "0,5,0; 9,0,0; 0,0,9"][..], &flags].concat()).json().remove(0);
     assert_eq!([&line["path"], &line["accepted"][0]["token"], &line["token"]], [&json!([1]), &json!(1), &json!(2)]);
 }
+
+#[test]
+fn a_long_sum_does_not_drift_and_equal_means_keep_the_older_first() {
+    for adapter in [&[][..], &["--adapter", "cpu"]] {
+        let best = |logits: &str, request: &str| {
+            let flags = ["search", logits, "--json", "--requests", "-"];
+            run_on(&[&flags, adapter].concat(), request).json()[0]["beams"][0].clone()
+        };
+        let long = best("0,0,0,0,0,0,0,0,0,0", r#"{"beams": 1, "max_tokens": 500, "length_penalty": 0}"#);
+        assert!((long["score"].as_f64().unwrap() + 500.0 * 10f64.ln()).abs() < 1e-3, "{}", long["score"]);
+        let tied = r#"{"beams": 7, "max_tokens": 20, "stop_tokens": [1], "logit_bias": [[0, -1], [1, 999]]}"#;
+        assert_eq!(best("0,-1000", tied)["tokens"], json!([1]));
+    }
+}
