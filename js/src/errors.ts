@@ -31,8 +31,8 @@ export class SamplerError extends Error {
 /** Short enough for a line of an error. */
 function shown(value: unknown): string {
   if (Array.isArray(value)) return `an array of ${value.length}`;
-  const isObject = typeof value === "object" && value !== null;
-  return (isObject ? Object.prototype.toString.call(value) : String(value)).slice(0, 80);
+  if (typeof value === "object" && value !== null) return Object.prototype.toString.call(value);
+  return String(value).slice(0, 80);
 }
 
 export function invalid(field: string, value: unknown, expected: string): SamplerError {
