@@ -52,6 +52,7 @@
 //! | Speculative decoding | [`Draft`] |
 //! | Probabilities, masked logits or a sorted top k on the GPU | [`Output`] |
 //! | Stop strings | [`StopStrings`] |
+//! | Beam search | [`Search`] |
 //! | No GPU | `cpu::Sampler` |
 //! | What the answer should be | [`reference`](mod@reference) |
 //! | How large anything may be | [`limits`] |

@@ -12,16 +12,19 @@ impl Rules {
     pub(super) fn tree(self, request: &Request) -> Result<(), Error> {
         let Some(tree) = request.tree() else { return Ok(()) };
         let (parents, tokens) = (tree.parents.len(), tree.tokens.count());
-        let given = format_args!("given {parents} parents");
         self.require(
             parents == tokens as usize,
             "draft",
-            given,
+            format_args!("given {parents} parents"),
             format_args!("given one for each of its {tokens} tokens"),
         )?;
         for (node, parent) in (0..).zip(&tree.parents).filter_map(|(node, parent)| Some((node, (*parent)?))) {
-            let given = format_args!("given {parent} as the parent of its token {node}");
-            self.require(parent < node, "draft", given, "given parents that come before their children")?;
+            self.require(
+                parent < node,
+                "draft",
+                format_args!("given {parent} as the parent of its token {node}"),
+                "given parents that come before their children",
+            )?;
         }
         self.require(tree.row.is_none(), "draft", "given a row", "without one as a tree, which needs no draft model")?;
         self.require(tree.uniforms.is_empty(), "draft", "given uniforms", "without them as a tree")?;
@@ -78,8 +81,12 @@ impl Rules {
         )?;
         let stops = [("stop_tokens", request.stop_tokens.len()), ("stop_sequences", request.stop_sequences.len())];
         let (longer, length) = stops[usize::from(stops[1].1 > stops[0].1)];
-        let fewer = format_args!("shorter: beams, stop tokens and stop sequences may come to {MAX_BEAM_DEPTH}");
-        self.require(request.beam_depth() <= MAX_BEAM_DEPTH, longer, format_args!("{length} long"), fewer)?;
+        self.require(
+            request.beam_depth() <= MAX_BEAM_DEPTH,
+            longer,
+            format_args!("{length} long"),
+            format_args!("shorter: beams, stop tokens and stop sequences may come to {MAX_BEAM_DEPTH}"),
+        )?;
 
         self.require(temperature == 0.0 || temperature == 1.0, "temperature", temperature, "0 or 1 beside beams")?;
         for &stage in Stage::ALL.iter().filter(|&&stage| stage != Stage::Temperature) {

@@ -52,8 +52,12 @@ impl TokenLayout {
         for (index, (request, slots)) in requests.iter().zip(slots_of(requests)).enumerate() {
             let (rules, drafts) = (Rules(index), request.draft_count());
             for slot in slots {
-                let below = format_args!("below {}, the token layout's slots", self.slots);
-                rules.require(slot < self.slots, "slot", slot, below)?;
+                rules.require(
+                    slot < self.slots,
+                    "slot",
+                    slot,
+                    format_args!("below {}, the token layout's slots", self.slots),
+                )?;
                 rules.require(!some_choose || taken.insert(slot), "slot", slot, "no earlier request's")?;
             }
             let most = self.run_width.saturating_sub(1);
