@@ -52,7 +52,9 @@ stage_older_wgpu() {
     # Unoptimised, which builds soonest. With both features on, the tests in `tests/` run on the older.
     local test=(with_clippy cargo test --config profile.dev.opt-level=0 --features)
     local gpu_tests=(--test embedding --test faults --test sequences --test out_of_memory)
-    LOGIT_SAMPLER_CASES=$quick_cases "${test[@]}" wgpu-30,wgpu-29 --lib -- wgpu_{30,29}::check::tests::every_case_passes
+    # The kernels are the same, so these are the cases about buffers, pools and bindings.
+    local cases=paper,routes-f16,masks,scores,forcing,trees,step,sequences,speculation,binding
+    LOGIT_SAMPLER_CASES=$cases "${test[@]}" wgpu-30,wgpu-29 --lib -- wgpu_{30,29}::check::tests::every_case_passes
     "${test[@]}" wgpu-30,wgpu-29 "${gpu_tests[@]}"
     "${test[@]}" wgpu-30 "${gpu_tests[@]}"
 }
