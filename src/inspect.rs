@@ -2,8 +2,9 @@
 //! change in any release.
 
 use crate::limits::{MAX_REPEAT_LENGTH, MAX_TOP_LOGPROBS};
-use crate::plan::{DeviceLimits, Inputs, Rows, plan};
+use crate::plan::{Inputs, Rows, plan};
 use crate::settings::Config;
+use crate::wgpu_31::device_limits;
 use crate::{Error, Layout, Mask, Request, Stage};
 
 /// Whether the outcome rests on the draw's uniform, and whether on XTC's.
@@ -21,17 +22,15 @@ pub fn beams_of(config: &Config) -> u32 {
     config.beams()
 }
 
-/// Whether a request that is no search fits a device with these limits, in a batch of its own.
+/// Whether a request that is no search fits the device, in a batch of its own.
 pub fn must_fit(
     request: &Request,
     layout: Layout,
     draft_layout: Option<Layout>,
-    limits: &wgpu::Limits,
+    device: &wgpu::Device,
 ) -> Result<(), Error> {
     let rows = |layout: Layout| Rows { layout, buffer_size: layout.row_end_byte(layout.rows - 1, 16) };
-    let bytes = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
-    let alignment = limits.min_storage_buffer_offset_alignment.max(limits.min_uniform_buffer_offset_alignment);
-    let limits = DeviceLimits::new(bytes, alignment, limits.max_compute_workgroups_per_dimension, false);
+    let limits = device_limits(device);
     let inputs = Inputs::new(std::slice::from_ref(request), rows(layout));
     plan(&Inputs { limits, draft_rows: draft_layout.map(rows), ..inputs }, 1).map(drop)
 }
@@ -40,11 +39,7 @@ pub fn must_fit(
 pub fn footprint(request: &Request) -> usize {
     let masks = (0..=request.draft_count()).filter_map(|position| request.mask_at(position));
     let masks: usize = masks.map(|mask| if let Mask::Words(words) = mask { words.len() } else { 0 }).sum();
-    let patterns = (request.sequence_bias.iter().map(|(ids, _)| ids))
-        .chain(request.bad_words_ids.iter().chain(&request.stop_sequences))
-        .chain(request.forced_tokens.iter().chain(&request.banned_tokens).map(|(_, tokens)| tokens))
-        .chain([&request.thinking_start, &request.thinking_end])
-        .chain(request.dry_breakers.iter().flat_map(|breakers| &breakers.0.sequences));
+    let patterns = request.id_lists().chain(request.dry_breakers.iter().flat_map(|breakers| &breakers.0.sequences));
     let patterns: usize = patterns.map(|ids| 8 + 4 * ids.len()).sum();
     let lists = request.prompt.len() + request.output.len() + request.stop_tokens.len() + 2 * request.logit_bias.len();
     let powers = if request.dry_reach() > 0 { MAX_REPEAT_LENGTH } else { 0 };

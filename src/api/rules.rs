@@ -57,6 +57,14 @@ impl Request {
         longest.max(ngrams).max(self.penalty_reach()).max(self.dry_reach())
     }
 
+    /// Its patterns, stop sequences, forced and banned tokens and thinking markers.
+    pub(crate) fn id_lists(&self) -> impl Iterator<Item = &Vec<u32>> {
+        let biased = self.sequence_bias.iter().map(|(ids, _)| ids);
+        let by_position = self.forced_tokens.iter().chain(&self.banned_tokens).map(|(_, tokens)| tokens);
+        let markers = [&self.thinking_start, &self.thinking_end];
+        biased.chain(&self.bad_words_ids).chain(&self.stop_sequences).chain(by_position).chain(markers)
+    }
+
     /// The unconditional row and the scale, unless guidance is off. A subnormal scale counts as zero.
     pub(crate) fn guidance(&self) -> Option<(u32, f32)> {
         let scale = self.guidance_scale.filter(|&scale| scale != 1.0)?;

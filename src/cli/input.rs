@@ -78,8 +78,10 @@ impl Input {
     pub fn session(&self, adapter: Option<&str>) -> Result<Session> {
         let draft_rows = self.draft_rows.as_ref().map(|(rows, are_probabilities)| (rows, *are_probabilities));
         let session = Session::with_draft_rows(&adapters::open(adapter)?, &self.table, draft_rows)?;
-        for (index, entry) in self.requests.iter().enumerate().filter(|_| !self.requests.has_beams) {
-            session.must_fit(&entry?.0).with_context(|| self.requests.place(index))?;
+        if !self.requests.has_beams {
+            for (index, entry) in self.requests.iter().enumerate() {
+                session.must_fit(&entry?.0).with_context(|| self.requests.place(index))?;
+            }
         }
         Ok(session)
     }

@@ -183,15 +183,8 @@ pub fn reservation_like(inputs: &Inputs<'_>) -> Reservation {
         for feature in features_of(request, lists.lent_mask.is_some() || !lists.logit_bias.is_empty()) {
             like.features.extend((!like.has(feature)).then_some(feature));
         }
-        let patterns = request
-            .sequence_bias
-            .iter()
-            .map(|(ids, _)| ids)
-            .chain(&request.bad_words_ids)
-            .chain(&request.stop_sequences)
-            .chain(request.forced_tokens.iter().chain(&request.banned_tokens).map(|(_, tokens)| tokens))
-            .chain([&request.thinking_start, &request.thinking_end]);
-        let listed = patterns.map(Vec::len).sum::<usize>() + lists.logit_bias.len() + request.stop_tokens.len();
+        let listed =
+            request.id_lists().map(Vec::len).sum::<usize>() + lists.logit_bias.len() + request.stop_tokens.len();
         let breakers =
             request.dry_breakers.iter().flat_map(|breakers| &breakers.0.sequences).map(Vec::len).sum::<usize>();
         like.listed = like.listed.max(listed as u32 + request.score_count()).max(breakers.div_ceil(16) as u32 + 1);

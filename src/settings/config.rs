@@ -1,9 +1,8 @@
 use super::dialects::own_key;
 use super::entries::{Entries, some_tokens};
 use super::keys::Key;
-use super::llama_cpp::unsupported;
 use super::value::{Field, Value};
-use super::{PassedOver, Reader, Settings, llama_cpp, transformers};
+use super::{PassedOver, Reader, Settings, llama_cpp, transformers, unsupported};
 use crate::{Breakers, Engine, Error, Request, Stage, StopStrings};
 
 /// Another engine's settings: a `generation_config.json`, or the body of a request to a server. Its

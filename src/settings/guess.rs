@@ -46,7 +46,7 @@ fn outcome(config: &Config) -> Option<Request> {
     let mut request = config.request(&[], MAX_VOCAB).ok()?;
     if request.is_greedy() {
         for stage in [Stage::TopK, Stage::TopP, Stage::MinP] {
-            stage.set(&mut request, stage.setting(&Request::new(0)).off);
+            stage.turn_off(&mut request);
         }
     }
     Some(Request {

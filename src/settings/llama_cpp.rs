@@ -4,6 +4,7 @@ use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap};
 
 use super::entries::Entries;
+use super::unsupported;
 use super::value::{Field, Value};
 use crate::api::error::at_most;
 use crate::{Breakers, Error, Request, Stage};
@@ -32,10 +33,6 @@ const LINKS: [(&str, char, Link); 9] = [
     ("xtc", 'x', Link::Stage(Stage::Xtc)),
     ("temperature", 't', Link::Stage(Stage::Temperature)),
 ];
-
-pub fn unsupported(key: &str, value: impl ToString, remedy: &str) -> Error {
-    Error::Unsupported { key: key.to_owned(), value: value.to_string(), remedy: remedy.to_owned() }
-}
 
 /// The name in `LINKS` for any that the server takes.
 fn usual_name(word: &Value) -> Option<String> {
@@ -130,7 +127,7 @@ fn keep_only(chain: &[Link], request: &mut Request) {
             }
             Link::Dry => request.dry_multiplier = 0.0,
             Link::Stage(Stage::Temperature) => (request.temperature, request.dynatemp_range) = (1.0, 0.0),
-            Link::Stage(stage) => stage.set(request, stage.setting(request).off),
+            Link::Stage(stage) => stage.turn_off(request),
         }
     }
 }

@@ -32,7 +32,17 @@ pub use reader::{PassedOver, Reader};
 use serde::de::{Deserialize, Deserializer, Error as _};
 use value::{Field, Value};
 
-use crate::{Error, Request};
+use crate::{Error, Request, Stage};
+
+impl Stage {
+    fn turn_off(self, request: &mut Request) {
+        self.set(request, self.setting(request).off);
+    }
+}
+
+fn unsupported(key: &str, value: impl ToString, remedy: &str) -> Error {
+    Error::Unsupported { key: key.to_owned(), value: value.to_string(), remedy: remedy.to_owned() }
+}
 
 /// Some of a request's fields, by the keys of a request file.
 ///

@@ -4,9 +4,9 @@ use std::fmt;
 
 use super::dialects::{is_common, is_idle, is_wrapper, lacked, samples_by, sampling_keys, usual_name};
 use super::entries::Entries;
-use super::llama_cpp::{skipped_samplers, unsupported};
+use super::llama_cpp::skipped_samplers;
 use super::value::Value;
-use super::{Config, guess};
+use super::{Config, guess, unsupported};
 use crate::{Engine, Error};
 
 /// Later keys that are passed over get no warning of their own, and no search for a near one.
@@ -156,7 +156,8 @@ fn pass_over(engine: Engine, path: &str, (name, value): (&str, &Value), passed_o
 fn nearest(engine: Engine, name: &str) -> Option<&'static str> {
     let every_key = || Engine::ALL.iter().flat_map(|&other| sampling_keys(other));
     let letters = |key: &str| format!("{key:.40}").replace(['_', '-', ' '], "").to_ascii_lowercase();
-    let likeness = |known: &str| (100.0 * strsim::jaro_winkler(&letters(name), &letters(known))) as u32;
+    let own = letters(name);
+    let likeness = |known: &str| (100.0 * strsim::jaro_winkler(&own, &letters(known))) as u32;
     let usable = every_key().filter(|known| samples_by(engine, known) || is_common(known));
     usable
         .max_by_key(|known| likeness(known))

@@ -1,10 +1,9 @@
 //! What a `generation_config.json` means beyond its plain keys.
 
-use super::Settings;
 use super::entries::{Entries, some_tokens};
 use super::keys::Key;
-use super::llama_cpp::unsupported;
 use super::value::{Field, Value};
+use super::{Settings, unsupported};
 use crate::{Error, Request, Stage};
 
 pub fn defaults() -> Request {
@@ -51,7 +50,7 @@ pub fn follow_beams(
     request.renormalize |= entries.is("renormalize_logits", true)?;
     if request.temperature == 0.0 {
         let filters = Stage::ALL.iter().filter(|&&stage| stage != Stage::Temperature);
-        filters.for_each(|stage| stage.set(request, stage.setting(&Request::new(0)).value));
+        filters.for_each(|stage| stage.turn_off(request));
     }
     Ok(())
 }

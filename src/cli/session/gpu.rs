@@ -40,7 +40,7 @@ impl OnGpu {
 impl BackEndSession for OnGpu {
     fn must_fit(&self, request: &Request) -> Result<()> {
         let draft_layout = self.draft_rows.as_ref().map(|(_, layout, _)| *layout);
-        Ok(inspect::must_fit(request, self.layout, draft_layout, &self.gpu.device.limits())?)
+        Ok(inspect::must_fit(request, self.layout, draft_layout, &self.gpu.device)?)
     }
 
     fn sample(&mut self, requests: &[Request]) -> Result<Vec<Sample>> {
