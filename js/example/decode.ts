@@ -15,7 +15,9 @@ function emptyCache(session: InferenceSession): Tensors {
   for (const input of session.inputMetadata) {
     if (!input.isTensor || !input.name.startsWith("past_key_values.")) continue;
     const dims = input.shape.map((size, axis) => (typeof size === "number" ? size : axis === 0 ? 1 : 0));
-    cache[input.name] = new Tensor(input.type, [], dims);
+    // Not every browser has Float16Array, and the runtime takes the bits too.
+    cache[input.name] =
+      input.type === "float16" ? new Tensor("float16", new Uint16Array(), dims) : new Tensor(input.type, [], dims);
   }
   return cache;
 }
@@ -37,6 +39,8 @@ export async function* decode(modelUrl: string, prompt: number[], request: Reque
         input_ids: integers(history.slice(cached)),
         attention_mask: integers(history.map(() => 1)),
         position_ids: integers([...history.keys()].slice(cached)),
+        // A merged decoder holds one graph for the first step and another for the rest.
+        use_cache_branch: new Tensor("bool", [cached > 0]),
         ...cache,
       };
       const { logits, ...others } = await session.run(

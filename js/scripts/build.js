@@ -1,4 +1,4 @@
-// Builds dist/: the TypeScript, and the core as a script. Cargo needs the wasm32-unknown-unknown target.
+// Builds dist/: the TypeScript, and each entry's core as a script. Cargo needs the wasm32-unknown-unknown target.
 
 import { execFileSync } from "node:child_process";
 import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
@@ -6,50 +6,61 @@ import { join } from "node:path";
 import { compress } from "lzma1";
 import { build, minifySync } from "vite";
 
+const TARGET = "wasm32-unknown-unknown";
+const FOR_SIZE = { profile: "release", flags: "", optimise: ["-Oz"] };
+const FOR_SPEED = { profile: "fast", flags: "-Ctarget-feature=+simd128", optimise: ["-O3", "--enable-simd"] };
+
 process.chdir(join(import.meta.dirname, ".."));
-const run = (...command) => execFileSync(command[0], command.slice(1), { stdio: ["ignore", 2, 2] });
+const run = ([program, ...args], env) =>
+  execFileSync(program, args, { stdio: ["ignore", 2, 2], env: { ...process.env, ...env } });
+const filesIn = (folder, ending) =>
+  readdirSync(folder, { recursive: true })
+    .filter((name) => name.endsWith(ending))
+    .map((name) => join(folder, name));
+
+function compileCore(entry, { profile, flags, optimise }) {
+  const choices = ["--profile", profile, "--no-default-features", "--features", entry, "--target", TARGET];
+  run(["cargo", "build", "--locked", ...choices, "--manifest-path", "core/Cargo.toml", "--target-dir", "core/target"], {
+    CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUSTFLAGS: flags,
+  });
+  const [built, optimised] = [`core/target/${TARGET}/${profile}/logit_sampler_core.wasm`, `core/target/${entry}.wasm`];
+  const features = ["bulk-memory", "sign-ext", "nontrapping-float-to-int"].map((name) => `--enable-${name}`);
+  run(["node", "node_modules/binaryen/bin/wasm-opt", ...optimise, ...features, built, "-o", optimised]);
+  return readFileSync(optimised);
+}
+
+/** The shaders' comments and indents are an eighth of the download. Each file keeps its length, so that nothing moves. */
+function withBareShaders(wasm) {
+  for (const file of filesIn("../shaders", ".wgsl")) {
+    const source = readFileSync(file, "latin1");
+    const bare = source
+      .replace(/ *\/\/ (?!import |unrolled$).*/gm, "")
+      .replace(/\n+/g, "\n")
+      .replace(/^(?! *(?:if|for|\/\/) ).*/gm, (line) => line.replace(/(?<=\S) ?([,:=*]|->) ?/g, "$1"))
+      .replace(/ {4}/g, "\t");
+    wasm.write(bare.padEnd(source.length), wasm.indexOf(source, 0, "latin1"), "latin1");
+  }
+  return wasm;
+}
+
+/** LZMA takes a sixth off what gzip would leave. */
+async function writeScript(entry, wasm) {
+  const lib = { entry: "scripts/unpack.js", formats: ["es"], fileName: "wasm" };
+  await build({
+    logLevel: "warn",
+    define: { "import.meta.env.PACKED_WASM": JSON.stringify(Buffer.from(compress(wasm, 5)).toString("base64")) },
+    build: { emptyOutDir: false, outDir: `dist/${entry}`, lib },
+  });
+}
 
 rmSync("dist", { recursive: true, force: true });
-run("node", "node_modules/typescript/bin/tsc", "--emitDeclarationOnly");
-run("node", "node_modules/typescript/bin/tsc", "--declaration", "false", "--removeComments");
-const target = "wasm32-unknown-unknown";
-run(
-  "cargo",
-  "build",
-  "--locked",
-  "--release",
-  "--target",
-  target,
-  "--manifest-path",
-  "core/Cargo.toml",
-  "--target-dir",
-  "core/target",
-);
-const optimised = "core/target/optimised.wasm";
-const features = ["bulk-memory", "sign-ext", "nontrapping-float-to-int"].map((name) => `--enable-${name}`);
-const built = `core/target/${target}/release/logit_sampler_core.wasm`;
-run("node", "node_modules/binaryen/bin/wasm-opt", "-Oz", ...features, built, "-o", optimised);
-const wasm = readFileSync(optimised);
-
-// The shaders' comments and indents are an eighth of the download. Each file keeps its length, so that nothing moves.
-for (const file of readdirSync("../shaders", { recursive: true }).filter((name) => name.endsWith(".wgsl"))) {
-  const source = readFileSync(join("../shaders", file), "latin1");
-  const bare = source
-    .replace(/ *\/\/ (?!import |unrolled$).*/gm, "")
-    .replace(/\n+/g, "\n")
-    .replace(/^(?! *(?:if|for|\/\/) ).*/gm, (line) => line.replace(/(?<=\S) ?([,:=*]|->) ?/g, "$1"))
-    .replace(/ {4}/g, "\t");
-  wasm.write(bare.padEnd(source.length), wasm.indexOf(source, 0, "latin1"), "latin1");
-}
-for (const name of readdirSync("dist").filter((name) => name.endsWith(".js"))) {
-  const script = join("dist", name);
+run(["node", "node_modules/typescript/bin/tsc", "--emitDeclarationOnly"]);
+run(["node", "node_modules/typescript/bin/tsc", "--declaration", "false", "--removeComments"]);
+for (const script of filesIn("dist", ".js")) {
   writeFileSync(script, minifySync(script, readFileSync(script, "utf8"), { mangle: { toplevel: false } }).code);
 }
-// LZMA takes a sixth off what gzip would leave.
-await build({
-  logLevel: "warn",
-  define: { "import.meta.env.PACKED_WASM": JSON.stringify(Buffer.from(compress(wasm, 5)).toString("base64")) },
-  build: { emptyOutDir: false, lib: { entry: "scripts/unpack.js", formats: ["es"], fileName: "wasm" } },
-});
+await writeScript("gpu", withBareShaders(compileCore("gpu", FOR_SIZE)));
+await writeScript("cpu", compileCore("cpu", FOR_SPEED));
+await writeScript("settings", compileCore("settings", FOR_SIZE));
 copyFileSync("node_modules/lzma1/LICENSE", "dist/LICENSE-lzma1");
 for (const licence of ["LICENSE-MIT", "LICENSE-APACHE"]) copyFileSync(`../${licence}`, `dist/${licence}`);

@@ -1,5 +1,6 @@
-import { type Core, Words } from "./core.js";
+import type { Core } from "./core.js";
 import type { Ids } from "./types.js";
+import { Words } from "./words.js";
 
 /** The token sequences that end a repetition for DRY, prepared once for any number of requests. */
 export class Breakers {

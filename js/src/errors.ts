@@ -6,6 +6,10 @@ export type ErrorCode =
   | "MissingUsage"
   | "StaleSequence"
   | "NoFreeSequence"
+  | "Syntax"
+  | "Unsupported"
+  | "OutOfMemory"
+  | "BadLogits"
   | "Refused"
   | "NeverRan"
   | "DeviceLost"
@@ -31,7 +35,8 @@ export class SamplerError extends Error {
 /** Short enough for a line of an error. */
 function shown(value: unknown): string {
   if (Array.isArray(value)) return `an array of ${value.length}`;
-  if (typeof value === "object" && value !== null) return Object.prototype.toString.call(value);
+  if ((typeof value === "object" && value !== null) || typeof value === "function")
+    return Object.prototype.toString.call(value);
   return String(value).slice(0, 80);
 }
 
@@ -51,4 +56,9 @@ export function onlyKeys(name: string, given: unknown, known: readonly string[])
   if (field === undefined) return;
   const message = `${name} has the key "${shown(field)}", but may only have ${known.join(", ")}`;
   throw new SamplerError("InvalidArgument", message, { field });
+}
+
+export function oneOf<Name extends string>(field: string, value: Name, names: readonly Name[]): Name {
+  if (names.includes(value)) return value;
+  throw invalid(field, value, `one of ${names.join(", ")}`);
 }

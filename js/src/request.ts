@@ -1,14 +1,9 @@
 import type { Breakers } from "./breakers.js";
-import type { Sequence } from "./sequences.js";
+import type { Search, Sequence } from "./pooled.js";
 import type { Engine, Ids, IdsInBuffer, Mask, Stage } from "./types.js";
 
-/** One token to draw. The fields stand in the order in which they apply, and all start out off. */
-export interface Request {
-  /** The row of logits. The default is the request's own index in the batch. */
-  row?: number;
-  /** Where in the token buffer its token goes, if not at that index. */
-  slot?: number;
-
+/** What changes a row before the temperature and the filters, in the order in which it applies. */
+export interface Edits {
   /** The unconditional row u. Before every edit, the request's own row c becomes u + `guidanceScale` × (c − u). */
   guidanceRow?: number;
   guidanceScale?: number;
@@ -54,6 +49,14 @@ export interface Request {
   thinkingBudget?: number;
   thinkingStart?: Ids;
   thinkingEnd?: Ids;
+}
+
+/** One token to draw. The fields stand in the order in which they apply, and all start out off. */
+export interface Request extends Edits {
+  /** The row of logits. The default is the request's own index in the batch, where a search counts once for each beam. */
+  row?: number;
+  /** Where in the token buffer its token goes, if not at that index. */
+  slot?: number;
 
   /** The order of the temperature and the filters, or an engine whose order and way with ties to take. */
   order?: Engine | readonly Stage[];
@@ -111,7 +114,7 @@ export interface Request {
   prompt?: Ids;
   /** The tokens generated so far. */
   output?: Ids;
-  /** A history on the GPU, in place of those two. The drawn token extends it. */
+  /** A history in a pool, in place of those two. The drawn token extends it. */
   sequence?: Sequence;
   stopTokens?: Ids;
   stopSequences?: readonly Ids[];
@@ -140,4 +143,20 @@ export interface Request {
   draftMasks?: readonly Mask[];
   /** Marks this as the draft model's draw for that position. It shares its verifier's seed and step. */
   drafting?: number;
+
+  /** The beam search to advance, which reads a row for each beam. It needs `maxTokens`, and takes no filter. */
+  search?: Search;
+  /** The default is that of the `search`. */
+  beams?: number;
+  /** A hypothesis's score is over its length to this power. The default is 1. */
+  lengthPenalty?: number;
+  /**
+   * When a search that has all its hypotheses is done: at once (`true`), or when its best live beam
+   * would not beat the worst of them now (`false`, the default) or at any length (`"never"`).
+   */
+  earlyStopping?: boolean | "never";
+  /** Takes a second log-softmax of each beam's row, after the edits. */
+  renormalize?: boolean;
+  /** A mask for each beam. */
+  beamMasks?: readonly Mask[];
 }

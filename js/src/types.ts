@@ -43,34 +43,11 @@ export interface IdsInBuffer {
 /** Bit `id % 32` of word `id / 32` is 1 for an allowed token; or one of the batch's `masks`. */
 export type Mask = Uint32Array | Int32Array | { row: number };
 
-/** A storage buffer, and a byte offset in it that is a multiple of 4. */
-export interface Place {
-  buffer: GPUBuffer;
-  offset?: number;
-}
+export type OutputKind = "scaledLogits" | "softmax" | "maskedLogits" | "probabilities" | { sortedTopK: number };
 
-/** The other buffers of a batch. */
-export interface BatchOptions {
-  /**
-   * Takes one `u32` for each request. If any has drafts, two more arrays follow: how many tokens each
-   * emitted, and the tokens themselves, in rows one longer than the longest draft. With a tree, a last
-   * array gives the row of logits that each of those was drawn from.
-   */
-  tokens?: Place;
-  /** Gives `tokens` those three arrays at these sizes, whatever a step holds. */
-  tokenLayout?: { slots: number; mostDrafts: number };
-  /** What a request without a token writes there. The default is 0. */
-  fallbackToken?: number;
-  /**
-   * Takes f32 values for each request: a row of them, or the top k and then their ids. Unless `tokens`
-   * is given too, nothing is drawn, and the likeliest token stands in for the drawn one in `logprobs`.
-   */
-  output?: Place & { of: "scaledLogits" | "softmax" | "maskedLogits" | "probabilities" | { sortedTopK: number } };
-  masks?: Place & { wordsPerMask: number };
-  /** The draft model's logits, or the distributions that its drafts were drawn from. */
-  draftRows?: { buffer: GPUBuffer; layout: Layout; areProbabilities?: boolean };
-  draftTokens?: Place;
-  scoredTokens?: Place;
+export interface TokenLayout {
+  slots: number;
+  mostDrafts: number;
 }
 
 /** `nan` and `empty` are rows that cannot be sampled, and `stale` is a sequence that the GPU never created. */
@@ -97,10 +74,48 @@ export interface Sample {
   accepted: Sample[];
   /** For a tree of drafts, which of its tokens those are. */
   path: number[];
+  /** For a search, which has no `token`, its live beams by index. `finish` says whether it is done. */
+  beams: Beam[];
 }
 
-/** Results on their way to the host. */
-export interface Readback<T> {
-  /** Call it only once the encoder has been submitted. It also recycles the encoder's buffers. */
-  read(): Promise<T>;
+/** A live beam after a step. */
+export interface Beam {
+  /** Which of the search's rows it reads in the next step. */
+  index: number;
+  /** The beam of the step before that it goes on from. A beam's best child keeps its index. */
+  parent: number;
+  token: number;
+  /** The sum of its tokens' edited logprobs. */
+  score: number;
+}
+
+/** An output that a search has brought to its end. */
+export interface Hypothesis {
+  /** Without the prompt, and with any stop token. */
+  tokens: number[];
+  /** The sum of their edited logprobs, over their number to the power of `lengthPenalty`. */
+  score: number;
+  finish: Finish;
+}
+
+/** A search, read back. */
+export interface SearchUpdate {
+  /** Unless it is `ok` there are no hypotheses. */
+  status: Status;
+  /** Why it is done, if so. */
+  finish: Finish | null;
+  /** Those found so far, best first. */
+  hypotheses: Hypothesis[];
+}
+
+/** Part of a sequence, read back. */
+export interface SequenceUpdate {
+  /** `stale` if the encoder that created the sequence did not run. */
+  status: "ok" | "stale";
+  tokens: number[];
+  /** For each token, its logprob if its request asked for logprobs. */
+  logprobs: (number | null)[];
+  /** Of the whole sequence, prompt included. */
+  length: number;
+  finish: Finish | null;
 }

@@ -43,7 +43,8 @@ struct Score {
 
 fn judge(logits: &[f32], vocab: usize, Case { settings, sample }: Case) -> Result<(), Box<dyn Error>> {
     let request = settings.request(vocab as u32)?;
-    let row = &logits[request.row as usize * vocab..][..vocab];
+    let rows = [request.row].into_iter().chain(request.guidance_row);
+    let row = &Vec::from_iter(rows.flat_map(|row| &logits[row as usize * vocab..][..vocab]).copied());
     // Only the crate can make a sample, so one of its own is overwritten.
     let mut own = reference::sample(row, &request)?;
     if (own.logprobs.is_some(), own.scores.len()) != (sample.logprobs.is_some(), sample.scores.len()) {

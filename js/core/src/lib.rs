@@ -1,7 +1,9 @@
-//! The crate's validation, planning, shaders and decoding, for `../src/core.ts` to call.
+//! The crate without wgpu, for `../src/core.ts` to call. Each entry of the package has a build of its own.
 //!
-//! It compiles the crate's own modules, so that they need not be public. A call is a line of JSON
-//! and an array of words, and so is its reply. A batch's call has one more line for each request.
+//! It compiles the crate's own modules, so that they need not be public. A call is a line of JSON,
+//! any further text and an array of words, and so is its reply.
+
+#![allow(non_camel_case_types, reason = "in `object!` each key also names its value's type")]
 
 #[macro_use]
 #[path = "../../../src/setters.rs"]
@@ -9,7 +11,7 @@ mod setters;
 
 macro_rules! from_the_crate {
     ($($name:ident: $path:literal),*) => {
-        $(#[allow(dead_code, unused_imports, reason = "the rest is for wgpu")] #[path = $path] mod $name;)*
+        $(#[allow(dead_code, unused_imports, reason = "no build needs all of it")] #[path = $path] mod $name;)*
     };
 }
 
@@ -21,15 +23,38 @@ from_the_crate! {
     stages: "../../../src/stages/mod.rs"
 }
 
-mod batch;
+#[cfg(feature = "cpu")]
+from_the_crate!(cpu: "../../../src/cpu/mod.rs");
+
+#[cfg_attr(feature = "gpu", path = "calls/gpu/mod.rs")]
+#[cfg_attr(feature = "cpu", path = "calls/cpu.rs")]
+#[cfg_attr(feature = "settings", path = "calls/settings.rs")]
 mod calls;
+#[cfg(feature = "settings")]
+mod fields;
+#[cfg(not(feature = "settings"))]
+mod pools;
 mod replies;
+#[cfg(not(feature = "settings"))]
+mod requests;
+#[cfg(not(feature = "settings"))]
+mod samples;
 
 use std::cell::RefCell;
 
 use api::*;
 use calls::Core;
 use replies::Reply;
+
+/// Where a list starts among the call's words, and how long it is.
+#[derive(Clone, Copy, serde::Deserialize)]
+struct Span(usize, usize);
+
+impl Span {
+    fn of(self, words: &[u32]) -> &[u32] {
+        &words[self.0..][..self.1]
+    }
+}
 
 #[derive(Default)]
 struct Exchange {
@@ -65,8 +90,14 @@ extern "C" fn word_area(words: usize) -> *mut u32 {
 extern "C" fn call() -> *const usize {
     EXCHANGE.with_borrow_mut(|Exchange { core, text, words, reply, places }| {
         *reply = Reply::default();
-        *reply = core.call(&String::from_utf8_lossy(text), words).unwrap_or_else(|error| replies::error(&error));
+        *reply = answer(core, &String::from_utf8_lossy(text), words).unwrap_or_else(|error| replies::error(&error));
         *places = [reply.text.as_ptr().addr(), reply.text.len(), reply.words.as_ptr().addr(), reply.words.len()];
         places.as_ptr()
     })
+}
+
+fn answer(core: &mut Core, text: &str, words: &[u32]) -> Result<Reply, Error> {
+    let (line, rest) = text.split_once('\n').unwrap_or((text, ""));
+    let call = json5::from_str(line).map_err(|error| Error::argument("the call", error, "as the types have it"))?;
+    core.call(call, rest, words)
 }

@@ -31,3 +31,18 @@ export const shared = () => (opened ??= open());
 export async function realRows() {
   return new Float32Array(await (await fetch("/gpt2.f32")).arrayBuffer());
 }
+
+/** The bytes of each readback while `action` runs, beside what it gives. */
+export async function withReads(action) {
+  const { mapAsync } = GPUBuffer.prototype;
+  const reads = [];
+  GPUBuffer.prototype.mapAsync = function (mode, offset, size = this.size) {
+    if (mode === GPUMapMode.READ) reads.push(size);
+    return mapAsync.call(this, mode, offset, size);
+  };
+  try {
+    return { ...(await action()), reads };
+  } finally {
+    GPUBuffer.prototype.mapAsync = mapAsync;
+  }
+}

@@ -1,8 +1,10 @@
-// Each runs in the browser, and returns what ../package.test.js checks.
+// Each runs in the browser, and returns what ../gpu.test.js checks.
 
 import { fromOnnx, Sampler, SamplerError } from "logit-sampler";
-import { Tensor } from "onnxruntime-web/webgpu";
-import { open, realRows, shared } from "./gpu.js";
+import { InferenceSession, Tensor } from "onnxruntime-web/webgpu";
+import { decode } from "./example/decode.ts";
+import { open, realRows, shared, withReads } from "./gpu.js";
+import { searchRealRows } from "./search.js";
 
 const GREEDY = { temperature: 0 };
 const tokensOf = (samples) => samples.map((sample) => sample.token);
@@ -143,6 +145,85 @@ export async function stepsAndStreams() {
     Object.values(drawn).forEach((list, index) => list.push(tokens[index]));
   }
   return drawn;
+}
+
+export async function searches() {
+  const { sampler, upload, device } = await shared();
+  const [logits, pool] = [upload(await realRows()), sampler.createSequences(10, 16)];
+  const submitted = (record) => {
+    const encoder = device.createCommandEncoder();
+    const recorded = record(encoder);
+    sampler.submit(encoder);
+    return recorded;
+  };
+  const read = (searches) => submitted((encoder) => pool.readSearches(encoder, searches)).read();
+  const { steps, updates, searches } = await searchRealRows({
+    create: (prompt, beams) => submitted((encoder) => pool.createSearch(encoder, prompt, beams)),
+    sample: (requests) => sampler.sample(logits, { rows: 8, vocab: 50257 }, requests),
+    read,
+  });
+  pool.releaseSearch(searches[0]);
+  return { steps, updates, released: await failureOf(() => read(searches)) };
+}
+
+export async function fixedUniforms() {
+  const { sampler, upload } = await shared();
+  const [logits, warnings, { warn }] = [upload(new Float32Array(4)), [], console];
+  const seeded = { row: 0, seed: 1, output: [1] };
+  console.warn = (message) => warnings.push(message);
+  for (const requests of [[{ ...seeded, step: 0 }], [{ ...seeded, autoStep: true }, seeded], [seeded]]) {
+    await sampler.sample(logits, { vocab: 4 }, requests);
+  }
+  console.warn = warn;
+  return warnings;
+}
+
+/** No test can use up the memory, so the device is made to act as it would: an invalid buffer, and an error in its scope. */
+function failOnce(device, role) {
+  const { createBuffer, pushErrorScope, popErrorScope } = GPUDevice.prototype;
+  const scopes = [];
+  device.pushErrorScope = (filter) => (scopes.push({ filter }), pushErrorScope.call(device, filter));
+  device.popErrorScope = () => {
+    const { error } = scopes.pop();
+    return popErrorScope.call(device).then((own) => error ?? own);
+  };
+  device.createBuffer = (descriptor) => {
+    if (!descriptor.label?.endsWith(role)) return createBuffer.call(device, descriptor);
+    delete device.createBuffer;
+    const scope = scopes.findLast(({ filter }) => filter === "out-of-memory") ?? {};
+    scope.error = new GPUOutOfMemoryError("no memory");
+    pushErrorScope.call(device, "validation");
+    const buffer = createBuffer.call(device, { ...descriptor, size: 2 * device.limits.maxBufferSize });
+    popErrorScope.call(device);
+    return buffer;
+  };
+}
+
+export async function failedBuffers() {
+  const { device, upload } = await open();
+  const batch = [upload(Float32Array.of(0, 1)), { vocab: 2 }, [GREEDY]];
+  const twice = async (sampler) => [
+    (await failureOf(() => sampler.sample(...batch)))[0],
+    tokensOf(await sampler.sample(...batch)),
+  ];
+  const outcomes = {};
+  for (const role of ["upload", "staging", "scratch", "results", "tokens"]) {
+    failOnce(device, role);
+    outcomes[role] = await twice(await Sampler.create(device));
+  }
+  const { mapAsync } = GPUBuffer.prototype;
+  GPUBuffer.prototype.mapAsync = async () => {
+    GPUBuffer.prototype.mapAsync = mapAsync;
+    throw new DOMException("no mapping", "OperationError");
+  };
+  return { ...outcomes, mapping: await twice(await Sampler.create(device)) };
+}
+
+export function decodeExample(forceCpuNodeNames, ...args) {
+  const { create } = InferenceSession;
+  const executionProviders = [{ name: "webgpu", forceCpuNodeNames }];
+  InferenceSession.create = (url, options) => create(url, { ...options, executionProviders });
+  return withReads(async () => ({ tokens: await Array.fromAsync(decode(...args)) }));
 }
 
 export async function onnxTensors() {

@@ -1,0 +1,68 @@
+//! Kernels by id, and the plans that name them.
+
+use crate::kernels::{Binding, Variant};
+use crate::plan::{Dispatch, Group, Plan, Range};
+use crate::pools::Started;
+use crate::replies::{Reply, object};
+
+#[derive(Default)]
+pub struct Kernels {
+    /// A kernel's id is its place here.
+    known: Vec<Variant>,
+    /// They stand in for the variants that they cover.
+    warmed: Vec<Variant>,
+}
+
+impl Kernels {
+    fn id_of(&mut self, variant: Variant) -> usize {
+        self.known.iter().position(|&known| known == variant).unwrap_or_else(|| {
+            self.known.push(variant);
+            self.known.len() - 1
+        })
+    }
+
+    fn id_to_run(&mut self, variant: Variant) -> usize {
+        let is_known = self.known.contains(&variant);
+        self.id_of(if is_known { variant } else { variant.or_covering(self.warmed.iter().copied()) })
+    }
+
+    pub fn id_to_warm(&mut self, variant: Variant) -> usize {
+        if !self.warmed.contains(&variant) {
+            self.warmed.push(variant);
+        }
+        self.id_of(variant)
+    }
+
+    pub fn source(&self, id: usize) -> Reply {
+        let variant = self.known[id];
+        let family = variant.kernel.family();
+        let kind = |binding: Binding| match binding {
+            Binding::Params => "uniform",
+            _ if binding.is_written() => "storage",
+            _ => "read-only-storage",
+        };
+        let bindings = Vec::from_iter(family.bindings().iter().map(|&binding| (binding as u32, kind(binding))));
+        Reply::of(object! { name: variant.name(), family: family as u32, bindings: bindings })
+            .followed_by(&variant.source())
+    }
+
+    pub fn planned(&mut self, plan: Plan<'_>, started: Started) -> Reply {
+        let group = |group: &Group| {
+            Vec::from_iter(group.family.bindings().iter().map(|&binding| {
+                let Range { resource, offset, size } = group.ranges[binding as usize];
+                (binding as u32, resource, offset, size)
+            }))
+        };
+        let dispatch =
+            |&Dispatch { variant, group, workgroups: [x, y], .. }: &Dispatch| (self.id_to_run(variant), group, x, y);
+        let reply = Reply::of(object! {
+            groups: Vec::from_iter(plan.groups.iter().map(group)),
+            dispatches: Vec::from_iter(plan.dispatches.iter().map(dispatch)),
+            scratch_bytes: plan.scratch_bytes,
+            results_bytes: plan.results_bytes,
+            tokens_bytes: plan.tokens_bytes,
+            started: started,
+        });
+        Reply { words: Vec::from_iter(plan.upload.pieces()).concat(), ..reply }
+    }
+}

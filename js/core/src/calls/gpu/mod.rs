@@ -1,0 +1,162 @@
+//! Validation, planning, shaders and decoding, for the GPU entry.
+
+mod kernels;
+
+use kernels::Kernels;
+use serde::Deserialize;
+
+use crate::api::{Breakers, Error, Reservation, Search, SmallMap};
+use crate::kernels::{Kernel, Switches, Variant};
+use crate::plan::results::{Decoder, next_stamp};
+use crate::plan::searches::decode_searches;
+use crate::plan::sequences::{Slots, decode_read};
+use crate::plan::{DeviceLimits, Inputs, plan, reservation};
+use crate::pools::{self, Change, Read, Started};
+use crate::replies::Reply;
+use crate::requests::Requests;
+use crate::{Span, samples};
+
+/// JavaScript chooses the id of whatever is kept.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Call {
+    /// The arguments of `DeviceLimits::new`.
+    Open(u64, u32, u32, bool),
+    /// Keeps the means to decode its results, if there is an id.
+    Plan(Batch, Option<u32>),
+    /// The kernels for requests like these or, if there are none, for all.
+    Kernels(Batch),
+    Source(usize),
+    Decode(u32),
+    Breakers(u32, Vec<Span>),
+    /// A count and a capacity.
+    Pool(u32, u32, u32),
+    Change(u32, Change),
+    /// The pool, and the id of the decoder.
+    Read(u32, Read, u32),
+    Forget(u32),
+}
+
+#[derive(Deserialize)]
+pub struct Batch(Requests, Inputs<'static>);
+
+/// Results that are yet to be decoded.
+enum Pending {
+    Samples(Decoder),
+    Sequences { stride: usize, stamp: u32 },
+    Searches { searches: Vec<Search>, stride: usize, stamp: u32 },
+}
+
+#[derive(Default)]
+pub struct Core {
+    limits: DeviceLimits,
+    stamp: u32,
+    kernels: Kernels,
+    decoders: SmallMap<u32, Pending>,
+    breakers: SmallMap<u32, Breakers>,
+    pools: SmallMap<u32, Slots>,
+}
+
+impl Core {
+    /// `settings` are those of a batch's requests.
+    pub fn call(&mut self, call: Call, settings: &str, words: &[u32]) -> Result<Reply, Error> {
+        match call {
+            Call::Open(bytes, alignment, workgroups, is_software) => {
+                self.limits = DeviceLimits::new(bytes, alignment, workgroups, is_software);
+            }
+            Call::Plan(Batch(sent, inputs), decoder) => {
+                let requests = &sent.read(inputs.logits.layout.vocab, settings, words, &self.breakers)?;
+                let (lent, sequences) = (&sent.lent(words), sent.pool(&self.pools)?);
+                let inputs = Inputs { requests, lent, sequences, limits: self.limits, ..inputs };
+                self.stamp = next_stamp(self.stamp);
+                let (plan, samples) = plan(&inputs, self.stamp)?;
+                inputs.count_steps();
+                if let Some(id) = decoder {
+                    self.decoders.get_or_insert_with(id, || Pending::Samples(samples));
+                }
+                return Ok(self.kernels.planned(plan, Started::Nothing));
+            }
+            Call::Kernels(Batch(sent, inputs)) => {
+                let requests = &sent.read(inputs.logits.layout.vocab, settings, words, &self.breakers)?;
+                let (lent, sequences) = (&sent.lent(words), sent.pool(&self.pools)?);
+                let like =
+                    reservation::reservation_like(&Inputs { requests, lent, sequences, limits: self.limits, ..inputs });
+                let wanted = if requests.is_empty() { Reservation::new(like.dtype, like.vocab, 1) } else { like };
+                let for_pools = Variant::new(Kernel::Sequence, None, Switches::NONE);
+                let variants = reservation::variants(&wanted).into_iter().chain([for_pools]);
+                return Ok(Reply::of(Vec::from_iter(variants.map(|variant| self.kernels.id_to_warm(variant)))));
+            }
+            Call::Source(id) => return Ok(self.kernels.source(id)),
+            Call::Decode(id) => return decode(self.decoders.remove(id).ok_or(Error::NeverRan)?, words),
+            Call::Breakers(id, entries) => {
+                let set = Breakers::new(entries.iter().map(|entry| entry.of(words)))?;
+                self.breakers.get_or_insert_with(id, || set);
+            }
+            Call::Pool(id, count, capacity) => {
+                let slots = Slots::new(count, capacity, self.limits)?;
+                return Ok(Reply::of(self.pools.get_or_insert_with(id, || slots).bytes()));
+            }
+            Call::Change(pool, change) => return self.change(pool, change, words),
+            Call::Read(pool, read, decoder) => return self.read(pool, read, decoder),
+            Call::Forget(id) => drop((self.decoders.remove(id), self.breakers.remove(id), self.pools.remove(id))),
+        }
+        Ok(Reply::of(()))
+    }
+
+    fn change(&mut self, pool: u32, change: Change, words: &[u32]) -> Result<Reply, Error> {
+        let slots = self.pools.get_mut(pool).ok_or(Error::StaleSequence)?;
+        let (plan, started) = match change {
+            Change::Create(prompt, output) => {
+                let (sequence, plan) = slots.create(prompt.of(words), output.of(words))?;
+                (plan, Started::Sequence(sequence.into()))
+            }
+            Change::Fork(parent) => {
+                let (sequence, plan) = slots.fork(parent.into())?;
+                (plan, Started::Sequence(sequence.into()))
+            }
+            Change::Append(own, tokens) => (slots.plan_append(own.into(), tokens.of(words))?, Started::Nothing),
+            Change::AppendPrompt(own, tokens) => {
+                (slots.plan_append_prompt(own.into(), tokens.of(words))?, Started::Nothing)
+            }
+            Change::Truncate(own, length) => (slots.plan_truncate(own.into(), length)?, Started::Nothing),
+            Change::Release(own) => return slots.release(own.into()).map(Reply::of),
+            Change::CreateSearch(prompt, beams) => {
+                let search = slots.take_search(prompt.of(words).len(), beams)?;
+                (slots.plan_search(search, prompt.of(words))?, Started::Search(search.into()))
+            }
+            Change::ReleaseSearch(own) => return slots.release_search(own.into()).map(Reply::of),
+        };
+        Ok(self.kernels.planned(plan, started))
+    }
+
+    fn read(&mut self, pool: u32, read: Read, decoder: u32) -> Result<Reply, Error> {
+        self.stamp = next_stamp(self.stamp);
+        let (slots, stamp) = (self.pools.get(pool).ok_or(Error::StaleSequence)?, self.stamp);
+        let (plan, pending) = match read {
+            Read::Sequences(reads, most_tokens) => {
+                let (plan, stride) = slots.plan_read(&pools::starts(&reads), most_tokens, stamp)?;
+                (plan, Pending::Sequences { stride, stamp })
+            }
+            Read::Searches(handles) => {
+                let searches = pools::searches(&handles);
+                let (plan, stride) = slots.plan_read_searches(&searches, stamp)?;
+                (plan, Pending::Searches { searches, stride, stamp })
+            }
+        };
+        self.decoders.get_or_insert_with(decoder, || pending);
+        Ok(self.kernels.planned(plan, Started::Nothing))
+    }
+}
+
+fn decode(pending: Pending, words: &[u32]) -> Result<Reply, Error> {
+    Ok(match pending {
+        Pending::Samples(decoder) => samples::samples(&decoder.decode(words)?),
+        Pending::Sequences { stride, stamp } => {
+            let updates = words.chunks_exact(stride).map(|read| decode_read(read, stamp));
+            samples::sequence_updates(updates.collect::<Result<_, _>>()?)
+        }
+        Pending::Searches { searches, stride, stamp } => {
+            samples::search_updates(decode_searches(&searches, words, stride, stamp)?)
+        }
+    })
+}

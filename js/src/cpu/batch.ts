@@ -1,0 +1,76 @@
+// A batch's arrays, on their way into the core and out again.
+
+import { invalid, SamplerError, whole } from "../errors.js";
+import { flag, onlyOptions, outputKind, slotsAndDrafts, wholeLayout } from "../layout.js";
+import type { Dtype, Layout } from "../types.js";
+import { bytesOf, isWords, type Span, type Words } from "../words.js";
+import type { BatchOptions, Logits } from "./types.js";
+
+const OPTION_KEYS: Record<keyof BatchOptions, string[] | null> = {
+  tokens: null,
+  tokenLayout: ["slots", "mostDrafts"],
+  fallbackToken: null,
+  output: ["values", "of"],
+  masks: ["values", "wordsPerMask"],
+  draftRows: ["values", "layout", "areProbabilities"],
+  draftTokens: null,
+  scoredTokens: null,
+};
+
+const DTYPES: Record<string, Dtype[]> = { Float32Array: ["f32"], Float16Array: ["f16"], Uint16Array: ["f16", "bf16"] };
+
+/** Only the layout's rows are copied, and not what lies between them, such as a prompt's other positions. */
+function addRows(words: Words, name: string, values: Logits, given: Layout): [Span, Layout] {
+  const kind = ArrayBuffer.isView(values) ? values[Symbol.toStringTag] : "";
+  const dtypes = DTYPES[kind];
+  if (!dtypes) throw invalid(name, values, "a Float32Array, a Float16Array or a Uint16Array");
+  const layout = wholeLayout(name, given, dtypes[0]);
+  const { dtype, rows, vocab, offset, rowStride } = layout;
+  if (!dtypes.includes(dtype) || (dtypes.length > 1 && !given.dtype))
+    throw invalid("dtype", given.dtype, `${dtypes.join(" or ")} for a ${kind}`);
+  if (rows > 1 && rowStride < vocab) throw invalid("rowStride", rowStride, `at least the vocabulary, ${vocab}`);
+  const needed = rows && offset + (rows - 1) * rowStride + vocab;
+  if (needed > values.length) {
+    const message = `the ${name} array holds ${values.length} elements, but ${needed} are needed`;
+    throw new SamplerError("BufferTooSmall", message, { field: name });
+  }
+  const [bytes, size] = [bytesOf(values), dtype === "f32" ? 4 : 2];
+  const row = (index: number): Uint8Array =>
+    bytes.subarray(size * (offset + index * rowStride)).subarray(0, size * vocab);
+  const span = words.addBytes(Array.from({ length: vocab && rows }, (_, index) => row(index)));
+  return [span, { ...layout, offset: 0, rowStride: vocab }];
+}
+
+function addWords(words: Words, name: string, values: unknown): Span {
+  if (isWords(values)) return words.add(name, values);
+  throw invalid(name, values, "a Uint32Array or an Int32Array");
+}
+
+function addOutput(words: Words, values: unknown): Span {
+  if (values instanceof Float32Array) return words.addBytes([values]);
+  throw invalid("output.values", values, "a Float32Array");
+}
+
+/** `Arrays`, in core/src/calls/cpu.rs. */
+export function addArrays(words: Words, logits: Logits, layout: Layout, options: BatchOptions): object {
+  onlyOptions(options, OPTION_KEYS);
+  const { tokens, tokenLayout, output, masks, draftRows, draftTokens, scoredTokens, fallbackToken = 0 } = options;
+  return {
+    logits: addRows(words, "logits", logits, layout),
+    masks: masks && [addWords(words, "masks.values", masks.values), whole("wordsPerMask", masks.wordsPerMask)],
+    draftRows: draftRows && addRows(words, "draftRows", draftRows.values, draftRows.layout),
+    draftRowsAreProbabilities: flag("areProbabilities", draftRows?.areProbabilities ?? false),
+    draftTokens: draftTokens && addWords(words, "draftTokens", draftTokens),
+    scoredTokens: scoredTokens && addWords(words, "scoredTokens", scoredTokens),
+    tokens: tokens && addWords(words, "tokens", tokens),
+    tokenLayout: slotsAndDrafts(tokenLayout),
+    fallbackToken: whole("fallbackToken", fallbackToken),
+    output: output && [outputKind(output.of), addOutput(words, output.values)],
+  };
+}
+
+/** `written` is the tokens and then the output. */
+export function copyBack(written: Uint32Array, { tokens, output }: BatchOptions): void {
+  tokens?.set(written.subarray(0, tokens.length));
+  if (output) bytesOf(output.values).set(bytesOf(written.subarray(tokens?.length)));
+}

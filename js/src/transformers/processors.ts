@@ -1,0 +1,73 @@
+// A caller's `logits_processor`. As in the library's own loop, it comes after the edits and the temperature.
+
+import type { Logits } from "../cpu/types.js";
+import { invalid } from "../errors.js";
+import type { Edits, Request } from "../request.js";
+import type { Sample } from "../types.js";
+import { lastPositions } from "./backend.js";
+import { download, type Histories, isTensor, library, type Processor, type Tensor } from "./library.js";
+import type { OnCpu } from "./on-cpu.js";
+
+const NO_EDITS: Record<keyof Edits | "minTokens", undefined> = {
+  guidanceRow: undefined,
+  guidanceScale: undefined,
+  allowed: undefined,
+  mask: undefined,
+  logitBias: undefined,
+  sequenceBias: undefined,
+  badWordsIds: undefined,
+  repetitionPenalty: undefined,
+  frequencyPenalty: undefined,
+  presencePenalty: undefined,
+  penaltyWindow: undefined,
+  dryMultiplier: undefined,
+  dryBase: undefined,
+  dryAllowedLength: undefined,
+  dryWindow: undefined,
+  dryBreakers: undefined,
+  noRepeatNgramSize: undefined,
+  bannedTokens: undefined,
+  timestampBegin: undefined,
+  timestampEot: undefined,
+  maxInitialTimestamp: undefined,
+  forcedTokens: undefined,
+  thinkingBudget: undefined,
+  thinkingStart: undefined,
+  thinkingEnd: undefined,
+  minTokens: undefined,
+};
+
+/** A temperature that comes after a filter, or that moves, has to wait for the draw. */
+const scalesFirst = ({ order, temperature, dynatempRange }: Request): boolean =>
+  order?.[0] === "temperature" && temperature !== 0 && !dynatempRange;
+
+/** A row without a request reaches the processors as zeros. */
+export async function sampleProcessed(
+  { sampler }: OnCpu,
+  logits: Tensor,
+  requests: readonly Request[],
+  processors: readonly Processor[],
+  histories: Histories,
+): Promise<Sample[]> {
+  const [data, layout] = [(await download(logits)).data as Logits, lastPositions(logits)];
+  const [rows, vocab] = [histories.length, layout.vocab];
+  const edited = new Float32Array(rows * vocab);
+  for (const request of requests) {
+    const values = edited.subarray((request.row ?? 0) * vocab).subarray(0, vocab);
+    const scaled = scalesFirst(request) ? request : { ...request, temperature: 1 };
+    sampler.sample(data, layout, [scaled], { output: { values, of: "scaledLogits" } });
+  }
+
+  let processed: unknown = new library.Tensor("float32", edited, [rows, vocab]);
+  for (const processor of processors) {
+    processed = processor(histories, processed as Tensor);
+    if (!isTensor(processed) || processed.type !== "float32" || processed.size !== edited.length)
+      throw invalid("logits_processor", "giving something else", `giving a float32 tensor of [${rows}, ${vocab}]`);
+  }
+  const rest = requests.map((request) => ({
+    ...request,
+    ...NO_EDITS,
+    ...(scalesFirst(request) && { temperature: 1 }),
+  }));
+  return sampler.sample((processed as Tensor).data as Float32Array, { rows, vocab }, rest);
+}
