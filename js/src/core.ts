@@ -7,7 +7,7 @@ interface Exports {
   memory: WebAssembly.Memory;
   text_area(bytes: number): number;
   word_area(words: number): number;
-  call(): number;
+  call(textBytes: number): number;
 }
 
 interface Failure {
@@ -59,17 +59,20 @@ export class Core {
 
   call<T>(call: object, words = new Words(), moreText = ""): Reply<T> {
     const core = this.#exports;
-    const text = this.#encoder.encode(`${JSON.stringify(call)}\n${moreText}`);
-    const bytes = text.length + 4 * words.length;
+    const text = `${JSON.stringify(call)}\n${moreText}`;
+    // No UTF-16 unit takes more.
+    const textRoom = 3 * text.length;
+    const bytes = textRoom + 4 * words.length;
     if (bytes > MOST_BYTES)
       throw new SamplerError("TooLarge", `bytes in one call: ${bytes} is over the limit of ${MOST_BYTES}`);
     // Either may grow the memory, which ends every view of it.
-    const [textAt, wordsAt] = [core.text_area(text.length) >>> 0, core.word_area(words.length) >>> 0];
+    const textAt = core.text_area(textRoom) >>> 0;
+    const wordsAt = core.word_area(words.length) >>> 0;
     const memory = new Uint8Array(core.memory.buffer);
-    memory.set(text, textAt);
+    const { written } = this.#encoder.encodeInto(text, memory.subarray(textAt, textAt + textRoom));
     words.copyTo(memory, wordsAt);
 
-    const placesAt = core.call() >>> 0;
+    const placesAt = core.call(written) >>> 0;
     const { buffer } = core.memory;
     const [replyAt, replyBytes, replyWordsAt, replyWords] = new Uint32Array(buffer, placesAt, 4);
     const reply = this.#decoder.decode(new Uint8Array(buffer, replyAt, replyBytes));

@@ -5,7 +5,7 @@ import type { Core, Reply } from "./core.js";
 import { invalid, SamplerError, whole } from "./errors.js";
 import { type PoolInCore, Search, Sequence } from "./pooled.js";
 import type { Request } from "./request.js";
-import { asSetting, asWritten, toJson } from "./spelling.js";
+import { asSetting, asWritten } from "./spelling.js";
 import type { IdsInBuffer, Mask } from "./types.js";
 import { isWords, Words } from "./words.js";
 
@@ -25,7 +25,7 @@ export class Packer {
     if (!Array.isArray(requests)) throw invalid("requests", requests, "an array");
     this.#core = core;
     this.#requests = requests;
-    const extras = Array.from(requests, (request: Request, index) => {
+    const extras = [...(requests as Request[])].map((request: Request, index) => {
       try {
         return this.#add(request);
       } catch (error) {
@@ -52,8 +52,9 @@ export class Packer {
     if (typeof request !== "object" || (request as unknown) === null)
       throw new SamplerError("InvalidRequest", invalid("it", request, "an object").message);
     const extras: Record<string, unknown> = {};
-    const settings: [string, unknown][] = [];
-    for (const [key, value] of Object.entries(request) as [string, unknown][]) {
+    const settings: string[] = [];
+    for (const key of Object.keys(request)) {
+      const value = (request as Record<string, unknown>)[key];
       if (value === undefined || value === null) continue;
       if (key === "slot") {
         extras.slot = whole(key, value);
@@ -76,7 +77,7 @@ export class Packer {
         settings.push(asSetting(key, value));
       }
     }
-    this.#settings += `${toJson(Object.fromEntries(settings))}\n`;
+    this.#settings += `{${settings.join()}}\n`;
     return extras;
   }
 

@@ -69,8 +69,7 @@ test("a request is a plain object, as a person would write it", async () => {
   const config = await Config.read(
     '\uFEFF{"num_beams": 4, "early_stopping": "never", "length_penalty": 0.6, "max_length": 9}\r\n',
   );
-  const { order, ...rest } = config.request(100, { prompt: [1, 2] });
-  assert.deepEqual(rest, {
+  assert.deepEqual(config.request(100, { prompt: [1, 2] }), {
     temperature: 0,
     keepTies: true,
     maxTokens: 7,
@@ -78,7 +77,12 @@ test("a request is a plain object, as a person would write it", async () => {
     lengthPenalty: 0.6,
     earlyStopping: "never",
   });
-  assert.deepEqual(order.slice(0, 2), ["temperature", "topNSigma"]);
+  assert.deepEqual((await Config.read({}, { engine: "vllm" })).request(100).order, [
+    "temperature",
+    "minP",
+    "topK",
+    "topP",
+  ]);
 });
 
 test("llama.cpp's breakers come from the tokens", async () => {

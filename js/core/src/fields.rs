@@ -2,7 +2,7 @@
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use crate::api::{Draft, EarlyStopping, Mask, Request, TokenIds};
+use crate::api::{Draft, EarlyStopping, Mask, Request, Stage, TokenIds};
 use crate::replies::Real;
 
 /// Those that differ from the default.
@@ -47,14 +47,16 @@ impl Serialize for Fields<'_> {
                 logit_bias => Vec::from_iter(logit_bias.iter().map(|&(token, bias)| (token, Real(bias)))),
                 sequence_bias => Vec::from_iter(sequence_bias.iter().map(|(ids, bias)| (ids, Real(*bias)))),
                 dry_breakers => dry_breakers.as_ref().map(|set| &set.0.sequences),
-                order => Vec::from_iter(order.iter().flatten().map(|stage| stage.name())),
                 // JavaScript's numbers would round them.
                 seed => seed.map(|seed| seed.to_string()),
                 step => step.to_string(),
                 score => score.as_ref().map(|scored| on_host(&scored.0)),
             }
-            // The first two follow, and no file can give the rest.
-            left_out { early_stopping, draft, slot, sequence, search, beam_masks }
+            // The first three follow, and no file can give the rest.
+            left_out { order, early_stopping, draft, slot, sequence, search, beam_masks }
+        }
+        if let Some(order) = self.0.order.as_ref().filter(|order| *order != Stage::ALL) {
+            map.serialize_entry("order", &Vec::from_iter(order.iter().map(|stage| stage.name())))?;
         }
         match self.0.early_stopping {
             EarlyStopping::Heuristic => {}

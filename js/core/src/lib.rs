@@ -44,7 +44,12 @@ use std::cell::RefCell;
 
 use api::*;
 use calls::Core;
+// The settings need json5 anyway. A second parser is worth its download only where a call takes microseconds.
+#[cfg(not(feature = "cpu"))]
+use json5::from_str as parse;
 use replies::Reply;
+#[cfg(feature = "cpu")]
+use serde_json::from_str as parse;
 
 /// Where a list starts among the call's words, and how long it is.
 #[derive(Clone, Copy, serde::Deserialize)]
@@ -87,10 +92,11 @@ extern "C" fn word_area(words: usize) -> *mut u32 {
 
 /// The reply stands until the next call.
 #[unsafe(no_mangle)]
-extern "C" fn call() -> *const usize {
+extern "C" fn call(text_bytes: usize) -> *const usize {
     EXCHANGE.with_borrow_mut(|Exchange { core, text, words, reply, places }| {
         *reply = Reply::default();
-        *reply = answer(core, &String::from_utf8_lossy(text), words).unwrap_or_else(|error| replies::error(&error));
+        *reply = answer(core, &String::from_utf8_lossy(&text[..text_bytes]), words)
+            .unwrap_or_else(|error| replies::error(&error));
         *places = [reply.text.as_ptr().addr(), reply.text.len(), reply.words.as_ptr().addr(), reply.words.len()];
         places.as_ptr()
     })
@@ -98,6 +104,6 @@ extern "C" fn call() -> *const usize {
 
 fn answer(core: &mut Core, text: &str, words: &[u32]) -> Result<Reply, Error> {
     let (line, rest) = text.split_once('\n').unwrap_or((text, ""));
-    let call = json5::from_str(line).map_err(|error| Error::argument("the call", error, "as the types have it"))?;
+    let call = parse(line).map_err(|error| Error::argument("the call", error, "as the types have it"))?;
     core.call(call, rest, words)
 }

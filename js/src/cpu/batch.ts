@@ -35,10 +35,12 @@ function addRows(words: Words, name: string, values: Logits, given: Layout): [Sp
     throw new SamplerError("BufferTooSmall", message, { field: name });
   }
   const [bytes, size] = [bytesOf(values), dtype === "f32" ? 4 : 2];
-  const row = (index: number): Uint8Array =>
-    bytes.subarray(size * (offset + index * rowStride)).subarray(0, size * vocab);
-  const span = words.addBytes(Array.from({ length: vocab && rows }, (_, index) => row(index)));
-  return [span, { ...layout, offset: 0, rowStride: vocab }];
+  const pieces: Uint8Array[] = [];
+  for (let row = 0; row < rows && vocab > 0; row++) {
+    const start = size * (offset + row * rowStride);
+    pieces.push(bytes.subarray(start, start + size * vocab));
+  }
+  return [words.addBytes(pieces), { ...layout, offset: 0, rowStride: vocab }];
 }
 
 function addWords(words: Words, name: string, values: unknown): Span {

@@ -76,7 +76,9 @@ export class Config {
   request(vocab: number, overrides: Overrides = {}): Request {
     if (typeof overrides !== "object" || (overrides as unknown) === null)
       throw invalid("overrides", overrides, "an object");
-    const settings = toJson(Object.fromEntries(Object.entries(overrides).map((entry) => asSetting(...entry))));
+    const settings = `{${Object.entries(overrides)
+      .map((entry) => asSetting(...entry))
+      .join()}}`;
     try {
       const { value } = this.#core.call<object>({ request: [this.#id, whole("vocab", vocab)] }, undefined, settings);
       // The core leaves out a default, but this one's differs in JavaScript.

@@ -49,6 +49,8 @@ export class Call {
   readonly processors: Processor[];
   /** The inputs of the model and the settings, whether or not the library knows them. */
   readonly keywords: Record<string, unknown>;
+  /** What follows a row that has ended. */
+  readonly padding: bigint;
   readonly #deadline: number;
 
   constructor(model: Model, options: GenerateOptions) {
@@ -60,16 +62,12 @@ export class Call {
     this.beams = Math.max(whole("num_beams", this.config.num_beams ?? 1, MOST_BEAMS), 1);
     this.returnedSequences = Math.max(whole("num_return_sequences", this.config.num_return_sequences ?? 1), 1);
     this.processors = [...(options.logits_processor ?? [])].filter((own) => !this.#isWhispersRule(own));
+    this.padding = BigInt((this.config.pad_token_id as number | null) ?? [this.config.eos_token_id].flat()[0] ?? 0);
     this.#deadline = performance.now() + 1000 * this.#number("max_time", Infinity);
   }
 
   get isOutOfTime(): boolean {
     return performance.now() > this.#deadline;
-  }
-
-  /** What follows a row that has ended. */
-  get padding(): bigint {
-    return BigInt((this.config.pad_token_id as number | null) ?? [this.config.eos_token_id].flat()[0] ?? 0);
   }
 
   /** It rejects what cannot be done, so it goes before the model's first step. */

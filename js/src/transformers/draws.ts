@@ -9,22 +9,22 @@ import { sampleProcessed } from "./processors.js";
 import { asIds, mustBeSampled, nextLogits, type Run } from "./run.js";
 import type { StopText } from "./stop-text.js";
 
-type RowRequest = Request & { row: number };
+type RowRequest = Request & { row: number; output: Uint32Array };
 
 /** `stopTexts` is empty, or has one for each row. */
 export async function draw(run: Run, stopTexts: readonly StopText[]): Promise<Histories> {
   const { call, decoder } = run;
-  const { histories, promptLength } = decoder;
+  const { histories } = decoder;
   const criteria = call.stoppingCriteria();
   let running = firstRequests(run);
   for (;;) {
-    for (const request of running) request.output = asIds(histories[request.row]?.slice(promptLength) ?? []);
     const samples = await sample(run, running);
     const tokens = histories.map(() => call.padding);
     for (const [index, request] of running.entries()) {
       const own = samples[index] as Sample;
       mustBeSampled(own.status, request.row);
       tokens[request.row] = BigInt(own.token as number);
+      request.output = appended(request.output, own.token as number);
       request.mirostatMu = own.mirostatMu ?? undefined;
       await call.options.on_sample?.(own, request.row);
     }
@@ -51,6 +51,7 @@ function firstRequests({ decoder: { histories, logits }, request }: Run): RowReq
     // A guided model puts the unconditional rows after the others.
     guidanceRow: request.guidanceRow === undefined ? undefined : histories.length + row,
     prompt: asIds(prompt),
+    output: new Uint32Array(),
     seed,
     stream: row,
     autoStep: true,
@@ -60,4 +61,11 @@ function firstRequests({ decoder: { histories, logits }, request }: Run): RowReq
 function sample({ call, decoder, backend }: Run, requests: readonly Request[]): Promise<Sample[]> {
   if (call.processors.length === 0) return backend.sample(decoder.logits, requests);
   return sampleProcessed(backend as OnCpu, decoder.logits, requests, call.processors, decoder.histories);
+}
+
+function appended(tokens: Uint32Array, token: number): Uint32Array {
+  const longer = new Uint32Array(tokens.length + 1);
+  longer.set(tokens);
+  longer[tokens.length] = token;
+  return longer;
 }

@@ -39,7 +39,7 @@ const NO_EDITS: Record<keyof Edits | "minTokens", undefined> = {
 
 /** A temperature that comes after a filter, or that moves, has to wait for the draw. */
 const scalesFirst = ({ order, temperature, dynatempRange }: Request): boolean =>
-  order?.[0] === "temperature" && temperature !== 0 && !dynatempRange;
+  (order?.[0] ?? "temperature") === "temperature" && temperature !== 0 && !dynatempRange;
 
 /** A row without a request reaches the processors as zeros. */
 export async function sampleProcessed(

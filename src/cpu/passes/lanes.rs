@@ -30,9 +30,27 @@ pub fn store<S: Simd>(vectors: Vectors<S>, chunk: &mut Chunk) {
     }
 }
 
+/// Beside a NaN it gives either. WebAssembly's `max` must give the NaN, which takes x86 eight instructions.
+#[inline(always)]
+fn higher_of_four<S: Simd>(a: f32x4<S>, b: f32x4<S>) -> f32x4<S> {
+    #[cfg(all(target_arch = "wasm32", target_feature = "simd128"))]
+    return core::arch::wasm32::f32x4_pmax(a.into(), b.into()).simd_into(a.simd);
+    #[cfg(not(all(target_arch = "wasm32", target_feature = "simd128")))]
+    a.max(b)
+}
+
+#[inline(always)]
+pub fn higher<S: Simd>(a: f32x8<S>, b: f32x8<S>) -> f32x8<S> {
+    if cfg!(not(target_arch = "wasm32")) {
+        return a.max(b);
+    }
+    let ((a_low, a_high), (b_low, b_high)) = (a.split(), b.split());
+    higher_of_four(a_low, b_low).combine(higher_of_four(a_high, b_high))
+}
+
 #[inline(always)]
 pub fn highest_by_lane<S: Simd>([a, b, c, d, e, f, g, h]: Vectors<S>) -> f32x8<S> {
-    (a.max(b).max(c.max(d))).max(e.max(f).max(g.max(h)))
+    higher(higher(higher(a, b), higher(c, d)), higher(higher(e, f), higher(g, h)))
 }
 
 #[inline(always)]
@@ -43,9 +61,9 @@ pub fn sum_by_lane<S: Simd>([a, b, c, d, e, f, g, h]: Vectors<S>) -> f32x8<S> {
 #[inline(always)]
 pub fn highest_lane<S: Simd>(values: f32x8<S>) -> f32 {
     let (low, high): (f32x4<S>, f32x4<S>) = values.split();
-    let four = low.max(high);
-    let two = four.max(four.slide::<2>(four));
-    two.max(two.slide::<1>(two))[0]
+    let four = higher_of_four(low, high);
+    let two = higher_of_four(four, four.slide::<2>(four));
+    higher_of_four(two, two.slide::<1>(two))[0]
 }
 
 #[inline(always)]

@@ -46,7 +46,7 @@ pub fn scan<'a>(level: Level, row: Row<'a>, peaks: &'a mut Peaks) -> Scanned<'a>
     let top = dispatch!(level, simd => {
         let mut top = f32x8::splat(simd, f32::NEG_INFINITY);
         for group in values.as_chunks().0 {
-            top = top.max(highest_by_lane(load(simd, group)));
+            top = higher(top, highest_by_lane(load(simd, group)));
         }
         highest_lane(top)
     });
@@ -152,7 +152,7 @@ impl<'a> Scanned<'a> {
                 for (group, best) in groups.iter().zip(&mut *folded) {
                     let mut vectors = load(simd, best);
                     for (best, peaks) in vectors.iter_mut().zip(load(simd, group)) {
-                        *best = best.max(peaks);
+                        *best = higher(*best, peaks);
                     }
                     store(vectors, best);
                 }
