@@ -135,13 +135,24 @@ stage_cost() {
     done
 }
 
+build_package() {
+    # onnxruntime-node's script would fetch CUDA.
+    npm ci --silent --ignore-scripts
+    PATH=$tools/rust-wasm/bin:$PATH with_clippy npm run build
+}
+
 stage_js() (
     cd js
     cargo fmt --check --manifest-path core/Cargo.toml
-    npm ci --silent
-    PATH=$tools/rust-wasm/bin:$PATH with_clippy npm run build
+    build_package
     npm run lint
     LOGIT_SAMPLER=$program with_clippy npm test
+)
+
+stage_transformers() (
+    cd js
+    [[ -d dist/transformers ]] || build_package
+    npm run test:models
 )
 
 stage_cross() (
@@ -237,7 +248,6 @@ stage_beams() (
 )
 
 stage_whisper() (
-    scripts/setup.sh flite
     cd examples/burn-generate
     with_clippy cargo test --locked --test whisper -- --ignored --nocapture
 )

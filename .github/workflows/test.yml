@@ -41,7 +41,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        stages: [lint compatible, shaders hlsl cost races, tests js web, burn]
+        stages: [lint compatible, shaders hlsl cost races, tests js transformers web, burn]
     steps:
       - uses: actions/checkout@v4
         with: { fetch-depth: 0 }

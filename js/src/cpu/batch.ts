@@ -19,13 +19,15 @@ const OPTION_KEYS: Record<keyof BatchOptions, string[] | null> = {
 
 const DTYPES: Record<string, Dtype[]> = { Float32Array: ["f32"], Float16Array: ["f16"], Uint16Array: ["f16", "bf16"] };
 
-/** Only the layout's rows are copied, and not what lies between them, such as a prompt's other positions. */
-function addRows(words: Words, name: string, values: Logits, given: Layout): [Span, Layout] {
+/**
+ * Only the layout's rows are copied, and not what lies between them, such as a prompt's other positions.
+ * It gives their new layout as the fields of the crate's `Layout`, in order.
+ */
+function addRows(words: Words, name: string, values: Logits, given: Layout): [Span, unknown[]] {
   const kind = ArrayBuffer.isView(values) ? values[Symbol.toStringTag] : "";
   const dtypes = DTYPES[kind];
   if (!dtypes) throw invalid(name, values, "a Float32Array, a Float16Array or a Uint16Array");
-  const layout = wholeLayout(name, given, dtypes[0]);
-  const { dtype, rows, vocab, offset, rowStride } = layout;
+  const { dtype, rows, vocab, offset, rowStride } = wholeLayout(name, given, dtypes[0]);
   if (!dtypes.includes(dtype) || (dtypes.length > 1 && !given.dtype))
     throw invalid("dtype", given.dtype, `${dtypes.join(" or ")} for a ${kind}`);
   if (rows > 1 && rowStride < vocab) throw invalid("rowStride", rowStride, `at least the vocabulary, ${vocab}`);
@@ -40,7 +42,7 @@ function addRows(words: Words, name: string, values: Logits, given: Layout): [Sp
     const start = size * (offset + row * rowStride);
     pieces.push(bytes.subarray(start, start + size * vocab));
   }
-  return [words.addBytes(pieces), { ...layout, offset: 0, rowStride: vocab }];
+  return [words.addBytes(pieces), [dtype, rows, vocab, 0, vocab]];
 }
 
 function addWords(words: Words, name: string, values: unknown): Span {
@@ -56,17 +58,19 @@ function addOutput(words: Words, values: unknown): Span {
 /** `Arrays`, in core/src/calls/cpu.rs. */
 export function addArrays(words: Words, logits: Logits, layout: Layout, options: BatchOptions): object {
   onlyOptions(options, OPTION_KEYS);
-  const { tokens, tokenLayout, output, masks, draftRows, draftTokens, scoredTokens, fallbackToken = 0 } = options;
+  const { tokens, tokenLayout, output, masks, draftRows, draftTokens, scoredTokens, fallbackToken } = options;
   return {
     logits: addRows(words, "logits", logits, layout),
     masks: masks && [addWords(words, "masks.values", masks.values), whole("wordsPerMask", masks.wordsPerMask)],
-    draftRows: draftRows && addRows(words, "draftRows", draftRows.values, draftRows.layout),
-    draftRowsAreProbabilities: flag("areProbabilities", draftRows?.areProbabilities ?? false),
+    draftRows: draftRows && [
+      addRows(words, "draftRows", draftRows.values, draftRows.layout),
+      flag("areProbabilities", draftRows.areProbabilities ?? false),
+    ],
     draftTokens: draftTokens && addWords(words, "draftTokens", draftTokens),
     scoredTokens: scoredTokens && addWords(words, "scoredTokens", scoredTokens),
     tokens: tokens && addWords(words, "tokens", tokens),
     tokenLayout: slotsAndDrafts(tokenLayout),
-    fallbackToken: whole("fallbackToken", fallbackToken),
+    fallbackToken: fallbackToken === undefined ? undefined : whole("fallbackToken", fallbackToken),
     output: output && [outputKind(output.of), addOutput(words, output.values)],
   };
 }

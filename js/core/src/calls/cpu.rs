@@ -24,19 +24,19 @@ pub enum Call {
     Forget(u32),
 }
 
-/// The arguments of [`Batch`]'s methods.
+/// The arguments of [`Batch`]'s methods. JavaScript leaves out what it can, since a key costs a step 1% of its time.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Arrays {
     logits: (Span, Layout),
     masks: Option<(Span, u32)>,
-    draft_rows: Option<(Span, Layout)>,
-    draft_rows_are_probabilities: bool,
+    /// With whether they are probabilities.
+    draft_rows: Option<((Span, Layout), bool)>,
     draft_tokens: Option<Span>,
     scored_tokens: Option<Span>,
     tokens: Option<Span>,
     token_layout: Option<(u32, u32)>,
-    fallback_token: u32,
+    fallback_token: Option<u32>,
     output: Option<(Output, Span)>,
 }
 
@@ -109,9 +109,9 @@ impl Arrays {
         if let Some((masks, words_per_mask)) = self.masks {
             batch = batch.masks(masks.of(words), words_per_mask);
         }
-        if let Some((span, layout)) = self.draft_rows {
+        if let Some(((span, layout), are_probabilities)) = self.draft_rows {
             let rows = span.of(words);
-            batch = match (layout.dtype, self.draft_rows_are_probabilities) {
+            batch = match (layout.dtype, are_probabilities) {
                 (Dtype::F32, false) => batch.draft_logits::<f32>(cast_slice(rows), layout),
                 (Dtype::F32, true) => batch.draft_probabilities::<f32>(cast_slice(rows), layout),
                 (_, false) => batch.draft_logits::<u16>(cast_slice(rows), layout),
@@ -127,7 +127,7 @@ impl Arrays {
         if let Some((slots, most_drafts)) = self.token_layout {
             batch = batch.token_layout(slots, most_drafts);
         }
-        batch.fallback_token(self.fallback_token)
+        batch.fallback_token(self.fallback_token.unwrap_or(0))
     }
 }
 
