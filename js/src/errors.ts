@@ -49,9 +49,12 @@ export function whole(field: string, value: unknown, most = 0xffffffff): number 
   throw invalid(field, value, `a whole number from 0 to ${most}`);
 }
 
+/** A promise, a map or a buffer would pass for an object with no keys. */
+export const isPlain = (value: unknown): value is object => Object.prototype.toString.call(value) === "[object Object]";
+
 /** A misspelt key would otherwise leave its default in force. */
 export function onlyKeys(name: string, given: unknown, known: readonly string[]): void {
-  if (typeof given !== "object" || given === null) throw invalid(name, given, "an object");
+  if (!isPlain(given)) throw invalid(name, given, `an object that may have ${known.join(", ")}`);
   const field = Object.keys(given).find((key) => !known.includes(key));
   if (field === undefined) return;
   const message = `${name} has the key "${shown(field)}", but may only have ${known.join(", ")}`;

@@ -2,11 +2,12 @@
 
 import { Breakers } from "./breakers.js";
 import type { Core, Reply } from "./core.js";
-import { invalid, SamplerError, whole } from "./errors.js";
+import { invalid, isPlain, SamplerError, whole } from "./errors.js";
 import { type PoolInCore, Search, Sequence } from "./pooled.js";
 import type { Request } from "./request.js";
 import { asSetting, asWritten } from "./spelling.js";
 import type { IdsInBuffer, Mask } from "./types.js";
+import { warnOnce } from "./warnings.js";
 import { isWords, Words } from "./words.js";
 
 const isInBuffer = (value: unknown): value is IdsInBuffer => typeof value === "object" && "first" in (value ?? {});
@@ -49,14 +50,15 @@ export class Packer {
 
   /** Adds the request's settings, and gives what no request file could hold. */
   #add(request: Request): object {
-    if (typeof request !== "object" || (request as unknown) === null)
-      throw new SamplerError("InvalidRequest", invalid("it", request, "an object").message);
+    if (!isPlain(request)) throw new SamplerError("InvalidRequest", invalid("it", request, "an object").message);
     const extras: Record<string, unknown> = {};
     const settings: string[] = [];
     for (const key of Object.keys(request)) {
       const value = (request as Record<string, unknown>)[key];
       if (value === undefined || value === null) continue;
-      if (key === "slot") {
+      if (typeof value === "function") {
+        warnOnce(this.#core, `a request's ${key} is a function, and is passed over`);
+      } else if (key === "slot") {
         extras.slot = whole(key, value);
       } else if (key === "mask") {
         extras.mask = this.#mask(key, value as Mask);

@@ -20,6 +20,7 @@ export const camelCase = (text: string): string =>
 
 /** JSON would lose or garble these. */
 function plain(_key: string, value: unknown): unknown {
+  if (typeof value === "function") return "a function";
   if (typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value))) return String(value);
   return ArrayBuffer.isView(value) || value instanceof Map ? Array.from(value as Iterable<unknown>) : value;
 }

@@ -148,6 +148,7 @@ test("errors name the field as the caller spelled it", async () => {
     [[logits, layout, [{ temperature: "very_hot" }]], "temperature", /"very_hot"/],
     [[logits, layout, [{ search: foreign.createSearch([], 1) }]], "search", /of this sampler's/],
     [[logits, { rows: 2, vocab: 2 }, [{ beams: 2, maxTokens: 2 }]], "search", /missing/],
+    [[logits, layout, [Promise.resolve(GREEDY)]], undefined, /Promise/],
     [[[1, 2, 3, 4], layout, [GREEDY]], "logits", /an array of 4, but must be a Float32Array/],
     [[new Uint16Array(4), layout, [GREEDY]], "dtype", /f16 or bf16 for a Uint16Array/],
     [[logits, { vocab: 4, dtype: "f16" }, [GREEDY]], "dtype", /f32 for a Float32Array/],

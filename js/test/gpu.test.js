@@ -127,7 +127,7 @@ test("searches find what they find on the CPU", async () => {
 test("a seed with a history and no step gets one warning", async () => {
   const warnings = await scenario("fixedUniforms");
   assert.equal(warnings.length, 1);
-  assert.match(warnings[0], /request 1 .* autoStep/);
+  assert.match(warnings[0], /same uniform.* autoStep/);
 });
 
 test("a buffer that could not be made is named, and is not used again", async () => {

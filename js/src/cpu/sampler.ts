@@ -2,7 +2,7 @@ import { Breakers } from "../breakers.js";
 import { Core } from "../core.js";
 import { Packer } from "../packer.js";
 import type { Request } from "../request.js";
-import { warnOfFixedUniforms } from "../seeds.js";
+import { warnOfFixedUniforms } from "../warnings.js";
 import { camelCase } from "../spelling.js";
 import type { Ids, Layout, Sample } from "../types.js";
 import { addArrays, copyBack } from "./batch.js";

@@ -3,7 +3,7 @@ import { Core, type Reply } from "../core.js";
 import { invalid, SamplerError } from "../errors.js";
 import { Packer } from "../packer.js";
 import type { Request } from "../request.js";
-import { warnOfFixedUniforms } from "../seeds.js";
+import { warnOfFixedUniforms } from "../warnings.js";
 import { camelCase } from "../spelling.js";
 import type { Ids, Layout, Sample } from "../types.js";
 import { inputsOf, resourcesOf } from "./batch.js";

@@ -1,5 +1,5 @@
 import type { Core } from "../core.js";
-import { invalid, onlyKeys, SamplerError, whole } from "../errors.js";
+import { invalid, isPlain, onlyKeys, SamplerError, whole } from "../errors.js";
 import { flag } from "../layout.js";
 import type { Request } from "../request.js";
 import { asSetting, asWritten, camelCase, toJson } from "../spelling.js";
@@ -63,9 +63,7 @@ export class Config {
 
   /** Reads JSON, or an object, as that engine would. It rejects a key that asks for what no request can do. */
   static async read(file: string | object, options: ReadOptions = {}): Promise<Config> {
-    // A promise, a response or a buffer would pass for an object with no keys.
-    if (typeof file !== "string" && Object.prototype.toString.call(file) !== "[object Object]")
-      throw invalid("file", file, "JSON text or a plain object");
+    if (typeof file !== "string" && !isPlain(file)) throw invalid("file", file, "JSON text or a plain object");
     return new Config(await sharedCore(), typeof file === "string" ? file : toJson(file), options);
   }
 
@@ -74,8 +72,7 @@ export class Config {
    * Give the prompt among those, since some of an engine's lengths and positions count it.
    */
   request(vocab: number, overrides: Overrides = {}): Request {
-    if (typeof overrides !== "object" || (overrides as unknown) === null)
-      throw invalid("overrides", overrides, "an object");
+    if (!isPlain(overrides)) throw invalid("overrides", overrides, "an object");
     const settings = `{${Object.entries(overrides)
       .map((entry) => asSetting(...entry))
       .join()}}`;

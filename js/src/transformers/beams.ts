@@ -24,7 +24,7 @@ export async function search(run: Run): Promise<{ histories: Histories; scores: 
     const steps = running.map((index, nth) => ({ index, firstRow: index * beams, sample: samples[nth] as Sample }));
     for (const { index, sample } of steps) {
       mustBeSampled(sample.status, index);
-      await call.options.on_sample?.(sample, index);
+      await call.config.on_sample?.(sample, index);
     }
     follow(run, steps);
 
@@ -53,16 +53,25 @@ export async function search(run: Run): Promise<{ histories: Histories; scores: 
     return found.slice(0, returnedSequences).map(withPrompt);
   });
   const length = Math.max(...returned.map(({ history }) => history.length));
-  return {
-    histories: returned.map(({ history }) => Array.from({ length }, (_, place) => history[place] ?? call.padding)),
-    scores: returned.map(({ score }) => score),
-  };
+  const histories = returned.map(({ history }) => Array.from({ length }, (_, place) => history[place] ?? run.padding));
+  replay(
+    run,
+    histories.filter((_, row) => row % returnedSequences === 0),
+  );
+  return { histories, scores: returned.map(({ score }) => score) };
+}
+
+/** A search knows its tokens only at its end. */
+function replay({ call, decoder }: Run, histories: Histories): void {
+  for (let place = decoder.promptLength; place < (histories[0]?.length ?? 0); place++) {
+    call.options.streamer?.put(histories.map((history) => history.slice(place, place + 1)));
+  }
 }
 
 /** Gives each live beam its parent's history and cache, and then its token. */
-function follow({ call, decoder, backend }: Run, steps: readonly { firstRow: number; sample: Sample }[]): void {
+function follow({ decoder, backend, padding }: Run, steps: readonly { firstRow: number; sample: Sample }[]): void {
   const { histories } = decoder;
-  const tokens = histories.map(() => call.padding);
+  const tokens = histories.map(() => padding);
   const moves: Move[] = [];
   for (const { firstRow, sample } of steps) {
     for (const { index, parent, token } of sample.beams) {

@@ -1,10 +1,12 @@
 // Steps a model through one call of `generate`, with the library's own methods for its inputs and its cache.
 
-import type { Call } from "./call.js";
+import { type Call, unsupported } from "./call.js";
 import { download, type Histories, isOnGpu, isTensor, type ModelInputs, type Tensor, type Tensors } from "./library.js";
 import { repeatRows } from "./rows.js";
 
 const ATTENTIONS = /^(cross|encoder|decoder)_attentions/;
+
+const TEXT_INPUTS = ["input_ids", "inputs_embeds", "attention_mask", "position_ids", "token_type_ids"];
 
 const onGpu = (values: unknown[]): Tensor[] => values.filter(isTensor).filter(isOnGpu);
 
@@ -36,7 +38,7 @@ export class Decoder {
     }
     const started = model._prepare_decoder_input_ids_for_generation({
       ...prepared,
-      batch_size: prepared.inputs_tensor.dims[0],
+      batch_size: (inputs[prepared.model_input_name] as Tensor).dims[0],
       model_kwargs: inputs,
       decoder_start_token_id: config.decoder_start_token_id,
       bos_token_id: config.bos_token_id,
@@ -58,11 +60,18 @@ export class Decoder {
     return this.#inputs.past_key_values ?? {};
   }
 
-  /** Makes that many rows of each, before the first step. */
-  async repeatRows(times: number): Promise<void> {
+  /** Makes that many rows of each, before the first step. `cause` is the setting that asks for them. */
+  async repeatRows(times: number, cause: string): Promise<void> {
     if (times === 1) return;
+    const [count, { config }] = [this.histories.length, this.#call.model];
+    // It adds its audio to the first row only.
+    if (config.model_type === "voxtral_realtime") throw unsupported(cause, "by this model");
     for (const [name, input] of Object.entries(this.#inputs)) {
-      if (isTensor(input)) this.#inputs[name] = repeatRows(await download(input), this.histories.length, times);
+      if (!isTensor(input) || input.dims.length === 0) continue;
+      const hasRows = input.dims[0] === count && (config.is_encoder_decoder || TEXT_INPUTS.includes(name));
+      if (count > 1 && !hasRows)
+        throw unsupported(cause, `for a batch with ${name}, which may not divide among its rows`);
+      this.#inputs[name] = repeatRows(await download(input), count, times);
     }
     this.histories = this.histories.flatMap((history) => Array.from({ length: times }, () => [...history]));
   }

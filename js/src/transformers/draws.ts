@@ -19,14 +19,14 @@ export async function draw(run: Run, stopTexts: readonly StopText[]): Promise<Hi
   let running = firstRequests(run);
   for (;;) {
     const samples = await sample(run, running);
-    const tokens = histories.map(() => call.padding);
+    const tokens = histories.map(() => run.padding);
     for (const [index, request] of running.entries()) {
       const own = samples[index] as Sample;
       mustBeSampled(own.status, request.row);
       tokens[request.row] = BigInt(own.token as number);
       request.output = appended(request.output, own.token as number);
       request.mirostatMu = own.mirostatMu ?? undefined;
-      await call.options.on_sample?.(own, request.row);
+      await call.config.on_sample?.(own, request.row);
     }
     decoder.advance(tokens);
     call.options.streamer?.put(tokens.map((token) => [token]));

@@ -1,6 +1,6 @@
 import { invalid } from "../errors.js";
 import { generate } from "./generate.js";
-import { type GenerateOptions, library, type Model, mustBeSupported, type Tokenizer } from "./library.js";
+import { type GenerateOptions, isTensor, library, type Model, mustBeSupported, type Tokenizer } from "./library.js";
 
 export { type ErrorCode, SamplerError } from "../errors.js";
 export type { Sample } from "../types.js";
@@ -15,6 +15,7 @@ function routeGenerate(): void {
   const stock = prototype.generate;
   prototype.generate = function (options: GenerateOptions): Promise<unknown> {
     if (!attached.has(this)) return stock.call(this, options);
+    if (isTensor(options)) return Promise.reject(invalid("options", "a tensor", "an object, such as { inputs }"));
     return generate(this, { ...options, tokenizer: options.tokenizer ?? attached.get(this) });
   };
   isRouting = true;

@@ -26,7 +26,7 @@ export interface Tokenizer {
   decode(ids: bigint[], options: { clean_up_tokenization_spaces: boolean }): string;
 }
 
-export interface Streamer {
+interface Streamer {
   put(tokens: bigint[][]): void;
   end(): void;
 }
@@ -38,12 +38,12 @@ export interface GenerateOptions extends Record<string, unknown> {
   stopping_criteria?: unknown;
   streamer?: Streamer | null;
   tokenizer?: Tokenizer;
-  on_sample?: (sample: Sample, row: number) => unknown;
 }
 
 export interface GenerationConfig extends Record<string, unknown> {
   max_length: number | null;
   eos_token_id: number | number[] | null;
+  on_sample?: (sample: Sample, row: number) => unknown;
 }
 
 export interface ModelInputs extends Record<string, unknown> {
@@ -59,7 +59,7 @@ export interface Session {
 export const random = (): number => (library.random as { random(): number }).random();
 
 export interface Model {
-  config: { is_encoder_decoder: boolean };
+  config: { is_encoder_decoder: boolean; model_type: string };
   sessions: Record<string, Session>;
   forward_params: string[];
   _return_dict_in_generate_keys: string[] | null;

@@ -8,7 +8,7 @@ import { lastPositions } from "./backend.js";
 import { download, type Histories, isTensor, library, type Processor, type Tensor } from "./library.js";
 import type { OnCpu } from "./on-cpu.js";
 
-const NO_EDITS: Record<keyof Edits | "minTokens", undefined> = {
+const NO_EDITS: Record<keyof Edits | "stopTokens", undefined> = {
   guidanceRow: undefined,
   guidanceScale: undefined,
   allowed: undefined,
@@ -34,7 +34,8 @@ const NO_EDITS: Record<keyof Edits | "minTokens", undefined> = {
   thinkingBudget: undefined,
   thinkingStart: undefined,
   thinkingEnd: undefined,
-  minTokens: undefined,
+  // With `minTokens` they are a ban.
+  stopTokens: undefined,
 };
 
 /** A temperature that comes after a filter, or that moves, has to wait for the draw. */
@@ -69,5 +70,8 @@ export async function sampleProcessed(
     ...NO_EDITS,
     ...(scalesFirst(request) && { temperature: 1 }),
   }));
-  return sampler.sample((processed as Tensor).data as Float32Array, { rows, vocab }, rest);
+  return sampler.sample((processed as Tensor).data as Float32Array, { rows, vocab }, rest).map((sample, index) => {
+    const isStopToken = Array.from<unknown>(requests[index]?.stopTokens ?? []).includes(sample.token);
+    return isStopToken ? { ...sample, finish: "stop" } : sample;
+  });
 }

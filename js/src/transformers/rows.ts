@@ -7,11 +7,8 @@ import { isOnGpu, library, type Tensor } from "./library.js";
 /** No row is both copied from and copied to, so the order does not matter. */
 export type Move = readonly [from: number, to: number];
 
-/** A tensor that does not divide into rows is the same for all, and is left alone. */
 export function repeatRows(tensor: Tensor, count: number, times: number): Tensor {
-  const [length] = tensor.dims;
-  if (!length || length % count) return tensor;
-  const each = length / count;
+  const each = (tensor.dims[0] ?? 0) / count;
   const rows = Array.from({ length: count }, (_, row) => tensor.slice([row * each, (row + 1) * each]));
   return library.cat(
     rows.flatMap((row) => Array<Tensor>(times).fill(row)),

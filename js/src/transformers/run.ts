@@ -14,6 +14,8 @@ export interface Run {
   backend: Backend;
   /** What every row's request starts from. */
   request: Request;
+  /** What follows a row that has ended. */
+  padding: bigint;
 }
 
 export const asIds = (tokens: readonly bigint[]): Uint32Array => Uint32Array.from(tokens, Number);

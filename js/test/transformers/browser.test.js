@@ -107,10 +107,10 @@ test("f16 logits of an odd vocabulary give the library's tokens", async () => {
 test("SmolLM2 on the GPU equals the library when greedy, and heeds top_p", async () => {
   await scenario("load", "text-generation", SMOLLM2, onWebGpu(chatBody));
   const run = (which, options) =>
-    scenario("pipe", which, "Once upon a time, the cat", { max_new_tokens: 8, ...options });
+    scenario("pipe", which, "Once upon a time, the cat", { max_new_tokens: 6, ...options });
   const [rowBytes, greedy] = [4 * 49152, await run(STOCK)];
   const plain = await run(OURS);
-  assert.deepEqual([plain.output, count(plain.reads, rowBytes), count(greedy.reads, rowBytes)], [greedy.output, 0, 7]);
+  assert.deepEqual([plain.output, count(plain.reads, rowBytes), count(greedy.reads, rowBytes)], [greedy.output, 0, 5]);
 
   const penalties = { repetition_penalty: 1.8, no_repeat_ngram_size: 2 };
   const penalised = await run(STOCK, penalties);

@@ -41,7 +41,8 @@ test("greedy output equals the library's, with and without edits", async () => {
     { repetition_penalty: 1.8 },
     { no_repeat_ngram_size: 1 },
     { bad_words_ids: [greedy.slice(2, 4)] },
-    { suppress_tokens: [greedy[1], 99_999], begin_suppress_tokens: [greedy[0]] },
+    { suppress_tokens: Uint32Array.of(greedy[1], 99_999), begin_suppress_tokens: [greedy[0]] },
+    { bad_words_ids: [[99_999], [greedy[0]]], eos_token_id: -1, do_sample: 0 },
     { eos_token_id: [greedy[1], greedy[6]], min_new_tokens: 3 },
     { eos_token_id: greedy[1], min_new_tokens: 1, min_length: 18 },
     { eos_token_id: greedy[1], bad_words_ids: [[greedy[1]]] },
@@ -92,6 +93,7 @@ test("a batch equals the library's until a row ends, and that row is then padded
   const end = expected[0].indexOf(END);
   assert.ok(end > 0 && end < 20);
   assert.deepEqual(rows, [expected[0].fill(END, end), expected[1]]);
+  assert.deepEqual(await ours(prompts, { max_new_tokens: 24, pad_token_id: 99_999 }), rows);
 });
 
 test("a pipeline streams, stops at a string and can be interrupted", async () => {
@@ -150,6 +152,21 @@ test("a caller's processor sees what it sees in the library's loop, and has the 
   logits_processor.push(new library.SuppressTokensLogitsProcessor([greedy[0]]));
   const filtered = await ours([STORY, "A dog"], { logits_processor, do_sample: true, temperature: 2, top_p: 1e-4 });
   assert.deepEqual(filtered, await stock([STORY, "A dog"], { logits_processor }));
+});
+
+test("a processor that does nothing changes no stop rule", async () => {
+  const early = [
+    { stop_sequences: [[greedy[1]], [greedy[5]]] },
+    { eos_token_id: [greedy[1], greedy[5]] },
+    { eos_token_id: greedy[5] },
+  ];
+  for (const stops of early) {
+    const options = { ...stops, min_new_tokens: 4, max_new_tokens: 8 };
+    assert.deepEqual(
+      await ours(STORY, { ...options, logits_processor: [(_, logits) => logits] }),
+      await ours(STORY, options),
+    );
+  }
 });
 
 test("a cache carries over to the next call", async () => {
@@ -212,6 +229,7 @@ test("a search ends by itself, streams its best output and can be interrupted", 
   const [answer] = await generator(asChat("What is the capital of France?"), {
     num_beams: 2,
     early_stopping: true,
+    num_return_sequences: 2,
     streamer,
   });
   assert.match(streamed, /Paris/);
@@ -233,7 +251,9 @@ test("what cannot be done is refused, and what does nothing gets one warning", a
     [{ penalty_alpha: 0.6 }, "penalty_alpha"],
     [{ do_sample: true, top_p: 2 }, "top_p"],
     [{ dry_multiplier: -1 }, "dry_multiplier"],
-    [{ max_new_tokens: "8" }, "max_new_tokens"],
+    [{ max_new_tokens: "many" }, "max_new_tokens"],
+    [{ num_beams: 2, max_new_tokens: Infinity }, "max_new_tokens"],
+    [{ allowed: encode(" cat").input_ids }, "allowed"],
     [{ guidance_scale: 2 }, "guidance_scale"],
     [{ logits_processor: [() => undefined] }, "logits_processor"],
   ];
@@ -243,13 +263,17 @@ test("what cannot be done is refused, and what does nothing gets one warning", a
     assert.throws(() => attachSampler(wrong), { field: "model" });
 
   const warn = context.mock.method(console, "warn", () => {});
-  for (let call = 0; call < 2; call++) await ours(STORY, { max_new_tokens: 1, top_pp: 0.5, max_tokens: 9, min_p: 0.1 });
+  const idle = { min_p: 0.1, length_penalty: 2, top_logprobs: 1, top_pp: 0.5, max_tokens: 9, callback_function() {} };
+  for (let call = 0; call < 2; call++) await ours(STORY, { max_new_tokens: "1", src_lang: "fra_Latn", ...idle });
   assert.deepEqual(
-    warn.mock.calls.map((call) => call.arguments[0]),
+    warn.mock.calls.map((call) => call.arguments[0].replace("logit-sampler: ", "")),
     [
-      'logit-sampler: "top_pp" is passed over: the nearest key is top_p',
-      'logit-sampler: "max_tokens" is passed over',
-      "logit-sampler: min_p needs do_sample: true",
+      "min_p needs do_sample: true",
+      "length_penalty needs num_beams",
+      "top_logprobs needs on_sample",
+      '"top_pp" is passed over: the nearest key is top_p',
+      '"max_tokens" is passed over',
+      '"callback_function" is passed over',
     ],
   );
 });
