@@ -65,7 +65,7 @@ impl Powers {
         let mut powers = row.chunk(simd, index);
         if self.fits_f32 {
             for power in &mut powers {
-                *power = ((*power - self.top) * self.scale as f32).max(LOWEST_POWER);
+                *power = higher((*power - self.top) * self.scale as f32, f32x8::splat(simd, LOWEST_POWER));
             }
             return powers;
         }
