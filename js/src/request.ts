@@ -52,7 +52,7 @@ export interface Edits {
 }
 
 /** One token to draw. The fields stand in the order in which they apply, and all start out off. */
-export interface Request extends Edits {
+export interface Request<Pool = unknown> extends Edits {
   /** The row of logits. The default is the request's own index in the batch, where a search counts once for each beam. */
   row?: number;
   /** Where in the token buffer its token goes, if not at that index. */
@@ -115,7 +115,7 @@ export interface Request extends Edits {
   /** The tokens generated so far. */
   output?: Ids;
   /** A history in a pool, in place of those two. The drawn token extends it. */
-  sequence?: Sequence;
+  sequence?: Sequence<Pool>;
   stopTokens?: Ids;
   stopSequences?: readonly Ids[];
   /** Nothing stops the output before it is this long. */
@@ -145,7 +145,7 @@ export interface Request extends Edits {
   drafting?: number;
 
   /** The beam search to advance, which reads a row for each beam. It needs `maxTokens`, and takes no filter. */
-  search?: Search;
+  search?: Search<Pool>;
   /** The default is that of the `search`. */
   beams?: number;
   /** A hypothesis's score is over its length to this power. The default is 1. */

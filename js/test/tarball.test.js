@@ -84,10 +84,11 @@ test("its types stand on their own, and only the GPU's need a browser's", () => 
     const tsc = [join(PACKAGE, "node_modules/typescript/bin/tsc"), "--strict", "--noEmit", "--module", "nodenext"];
     assert.equal(run(root, ["node", ...tsc, "--lib", lib, "user.ts"]), "");
   };
-  const onGpu = `import { Sampler, type BatchOptions, type Readback, type Sample, type Sequence, type SequenceUpdate } from "logit-sampler";
+  const onGpu = `import { Sampler, type BatchOptions, type Readback, type Request, type Sample, type Sequence, type SequenceUpdate } from "logit-sampler";
     export const draw = (sampler: Sampler, logits: GPUBuffer, options: BatchOptions): Promise<Sample[]> =>
       sampler.sample(logits, { vocab: 4 }, [{ topP: 0.9 }], options);
     export const read = (encoder: GPUCommandEncoder, own: Sequence): Readback<SequenceUpdate[]> => own.pool.readBack(encoder, [[own, 0]], 1);
+    export const free = ({ sequence }: Request) => sequence?.pool.release(sequence);
     // @ts-expect-error: there is no such field.
     export const wrong = (sampler: Sampler, logits: GPUBuffer) => sampler.sample(logits, { vocab: 4 }, [{ top_p: 0.9 }]);`;
   check(onGpu, "es2022,dom");

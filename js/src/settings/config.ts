@@ -71,7 +71,7 @@ export class Config {
    * The engine's defaults, then the file, then `overrides`, as a request that is valid for the vocabulary.
    * Give the prompt among those, since some of an engine's lengths and positions count it.
    */
-  request(vocab: number, overrides: Overrides = {}): Request {
+  request(vocab: number, overrides: Overrides = {}): Request<never> {
     if (!isPlain(overrides)) throw invalid("overrides", overrides, "an object");
     const settings = `{${Object.entries(overrides)
       .map((entry) => asSetting(...entry))
