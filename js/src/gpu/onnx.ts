@@ -1,4 +1,5 @@
 import { invalid, onlyKeys, whole } from "../errors.js";
+import { dtypeOf, rowsAt } from "../tensor.js";
 import type { Layout } from "../types.js";
 
 /** What is needed of an onnxruntime-web `Tensor`, so that this package need not depend on it. */
@@ -34,21 +35,15 @@ export function fromOnnx(
   const { type, dims, location } = tensor;
   if (location !== "gpu-buffer")
     throw invalid("location", location, 'gpu-buffer: see the session\'s "preferredOutputLocation"');
-  if (type !== "float32" && type !== "float16") throw invalid("type", type, "float32 or float16");
+  const dtype = dtypeOf("type", type);
   if (dims.length < 1 || dims.length > 3) throw invalid("dims", `[${dims.join(", ")}]`, "1 to 3 long");
   const columns = dims.at(-1) ?? 0;
   const [batch = 1, positions = 1] = dims.slice(0, -1);
-  const layout = {
-    dtype: type === "float32" ? "f32" : "f16",
-    vocab: whole("vocab", vocab ?? columns, columns),
-  } as const;
+  const layout = { dtype, vocab: whole("vocab", vocab ?? columns, columns) };
   const buffer = tensor.gpuBuffer as GPUBuffer;
   if (position === "all") return [buffer, { ...layout, rows: batch * positions, rowStride: columns }];
   if (!Number.isInteger(position) || position < -positions || position >= positions) {
     throw invalid("position", position, `from ${-positions} to ${positions - 1}, or "all"`);
   }
-  return [
-    buffer,
-    { ...layout, rows: batch, offset: ((position + positions) % positions) * columns, rowStride: positions * columns },
-  ];
+  return [buffer, { ...layout, ...rowsAt(position, [batch, positions, columns]) }];
 }

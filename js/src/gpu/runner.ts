@@ -28,7 +28,7 @@ export class Runner {
   /** `writeBuffer` runs ahead of the next submit, so an upload is an encoder's until that is submitted. */
   readonly #uploads = new WeakMap<GPUCommandEncoder, GPUBuffer[]>();
   /** The buffers of the plan that was recorded last. */
-  #bound: GPUBuffer[] = [];
+  #bound: Resources = {};
   readonly #unread = new FinalizationRegistry<number>((decoder) => this.core.forget(decoder));
   /** It is shared with the wait for the device's loss, which must not keep the whole runner alive. */
   readonly #end: { error?: SamplerError } = {};
@@ -58,13 +58,12 @@ export class Runner {
     uploads.push(upload);
     // Before any other call to the core, which would end the view.
     device.queue.writeBuffer(upload, 0, words);
-    const own: Resources = {
+    this.#bound = {
+      ...resources,
       upload,
       scratch: memory.shared("scratch", plan.scratchBytes),
       results: memory.shared("results", plan.resultsBytes),
     };
-
-    this.#bound = Object.values({ ...resources, ...own }).filter((buffer) => buffer !== undefined);
 
     const groups: GPUBindGroup[] = [];
     const pass = encoder.beginComputePass({ label: "logit-sampler" });
@@ -74,7 +73,7 @@ export class Runner {
         layout,
         entries: (plan.groups[group] ?? []).map(([binding, resource, offset, size]) => ({
           binding,
-          resource: { buffer: (own[resource] ?? resources[resource]) as GPUBuffer, offset, size },
+          resource: { buffer: this.#bound[resource] as GPUBuffer, offset, size },
         })),
       });
       pass.setPipeline(pipeline);
@@ -95,7 +94,7 @@ export class Runner {
     const bytes = Math.max(plan.resultsBytes, 4);
     const staging = this.memory.lease("staging", bytes);
     encoder.copyBufferToBuffer(this.memory.shared("results", bytes), 0, staging, 0, bytes);
-    const used = [...this.#bound, staging];
+    const used = [...Object.values(this.#bound).filter((buffer) => buffer !== undefined), staging];
     let results: Promise<T> | undefined;
     const read = (): Promise<T> => {
       this.#unread.unregister(read);

@@ -3,6 +3,7 @@
 import { invalid } from "../errors.js";
 import type { Search } from "../pooled.js";
 import type { Request } from "../request.js";
+import { dtypeOf, rowsAt } from "../tensor.js";
 import type { Layout, Sample, SearchUpdate } from "../types.js";
 import type { Tensor, Tensors } from "./library.js";
 import type { Move } from "./rows.js";
@@ -24,9 +25,6 @@ export interface Backend {
 }
 
 export function lastPositions({ type, dims }: Tensor): Required<Layout> {
-  const [rows = 0, positions = 0, vocab = 0] = dims;
   if (dims.length !== 3) throw invalid("logits", `[${dims.join(", ")}]`, "[batch, positions, vocab]");
-  if (type !== "float32" && type !== "float16") throw invalid("logits", type, "float32 or float16");
-  const dtype = type === "float32" ? "f32" : "f16";
-  return { dtype, rows, vocab, offset: (positions - 1) * vocab, rowStride: positions * vocab };
+  return { dtype: dtypeOf("logits", type), vocab: dims[2] ?? 0, ...rowsAt(-1, dims) };
 }

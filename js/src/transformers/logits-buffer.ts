@@ -37,7 +37,8 @@ export class LogitsBuffer {
   readonly #rowBytes: number;
   readonly #asTensor: () => RuntimeTensor;
 
-  constructor(device: GPUDevice, like: Tensor) {
+  constructor(model: Model, device: GPUDevice, like: Tensor) {
+    Object.values(model.sessions).forEach(redirectLogits);
     const { rows, vocab, dtype } = lastPositions(like);
     this.#device = device;
     this.#rowBytes = vocab * (dtype === "f32" ? 4 : 2);
@@ -65,9 +66,8 @@ export class LogitsBuffer {
   }
 
   /** The run that is next fed this cache writes its logits here. */
-  receiveNext(model: Model, cache: Tensors): void {
+  receiveNext(cache: Tensors): void {
     const marked = Object.values(cache).find(isOnGpu);
-    Object.values(model.sessions).forEach(redirectLogits);
     if (marked) destinations.set(marked.ort_tensor, this.#asTensor());
   }
 

@@ -34,12 +34,12 @@ export class OnGpu implements Backend {
 
   sample(logits: Tensor, requests: readonly Request[]): Promise<Sample[]> {
     if (isOnGpu(logits)) return this.#sampler.sample(...fromOnnx(logits), requests);
-    this.#logits ??= new LogitsBuffer(this.#device, logits);
+    this.#logits ??= new LogitsBuffer(this.#model, this.#device, logits);
     return this.#sampler.sample(...this.#logits.upload(logits), requests);
   }
 
   expectLogits(cache: Tensors): void {
-    this.#logits?.receiveNext(this.#model, cache);
+    this.#logits?.receiveNext(cache);
   }
 
   startSearches(prompts: readonly Uint32Array[], beams: number, capacity: number): Searches {

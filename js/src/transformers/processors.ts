@@ -52,12 +52,13 @@ export async function sampleProcessed(
 ): Promise<Sample[]> {
   const [data, layout] = [(await download(logits)).data as Logits, lastPositions(logits)];
   const [rows, vocab] = [histories.length, layout.vocab];
+  const values = new Float32Array(requests.length * vocab);
+  const scaled = requests.map((request) => (scalesFirst(request) ? request : { ...request, temperature: 1 }));
+  sampler.sample(data, layout, scaled, { output: { values, of: "scaledLogits" } });
   const edited = new Float32Array(rows * vocab);
-  for (const request of requests) {
-    const values = edited.subarray((request.row ?? 0) * vocab).subarray(0, vocab);
-    const scaled = scalesFirst(request) ? request : { ...request, temperature: 1 };
-    sampler.sample(data, layout, [scaled], { output: { values, of: "scaledLogits" } });
-  }
+  requests.forEach(({ row = 0 }, index) =>
+    edited.set(values.subarray(index * vocab, (index + 1) * vocab), row * vocab),
+  );
 
   let processed: unknown = new library.Tensor("float32", edited, [rows, vocab]);
   for (const processor of processors) {

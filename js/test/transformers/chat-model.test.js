@@ -94,6 +94,7 @@ test("a batch equals the library's until a row ends, and that row is then padded
   assert.ok(end > 0 && end < 20);
   assert.deepEqual(rows, [expected[0].fill(END, end), expected[1]]);
   assert.deepEqual(await ours(prompts, { max_new_tokens: 24, pad_token_id: 99_999 }), rows);
+  assert.deepEqual(await ours(prompts, { max_new_tokens: 24, logits_processor: [(_, logits) => logits] }), rows);
 });
 
 test("a pipeline streams, stops at a string and can be interrupted", async () => {
