@@ -45,4 +45,6 @@ lavapipe) icd=lvp && export VK_LAYER_PATH=$root/usr/share/vulkan/explicit_layer.
 *) echo "usage: mesa.sh amd|apple|nvidia|adreno|lavapipe PROGRAM..." >&2 && exit 2 ;;
 esac
 export VK_DRIVER_FILES=$root/usr/share/vulkan/icd.d/${icd}_icd.json WGPU_BACKEND=vulkan
+# The cost report runs on the software driver what it has AMD's compiler count.
+[[ $1 != amd ]] || VK_DRIVER_FILES+=:$root/usr/share/vulkan/icd.d/lvp_icd.json
 exec "$libraries/ld-linux-x86-64.so.2" --library-path "$libraries" "${preload[@]}" "${@:2}"

@@ -17,9 +17,21 @@ pub fn real_rows() -> Vec<Vec<f32>> {
     pairs.flat_map(|(a, b)| [a.to_vec(), b.to_vec()]).collect()
 }
 
-/// Cuts or repeats each row to `vocab` tokens.
+/// Cuts each row to `vocab` tokens, or fills it up with copies of itself.
+///
+/// Each copy is rotated by a further golden section of the row, so that the result has no period. With
+/// one, all copies of a token could fall to one lane, as no model's likely tokens do.
 pub fn stretch(rows: &[Vec<f32>], vocab: u32) -> Vec<Vec<f32>> {
-    rows.iter().map(|row| row.iter().copied().cycle().take(vocab as usize).collect()).collect()
+    const GOLDEN_SECTION: u32 = 0x9e37_79b9;
+    let stretched = |row: &Vec<f32>| {
+        let copies = (0..vocab).flat_map(|copy| {
+            let turned = (u64::from(copy.wrapping_mul(GOLDEN_SECTION)) * row.len() as u64) >> 32;
+            let (front, back) = row.split_at(turned as usize);
+            back.iter().chain(front)
+        });
+        copies.copied().take(vocab as usize).collect()
+    };
+    rows.iter().map(stretched).collect()
 }
 
 /// The logits of one step.

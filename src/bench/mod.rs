@@ -24,3 +24,15 @@ pub use workload::Workload;
 pub fn variants() -> impl Iterator<Item = (String, String)> {
     crate::kernels::Variant::all().into_iter().map(|variant| (variant.name(), variant.source()))
 }
+
+/// A sampler that runs what `rewrite` makes of each variant's name and WGSL.
+pub fn rewriting_sampler(gpu: &crate::Gpu, rewrite: fn(&str, String) -> String) -> crate::Sampler {
+    let mut kernels = crate::Kernels::new(&gpu.device, &gpu.queue);
+    kernels.rewrite = rewrite;
+    crate::Sampler::with_kernels(&kernels)
+}
+
+/// The name of each dispatch's variant.
+pub fn variants_of(step: &crate::Step) -> impl Iterator<Item = String> {
+    step.variants().map(crate::kernels::Variant::name)
+}

@@ -31,7 +31,7 @@ pub struct Arguments {
     /// Requests in a step [default: 64, or 16 when speculative]
     #[arg(long, value_delimiter = ',', value_parser = value_parser!(u32).range(1..=i64::from(MAX_REQUESTS)))]
     batch: Vec<u32>,
-    /// Rows are cut or repeated to this length [default: 151936, or the file's]
+    /// Rows are cut or stretched to this length [default: 151936, or the file's]
     #[arg(long, value_delimiter = ',', value_parser = value_parser!(u32).range(1..=i64::from(MAX_VOCAB)))]
     vocab: Vec<u32>,
     /// The type of the logits [default: f32, or the file's]

@@ -20,6 +20,9 @@ pub struct Kernels {
     pub(super) queue: wgpu::Queue,
     cache: Option<wgpu::PipelineCache>,
     shared: Arc<Mutex<Shared>>,
+    /// Lets the cost report add its counters to each kernel's WGSL.
+    #[cfg(feature = "bench")]
+    pub(crate) rewrite: fn(&str, String) -> String,
     /// Lets a test break a kernel, to see that the conformance suite notices.
     #[cfg(test)]
     pub(crate) sabotage: Vec<(&'static str, &'static str)>,
@@ -47,6 +50,8 @@ impl Kernels {
             queue: queue.clone(),
             cache: None,
             shared: Arc::default(),
+            #[cfg(feature = "bench")]
+            rewrite: |_, source| source,
             #[cfg(test)]
             sabotage: Vec::new(),
             #[cfg(test)]
@@ -216,6 +221,8 @@ impl Kernels {
 
     fn compile(&self, variant: Variant) -> wgpu::ComputePipeline {
         let (name, source) = (variant.name(), variant.source());
+        #[cfg(feature = "bench")]
+        let source = (self.rewrite)(&name, source);
         #[cfg(test)]
         let source = self.sabotage.iter().fold(source, |source, (right, wrong)| source.replace(right, wrong));
         #[cfg(test)]

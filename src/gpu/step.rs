@@ -153,6 +153,11 @@ impl Step {
         self.work.dispatches[index].1.variant.name()
     }
 
+    #[allow(dead_code, reason = "only the benchmark calls it, and only on one wgpu")]
+    pub(crate) fn variants(&self) -> impl Iterator<Item = crate::kernels::Variant> {
+        self.work.dispatches.iter().map(|(_, dispatch)| dispatch.variant)
+    }
+
     /// Copies the results to the host once `encoder` is submitted: 16 bytes for each token, and
     /// any logprobs. The step must be recorded earlier in this encoder, or in an earlier one.
     ///

@@ -68,10 +68,17 @@ def read_bf16_tensor(path: Path) -> Rows:
     return (upper_halves << 16).view(np.float32).reshape(tensor["shape"])
 
 
+def stretch(row: Rows, vocab: int) -> Rows:
+    """Cuts the row, or fills it up with rotated copies of itself, as src/bench/inputs.rs does."""
+    golden_section = 0x9E3779B9
+    turns = [(copy * golden_section % 2**32 * len(row)) >> 32 for copy in range(-(-vocab // len(row)))]
+    return np.concatenate([np.roll(row, -turned) for turned in turns])[:vocab]
+
+
 def real_rows(vocab: int) -> Rows:
-    """Rows of GPT-2 and SmolLM2 in turn, cut or repeated to `vocab`, as in src/bench/inputs.rs."""
+    """Rows of GPT-2 and SmolLM2 in turn."""
     pairs = zip(np.load(ROOT / "data/gpt2.npy"), read_bf16_tensor(ROOT / "data/smollm2.safetensors"), strict=True)
-    return np.stack([np.resize(row, vocab) for pair in pairs for row in pair])
+    return np.stack([stretch(row, vocab) for pair in pairs for row in pair])
 
 
 # Samplers. Each function gives the ways in which a peer can run a workload, and the fastest counts.
@@ -358,7 +365,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     parser.add_argument("--binary", default=str(ROOT / "target/release/logit-sampler"), help="our program")
     parser.add_argument("--batch", type=positive_list, default="1,64,256", help="rows in a step")
-    parser.add_argument("--vocab", type=positive, default=151_936, help="rows are cut or repeated to this length")
+    parser.add_argument("--vocab", type=positive, default=151_936, help="rows are cut or stretched to this length")
     parser.add_argument("--timeout", type=positive, default=540, help="seconds for the whole run")
     parser.add_argument("--peer", choices=PEERS, help=argparse.SUPPRESS)
     arguments = parser.parse_args()

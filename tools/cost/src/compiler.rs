@@ -57,7 +57,11 @@ impl Compiler {
             let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_2);
             let instance =
                 entry.create_instance(&vk::InstanceCreateInfo::default().application_info(&application), None)?;
-            let physical = *instance.enumerate_physical_devices()?.first().context("the driver offers no device")?;
+            let is_gpu = |&device: &vk::PhysicalDevice| {
+                instance.get_physical_device_properties(device).device_type != vk::PhysicalDeviceType::CPU
+            };
+            let physical = instance.enumerate_physical_devices()?.into_iter().find(is_gpu);
+            let physical = physical.context("no driver offers a GPU: run this through scripts/mesa.sh")?;
             let mut driver = vk::PhysicalDeviceDriverProperties::default();
             let mut properties = vk::PhysicalDeviceProperties2::default().push_next(&mut driver);
             instance.get_physical_device_properties2(physical, &mut properties);

@@ -1,13 +1,18 @@
 //! What every variant costs on one maker's GPU, from Mesa's compiler for it and with no GPU.
 //!
 //! It fails if a variant does not compile, spills to memory or is over a budget. Given the names of
-//! variants it takes just those, and with `--assembly` it prints their code.
+//! variants it takes just those, and with `--assembly` it prints their code. On AMD it goes on to count
+//! the longest path of a step, and `--paths` does that alone, loop by loop.
 
+mod assembly;
+mod chunk;
 mod compiler;
 mod makers;
-mod path;
+mod paths;
+mod trace;
+mod turns;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use logit_sampler::bench::variants;
 
 use compiler::Compiler;
@@ -47,7 +52,7 @@ fn report(compiler: &Compiler, maker: &Maker, name: &str, source: &str, prints_a
         println!("{assembly}");
     }
     let Figures { instructions, registers, spills, occupancy } = maker.figures(&compiled)?;
-    let each = budget.map(|_| path::instructions_per_token(assembly).context("no loop over chunks")).transpose()?;
+    let each = budget.map(|_| chunk::instructions_per_token(assembly).context("no loop over chunks")).transpose()?;
     let for_a_token =
         each.zip(budget).map_or(String::new(), |(each, budget)| format!("  {each:.1} of {budget:.1} a token"));
     println!("{name:46} {instructions:12} {registers:10} {spills:7} {occupancy:10}{for_a_token}");
@@ -59,17 +64,26 @@ fn report(compiler: &Compiler, maker: &Maker, name: &str, source: &str, prints_a
 }
 
 fn main() -> Result<()> {
-    let (flags, names): (Vec<_>, Vec<_>) = std::env::args().skip(1).partition(|argument| argument == "--assembly");
-    let chosen = Vec::from_iter(variants().filter(|(name, _)| names.is_empty() || names.contains(name)));
-    ensure!(chosen.len() >= names.len(), "one of {names:?} is no variant");
+    let (flags, names): (Vec<_>, Vec<_>) = std::env::args().skip(1).partition(|argument| argument.starts_with("--"));
     let compiler = Compiler::open()?;
     let maker = Maker::of(compiler.driver)?;
+    let prints_assembly = match flags.as_slice() {
+        [] => false,
+        [flag] if flag == "--assembly" => true,
+        [flag] if flag == "--paths" && maker.has_budgets => return paths::report(&compiler, &variants().collect(), true),
+        _ => bail!("the flags are --assembly and, on AMD, --paths"),
+    };
+    let chosen = Vec::from_iter(variants().filter(|(name, _)| names.is_empty() || names.contains(name)));
+    ensure!(chosen.len() >= names.len(), "one of {names:?} is no variant");
 
     println!("{} ({})\n{:46} instructions  registers  spills  occupancy", compiler.chip, maker.units, "");
     let fault = |(name, source): &(String, String)| {
-        report(&compiler, &maker, name, source, !flags.is_empty()).err().map(|error| format!("{name}: {error}"))
+        report(&compiler, &maker, name, source, prints_assembly).err().map(|error| format!("{name}: {error}"))
     };
     let faults = Vec::from_iter(chosen.iter().filter_map(fault));
     ensure!(faults.is_empty(), "on {}\n{}", compiler.chip, faults.join("\n"));
+    if maker.has_budgets && names.is_empty() {
+        paths::report(&compiler, &chosen.into_iter().collect(), false)?;
+    }
     Ok(())
 }

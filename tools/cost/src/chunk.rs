@@ -4,28 +4,14 @@
 //! is rare, such as a NaN, a patched quad or an undecided token, is a loop within it. So the path is
 //! the loop that is longest without the loops that it holds. Both sides of every branch count.
 
-use std::collections::HashMap;
 use std::ops::Range;
+
+use crate::assembly::{loops, parse};
 
 const CHUNK_TOKENS: f64 = 64.0;
 
 pub fn instructions_per_token(assembly: &str) -> Option<f64> {
-    let (mut labels, mut count) = (HashMap::new(), 0);
-    // By their first instruction.
-    let mut loops: HashMap<usize, usize> = HashMap::new();
-    for line in assembly.lines() {
-        let mut words = line.split_whitespace();
-        let Some(first) = words.next() else { continue };
-        if let Some(label) = first.strip_suffix(':') {
-            labels.insert(label, count);
-            continue;
-        }
-        count += 1;
-        if let Some(&start) = words.next().filter(|_| first.contains("branch")).and_then(|target| labels.get(target)) {
-            loops.insert(start, count);
-        }
-    }
-    let loops: Vec<Range<usize>> = loops.into_iter().map(|(start, end)| start..end).collect();
+    let loops = loops(&parse(assembly));
     let own_instructions = |outer: &Range<usize>| {
         let inner = || loops.iter().filter(|inner| inner.start > outer.start);
         outer.clone().filter(|index| !inner().any(|inner| inner.contains(index))).count()
