@@ -39,6 +39,8 @@ struct Server {
     sequences: Sequences,
     logits: wgpu::Buffer,
     slots: Vec<Option<Task>>,
+    /// The requests of the slots that are taken.
+    roster: Roster,
 }
 
 impl Server {
@@ -55,26 +57,23 @@ impl Server {
         let logits: Vec<u8> = (0..LAYOUT.rows * VOCAB).map(logit).flat_map(f32::to_le_bytes).collect();
         let usage = wgpu::BufferUsages::STORAGE;
         let logits = gpu.device.create_buffer_init(&BufferInitDescriptor { label: None, contents: &logits, usage });
-        Ok(Self { gpu, sampler, sequences, logits, slots: vec![None; SLOTS as usize] })
+        Ok(Self { gpu, sampler, sequences, logits, slots: vec![None; SLOTS as usize], roster: Roster::default() })
     }
 
     /// Fills the free slots, and submits a step for all that are taken.
     fn submit(&mut self, waiting: &mut VecDeque<Task>) -> Result<InFlight, Error> {
         let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
-        let (mut requests, mut owners) = (Vec::new(), Vec::new());
-        for (slot, place) in self.slots.iter_mut().enumerate() {
-            if let Some(mut task) = place.is_none().then(|| waiting.pop_front()).flatten() {
-                task.request =
-                    task.request.slot(slot as u32).sequence(self.sequences.create(&mut encoder, &task.prompt, &[])?);
-                *place = Some(task);
-            }
-            if let Some(Task { id, request, .. }) = place {
-                // A real model would read its last token at `slot`, and write row `slot`.
-                requests.push(request.clone().row(*id as u32 % LAYOUT.rows));
-                owners.push((*id, slot));
-            }
+        for (slot, place) in (0..).zip(&mut self.slots).filter(|(_, place)| place.is_none()) {
+            let Some(task) = waiting.pop_front() else { break };
+            let sequence = self.sequences.create(&mut encoder, &task.prompt, &[])?;
+            // A real model would read its last token at `slot`, and write row `slot`.
+            let row = task.id as u32 % LAYOUT.rows;
+            self.roster.requests_mut().push(task.request.clone().row(row).slot(slot).sequence(sequence));
+            *place = Some(task);
         }
-        let batch = Batch::new(&self.logits, LAYOUT, &requests).sequences(&self.sequences);
+        let slots = self.roster.requests().iter().filter_map(|request| Some(request.slot? as usize));
+        let owners = slots.filter_map(|slot| Some((self.slots[slot].as_ref()?.id, slot))).collect();
+        let batch = Batch::of_roster(&self.logits, LAYOUT, &self.roster).sequences(&self.sequences);
         let readback = self.sampler.encode(&mut encoder, &batch)?.read_back(&mut encoder)?;
         self.gpu.queue.submit([encoder.finish()]);
         Ok((readback, owners))
@@ -90,7 +89,9 @@ impl Server {
             replies[id].text += &emitted.text;
             if emitted.stop.is_some() || sample.finish.is_some() {
                 replies[id].text += &task.stops.flush();
-                task.request.sequence.map_or(Ok(()), |sequence| self.sequences.release(sequence))?;
+                for left in self.roster.requests_mut().extract_if(.., |request| request.slot == Some(slot as u32)) {
+                    left.sequence.map_or(Ok(()), |sequence| self.sequences.release(sequence))?;
+                }
                 self.slots[slot] = None;
             }
         }

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use logit_sampler::{Batch, Dtype, Gpu, Layout, Request, Sampler, Sequences, wgpu};
+use logit_sampler::{Batch, Dtype, Gpu, Layout, Request, Roster, Sampler, Sequences, wgpu};
 
 const VOCAB: u32 = 1000;
 const ROWS: u32 = 3;
@@ -83,11 +83,13 @@ fn main() -> Result<(), logit_sampler::Error> {
         reads.push((sequence, 1));
     }
 
+    // The requests are planned at the first step. Each of the others uploads only its uniforms.
+    let roster = Roster::new(requests);
     let mut pass = encoder.begin_compute_pass(&Default::default());
     for _ in 0..STEPS {
         model.forward(&mut pass);
         let layout = Layout::new(Dtype::F32, ROWS, VOCAB);
-        let batch = Batch::new(&model.logits, layout, &requests).sequences(&sequences).tokens(&model.tokens, 0);
+        let batch = Batch::of_roster(&model.logits, layout, &roster).sequences(&sequences).tokens(&model.tokens, 0);
         sampler.prepare(&batch)?.record(&mut pass);
     }
     drop(pass);

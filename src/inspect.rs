@@ -2,14 +2,14 @@
 //! change in any release.
 
 use crate::limits::{MAX_REPEAT_LENGTH, MAX_TOP_LOGPROBS};
-use crate::plan::{Inputs, Rows, plan};
+use crate::plan::{Inputs, Planner, Rows};
 use crate::settings::Config;
 use crate::wgpu_31::device_limits;
 use crate::{Error, Layout, Mask, Request, Stage};
 
 /// Whether the outcome rests on the draw's uniform, and whether on XTC's.
 pub fn randomness(request: &Request) -> (bool, bool) {
-    (!request.is_greedy() && request.beams == 0, request.xtc_probability > 0.0 && request.xtc_probability < 1.0)
+    (!request.is_greedy() && request.beams == 0, request.tosses())
 }
 
 /// The drafts of a request, and so the rows that it reads after its own.
@@ -32,7 +32,7 @@ pub fn must_fit(
     let rows = |layout: Layout| Rows { layout, buffer_size: layout.row_end_byte(layout.rows - 1, 16) };
     let limits = device_limits(device);
     let inputs = Inputs::new(std::slice::from_ref(request), rows(layout));
-    plan(&Inputs { limits, draft_rows: draft_layout.map(rows), ..inputs }, 1).map(drop)
+    Planner::default().plan(&Inputs { limits, draft_rows: draft_layout.map(rows), ..inputs })
 }
 
 /// At least the bytes that the request takes on the host, in a batch's upload, or in its results.

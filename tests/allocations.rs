@@ -1,4 +1,4 @@
-//! What a step of the CPU back end allocates.
+//! What a step allocates.
 
 use std::alloc::{GlobalAlloc, System};
 use std::cell::Cell;
@@ -64,4 +64,32 @@ fn after_the_first_step_only_the_samples_are_allocated() {
             assert!(step == 0 || allocations == vectors_in(&samples), "{allocations} at step {step}");
         }
     }
+}
+
+/// wgpu allocates as it records, so a step is held to what its own calls to wgpu take.
+#[test]
+#[cfg(feature = "wgpu-31")]
+fn a_warm_step_on_the_gpu_allocates_only_in_wgpu() {
+    use logit_sampler::{Batch, Gpu, Roster, Sampler, wgpu};
+
+    let Gpu { device, queue, .. } = pollster::block_on(Gpu::open()).unwrap();
+    let usage = wgpu::BufferUsages::STORAGE;
+    let logits =
+        device.create_buffer(&wgpu::BufferDescriptor { label: None, size: 400, usage, mapped_at_creation: false });
+    let (mut sampler, layout) = (Sampler::new(&device, &queue), Layout::new(Dtype::F32, 1, 100));
+    let mut fewest_in = |batch: Batch<'_>| {
+        let mut count = || {
+            let before = ALLOCATIONS.get();
+            sampler.prepare(&batch).unwrap();
+            let allocations = ALLOCATIONS.get() - before;
+            queue.submit([]);
+            device.poll(wgpu::PollType::wait_indefinitely()).unwrap();
+            allocations
+        };
+        (0..8).map(|_| count()).min().unwrap()
+    };
+    let one = Roster::new([Request::greedy(0)]);
+    let unplanned = fewest_in(Batch::of_roster(&logits, layout, &one));
+    let varied = |index: u32| Request::new(0).seed(1).top_k(1 + index % 20).output(0..index % 3).presence_penalty(0.5);
+    assert_eq!(fewest_in(Batch::new(&logits, layout, &Vec::from_iter((0..200).map(varied)))), unplanned);
 }

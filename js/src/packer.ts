@@ -12,6 +12,9 @@ import { isWords, Words } from "./words.js";
 
 const isInBuffer = (value: unknown): value is IdsInBuffer => typeof value === "object" && "first" in (value ?? {});
 
+/** For the core to seed the requests that have no seed. */
+export const entropy = (): number => Math.floor(Math.random() * 2 ** 53);
+
 export class Packer {
   readonly words = new Words();
   /** `Requests`, in core/src/requests.rs. */
@@ -35,13 +38,18 @@ export class Packer {
         throw new SamplerError("InvalidRequest", `request ${index}: ${error.message}`, about);
       }
     });
-    this.packed = { extras, entropy: Math.floor(Math.random() * 2 ** 53), pool: this.pool?.id };
+    this.packed = { extras, entropy: entropy(), pool: this.pool?.id };
   }
 
   /** Makes a call that holds `packed`. */
   send<T>(call: object): Reply<T> {
+    return this.explaining(() => this.#core.call<T>(call, this.words, this.#settings));
+  }
+
+  /** An error about one of its requests names the field as the caller wrote it. */
+  explaining<T>(call: () => T): T {
     try {
-      return this.#core.call<T>(call, this.words, this.#settings);
+      return call();
     } catch (error) {
       if (!(error instanceof SamplerError) || error.request === undefined) throw error;
       throw asWritten(error, this.#requests[error.request] ?? {});

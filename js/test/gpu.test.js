@@ -30,6 +30,14 @@ test("the README reaches a token in ten lines, on Vite's development server", as
   await page.close();
 });
 
+test("a roster gives a fresh batch's samples, and is uploaded only when it changes", async () => {
+  const { kept, fresh, planned, unseeded, failure } = await scenario("rosterBesideFreshBatches");
+  assert.deepEqual(kept, fresh);
+  assert.deepEqual(planned, [0, 4, 9, 10]);
+  assert.ok(new Set(unseeded).size > 3, `${unseeded}`);
+  assert.deepEqual(failure.slice(0, 3), ["InvalidRequest", 2, "topP"]);
+});
+
 test("real rows give what the reference allows, and the crate's tokens", async () => {
   const samples = await scenario("onRealRows", REQUESTS);
 

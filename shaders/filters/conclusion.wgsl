@@ -37,7 +37,7 @@ fn conclude(job_ix: u32, conclusion: Conclusion) {
         states[job_ix].progress.action = NO_ACTION;
         states[job_ix].kept = kept;
         states[job_ix].token = outcome.token;
-        if job.result != NOWHERE {
+        if !has(job.flags, FLAG_DRAFT_MODEL) {
             store_result(job, outcome);
         }
         if has(job.flags, FLAG_WRITES_TOKEN) {

@@ -36,11 +36,15 @@ fn draw(lane: u32, urn: Urn, weighed_runs: Tallied, u: f32) -> Drawn {
     var is_found = false;
     for (var nth = 0u; nth < 1u << run_shift(); nth++) {
         let quad = ((run.place << run_shift()) + nth) * BLOCK_QUADS + lane;
-        let weights = urn_weights(urn, quad);
-        let amounts = wide4_of(weights);
+        var weights = vec4(0.0);
+        var amounts: Wide4;
+        if lane < BLOCK_QUADS {
+            weights = urn_weights(urn, quad);
+            amounts = wide4_of(weights);
+        }
         let running = running_sum(lane, wide_total(amounts));
         // A block's last token stands in until a later block has one.
-        if !is_found && wide_less(WIDE_ZERO, running.total) {
+        if !is_found && !wide_is_zero(running.total) {
             let goal = within_total(rest, running.total);
             let place = crossing_among(amounts, running, goal).place;
             drawn = Drawn(crosses(running, goal), 4u * quad + place, weights[place]);

@@ -1,7 +1,7 @@
 // One workgroup a job. Ends a pass over the row: adds up what the pass left for each chunk, and
 // finds the action's exact cutoff if it has one. If the draw comes next, it draws. If not, it leaves
 // the narrower band and its totals for the next round.
-// import filters/cut
+// import cut/cut
 // import filters/thresholds
 // import filters/conclusion
 
@@ -24,23 +24,50 @@ fn urn_weights(urn: Urn, quad: u32) -> vec4f {
     return weights(urn.f, within(quad_tokens(urn.row, quad), urn.band).keys);
 }
 
+// What the pass left.
+struct Passed {
+    peaks: Region,
+    weights: Region,
+    counts: Region,
+    undecided: u32,
+    listing: Listing,
+    bracket: Bracket,
+}
+
+// These loads go out before the action is known, so that a lane waits for both at once.
+fn load_passed(lane: u32, job_ix: u32, progress: Progress) -> Passed {
+    let area = jobs[job_ix].area;
+    var passed: Passed;
+    if CUTS {
+        passed.undecided = atomicLoad(&states[job_ix].undecided);
+        passed.bracket = states[job_ix].bracket;
+    }
+    if progress.action != NO_ACTION {
+        passed.peaks = open_region(lane, progress.peaks);
+        passed.weights = open_region(lane, area.weights);
+        passed.counts = open_region(lane, area.counts);
+        if CUTS {
+            passed.listing = open_listing(lane, area, passed.undecided);
+        }
+    }
+    return passed;
+}
+
 // Adds the weights of this lane's chunks to their runs, and returns their mass and count.
-fn weigh_runs(lane: u32, area: Area, peaks: u32, f: Falloff) -> Weighed {
+fn weigh_runs(lane: u32, passed: Passed, f: Falloff) -> Weighed {
     var weighed: Weighed;
-    // Each turn loads the next one's, to hide the wait. Past the row they weigh nothing.
-    var ahead = load_summaries(peaks, area.weights, 4u * lane);
     for (var first = 4u * lane; first < params.chunks; first += LOAD_CHUNKS) {
-        let summaries = ahead;
-        ahead = load_summaries(peaks, area.weights, first + LOAD_CHUNKS);
-        let counts = four_words(area.counts + first);
-        let mass = mass_of(summaries, f);
-        if wide_less(WIDE_ZERO, mass) {
+        let peaks = four_of(passed.peaks, first);
+        let weights = four_of(passed.weights, first);
+        let counts = four_of(passed.counts, first);
+        if any(counts != vec4(0u)) {
+            let mass = mass_of(peaks, weights, f);
             // The four chunks are half a block, so they lie in one run.
             add_to_bin(runs(), run_of_block(first / WEAVE), mass);
+            weighed.mass = wide_add(weighed.mass, mass);
+            // If the top is +inf, only its equals count.
+            weighed.count += count_beside_top(counts, peaks, f);
         }
-        weighed.mass = wide_add(weighed.mass, mass);
-        // If the top is +inf, only its equals count.
-        weighed.count += count_beside_top(counts, summaries.peaks, f);
     }
     return weighed;
 }
@@ -53,10 +80,12 @@ fn goal_of(action: Action, progress: Progress, undecided: u32) -> Wide {
 }
 
 // Looks in `gather`'s list if that holds the undecided tokens, and otherwise in the row.
-fn search_for(action: Action, order: Order, job: Job, progress: Progress, bracket: Bracket, count: u32) -> Search {
+fn search_for(action: Action, order: Order, job: Job, progress: Progress, passed: Passed) -> Search {
+    let bracket = passed.bracket;
+    let count = passed.undecided;
     var search: Search;
     search.goal = goal_of(action, progress, count);
-    search.undecided = Undecided(count, job.area.list_keys, job.area.list_ids, row_of(job), progress.band);
+    search.undecided = Undecided(count, passed.listing, row_of(job), progress.band);
     // Unless it is bounded, a goal beyond the undecided tokens means that the bracket missed.
     search.is_bounded = contains(bracket.maybe, progress.band);
     if action.kind == ACTION_XTC {
@@ -73,7 +102,7 @@ fn search_for(action: Action, order: Order, job: Job, progress: Progress, bracke
         first = FIRST_RANK;
         last = search.undecided.band.last;
     }
-    search.window = window_between(order, later(first, Rank(progress.top, 0u)), last);
+    search.window = first_window(order, later(first, Rank(progress.top, 0u)), last);
     return search;
 }
 
@@ -97,13 +126,13 @@ fn band_after(band: Band, action: Action, order: Order, cutoff: Rank) -> Band {
 }
 
 // Only the lane that finds the token holds the conclusion, and so writes it.
-fn end_pass(lane: u32, job_ix: u32, from_progress: Progress, next: u32) -> Conclusion {
+fn end_pass(lane: u32, job_ix: u32, from_progress: Progress, passed: Passed, next: u32) -> Conclusion {
     let job = jobs[job_ix];
     let action_ix = next & ~TOP_IS_UNKNOWN;
     let action = actions[action_ix];
     var progress = from_progress;
     if has(next, TOP_IS_UNKNOWN) {
-        progress = under_top(progress, top_of(highest_peak(lane, progress.peaks)));
+        progress = under_top(progress, top_of(max_of(highest_peaks(lane, passed.peaks, HIGHEST_NAN_KEY))));
     }
     // After a dynamic temperature the scale is the progress's, and otherwise the action's own.
     let scale = scale_of(action, progress);
@@ -111,12 +140,11 @@ fn end_pass(lane: u32, job_ix: u32, from_progress: Progress, next: u32) -> Concl
 
     // The pass has weighed the sure tokens. A search of the row takes none as sure, and nor does
     // XTC, whose pass leaves the sums as they were for the measure after it to mend.
-    let undecided = atomicLoad(&states[job_ix].undecided);
     let with_moments = has(action.flags, ACTION_WITH_MOMENTS);
     // This lane's part of the sure tokens, and after the search of all that are kept.
     var own: Weighed;
-    if !cuts(action) || (is_listed(action, undecided) && action.kind != ACTION_XTC) {
-        own = weigh_runs(lane, job.area, progress.peaks, f);
+    if !cuts(action) || (is_listed(action, passed.undecided) && action.kind != ACTION_XTC) {
+        own = weigh_runs(lane, passed, f);
         if CUTS && with_moments {
             own.moment = weigh_with_moments(lane, job.area, progress.peaks, f).moment;
         }
@@ -126,7 +154,7 @@ fn end_pass(lane: u32, job_ix: u32, from_progress: Progress, next: u32) -> Concl
     let order = Order(f, centre, action.kind == ACTION_TYPICAL_P, cuts_by_mass(action), with_moments);
     var has_cutoff = false;
     if CUTS && cuts(action) {
-        let search = search_for(action, order, job, progress, states[job_ix].bracket, undecided);
+        let search = search_for(action, order, job, progress, passed);
         has_cutoff = find_cutoff(lane, search, order, &own);
     }
     // These go into the survey, for `totals_of`. The mass is the runs' total.
@@ -144,9 +172,8 @@ fn end_pass(lane: u32, job_ix: u32, from_progress: Progress, next: u32) -> Concl
 
     // A draw with no filter before it is the action of the first pass itself.
     let following_ix = action_ix + u32(action.kind != ACTION_DRAW);
-    let following = actions[following_ix];
-    if following.kind == ACTION_DRAW {
-        let drawn = draw(lane, Urn(row_of(job), progress.band, f), weighed_runs, following.value);
+    if actions[following_ix].kind == ACTION_DRAW {
+        let drawn = draw(lane, Urn(row_of(job), progress.band, f), weighed_runs, draw_uniform(job));
         // Later kernels take logprobs, outputs and residuals from this.
         let distribution = Kept(STATUS_OK, progress.band, progress.peaks, progress.top, scale, progress.totals.mass);
         let prob = drawn.weight / progress.totals.mass;
@@ -171,6 +198,7 @@ fn end_pass(lane: u32, job_ix: u32, from_progress: Progress, next: u32) -> Concl
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let job_ix = params.first_job + group.y;
     let progress = states[job_ix].progress;
+    let passed = load_passed(lane, job_ix, progress);
     // What steers a barrier must be known to be the same in every lane, so it goes through `sh_next`.
     if lane == 0u {
         atomicStore(&sh_next, progress.action | select(0u, TOP_IS_UNKNOWN, progress.top == KEY_NONE));
@@ -178,7 +206,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
     }
     if progress.action != NO_ACTION {
         clear_tally(lane, runs());
-        if CUTS && cuts(actions[progress.action]) {
+        if CUTS {
             clear_tally(lane, CUT_TALLY);
         }
     }
@@ -186,6 +214,6 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
     storageBarrier();
     let next = workgroupUniformLoad(&sh_next);
     if (next & ~TOP_IS_UNKNOWN) != NO_ACTION {
-        conclude(job_ix, end_pass(lane, job_ix, progress, next));
+        conclude(job_ix, end_pass(lane, job_ix, progress, passed, next));
     }
 }

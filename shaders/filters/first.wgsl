@@ -20,15 +20,23 @@ struct First {
     neighbours: Tokens,
 }
 
-// It lies in the first block whose peak is the top. `champion` is this lane's best peak.
-fn find_first(lane: u32, row: Row, progress: Progress, champion: Rank) -> First {
-    if champion.key == progress.top {
-        atomicMin(&sh_first_block, champion.id / BLOCK_TOKENS);
+// It lies in the first block whose peak is the top. `own_top` is the highest of this lane's peaks.
+fn find_first(lane: u32, row: Row, progress: Progress, peaks: Region, own_top: u32) -> First {
+    if own_top == progress.top {
+        var first = 4u * lane;
+        // The lane's last load needs no look.
+        while first + LOAD_CHUNKS < params.chunks && max_of(four_of(peaks, first)) != progress.top {
+            first += LOAD_CHUNKS;
+        }
+        atomicMin(&sh_first_block, first / WEAVE);
     }
     workgroupBarrier();
-    let tokens = within(quad_tokens(row, atomicLoad(&sh_first_block) * BLOCK_QUADS + lane), progress.band);
+    var tokens: Tokens;
+    if lane < BLOCK_QUADS {
+        tokens = within(quad_tokens(row, atomicLoad(&sh_first_block) * BLOCK_QUADS + lane), progress.band);
+    }
     let id = min_of(select(vec4(LAST_ID), tokens.ids, tokens.keys == vec4(progress.top)));
-    if id != LAST_ID {
+    if lane < BLOCK_QUADS && id != LAST_ID {
         atomicMin(&sh_first_id, id);
     }
     workgroupBarrier();

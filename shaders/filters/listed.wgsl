@@ -11,9 +11,9 @@ struct Places {
     end: u32,
 }
 
-// What the survivors say about one action. Each action has its own, so that none must be cleared
+// What the survivors come to under one action. Each action has its own, so that none must be cleared
 // between barriers.
-struct Ballot {
+struct Survivors {
     mass: atomic<u32>,
     moment: atomic<u32>,
     // The places of those that stay.
@@ -27,25 +27,26 @@ struct Queued {
     weight: u32,
 }
 
-var<workgroup> sh_ballots: array<Ballot, MAX_ACTIONS>;
-var<workgroup> sh_queue: array<Queued, LANES>;
+var<workgroup> sh_survivors: array<Survivors, MAX_ACTIONS>;
+// In eights, which a loop takes with one check of its index.
+var<workgroup> sh_queue: array<array<Queued, 8>, FRONT_LANES / 8u>;
 
 // A barrier must follow.
-fn clear_ballots(lane: u32) {
+fn clear_survivors(lane: u32) {
     if lane < MAX_ACTIONS {
-        atomicStore(&sh_ballots[lane].mass, 0u);
-        atomicStore(&sh_ballots[lane].moment, 0u);
-        atomicStore(&sh_ballots[lane].start, LANES);
-        atomicStore(&sh_ballots[lane].end, 0u);
+        atomicStore(&sh_survivors[lane].mass, 0u);
+        atomicStore(&sh_survivors[lane].moment, 0u);
+        atomicStore(&sh_survivors[lane].start, FRONT_LANES);
+        atomicStore(&sh_survivors[lane].end, 0u);
     }
 }
 
 // The weight of the survivors that stand before `position`. The others weigh nothing.
 fn weight_before(position: u32, places: Places) -> u32 {
     var before = 0u;
-    for (var first = places.start / 8u * 8u; first < places.end; first += 8u) {
+    for (var eight = places.start / 8u; 8u * eight < places.end; eight++) {
         for (var nth = 0u; nth < 8u; nth++) { // unrolled
-            let other = sh_queue[first + nth];
+            let other = sh_queue[eight][nth];
             before += select(0u, other.weight, other.position < position);
         }
     }
@@ -54,12 +55,12 @@ fn weight_before(position: u32, places: Places) -> u32 {
 
 // Whether the survivor in this lane may be the first that stays, and whether it stays, under an
 // action that adds up no weights.
-fn vote_on_threshold(lane: u32, job: Job, progress: Progress, action: Action, places: Places, key: u32) -> vec2<bool> {
+fn judge_by_threshold(lane: u32, job: Job, progress: Progress, action: Action, places: Places, key: u32) -> vec2<bool> {
     let is_first = lane == places.start;
     let lowest_key = threshold_key(job, progress, action);
     if action.kind == ACTION_XTC {
         // The last token that reaches the threshold leads the rest.
-        return vec2(lane + 1u == places.end || shortlisted_at((lane + 1u) % LANES).key < lowest_key, true);
+        return vec2(lane + 1u == places.end || shortlisted_at(lane + 1u).key < lowest_key, true);
     }
     if TOP_H && action.kind == ACTION_TOP_K {
         let last = places.start + min(u32(action.value), places.end - places.start) - 1u;
@@ -76,6 +77,7 @@ fn run_on_shortlist(lane: u32, job: Job, from_progress: Progress, first_action: 
     var progress = from_progress;
     var places = Places(0u, count);
     var conclusion: Conclusion;
+    let u = draw_uniform(job);
     let mine = shortlisted_at(lane);
     for (var ix = first_action; ; ix++) {
         let action = actions[ix];
@@ -84,7 +86,7 @@ fn run_on_shortlist(lane: u32, job: Job, from_progress: Progress, first_action: 
             places.end = places.start + kept_by_top_h(lane, places.start, places.end, scale, action.value);
             continue;
         }
-        let ballot = &sh_ballots[ix - first_action];
+        let survivors = &sh_survivors[ix - first_action];
         let survives = lane >= places.start && lane < places.end;
         let first = shortlisted_at(places.start);
         let scale = scale_of(action, progress);
@@ -97,26 +99,34 @@ fn run_on_shortlist(lane: u32, job: Job, from_progress: Progress, first_action: 
         if DYNAMIC && is_dynamic {
             heaviest = shortlisted_at(min(places.start + 1u, places.end - 1u)).key;
         }
+        let needs_mean = action.kind != ACTION_DRAW && action.kind != ACTION_TOP_P;
         var d = FAR;
         if survives && !(is_dynamic && lane == places.start) {
             d = pinned(distance_of(falloff(heaviest, scale), mine.key));
             queued.weight = shortlist_units(exp2(-d));
-            atomicAdd(&(*ballot).mass, queued.weight);
-            if action.kind != ACTION_DRAW && action.kind != ACTION_TOP_P {
-                atomicAdd(&(*ballot).moment, shortlist_units(exp2(-d) * d));
+            atomicAdd(&(*survivors).mass, queued.weight);
+            if needs_mean {
+                atomicAdd(&(*survivors).moment, shortlist_units(exp2(-d) * d));
             }
         }
-        sh_queue[lane] = queued;
+        if lane < FRONT_LANES {
+            sh_queue[lane / 8u][lane % 8u] = queued;
+        }
         workgroupBarrier();
 
-        let mass = atomicLoad(&(*ballot).mass);
-        let mean = pinned(f32(atomicLoad(&(*ballot).moment)) / f32(max(mass, 1u)));
+        let mass = atomicLoad(&(*survivors).mass);
+        var mean = 0.0;
+        if needs_mean {
+            mean = pinned(f32(atomicLoad(&(*survivors).moment)) / f32(max(mass, 1u)));
+        }
         progress.top = first.key;
         progress.totals = Totals(f32(mass) * (1.0 / SHORTLIST_ONE), mean, places.end - places.start);
         if action.kind == ACTION_TYPICAL_P {
             // It goes by the bits of the deviation. A token's near ties do not stand before it.
             let deviation = pinned(abs(d - mean));
-            sh_queue[lane].position = bitcast<u32>(deviation);
+            if survives {
+                sh_queue[lane / 8u][lane % 8u].position = bitcast<u32>(deviation);
+            }
             queued.position = bitcast<u32>(max(deviation - TYPICAL_TIE, 0.0)) & ~SIGN_BIT;
             workgroupBarrier();
         }
@@ -124,7 +134,7 @@ fn run_on_shortlist(lane: u32, job: Job, from_progress: Progress, first_action: 
         if survives && (cuts_by_mass(action) || action.kind == ACTION_DRAW) {
             before = weight_before(queued.position, places);
         }
-        let goal = min(u32(action.value * f32(mass)), mass - 1u);
+        let goal = min(u32(select(action.value, u, action.kind == ACTION_DRAW) * f32(mass)), mass - 1u);
 
         if action.kind == ACTION_DRAW {
             let band = Band(first, shortlisted_at(places.end - 1u));
@@ -134,24 +144,25 @@ fn run_on_shortlist(lane: u32, job: Job, from_progress: Progress, first_action: 
             break;
         }
 
-        var vote = vec2(before <= goal);
-        if !cuts_by_mass(action) {
-            vote = vote_on_threshold(lane, job, progress, action, places, mine.key);
+        // Whether this survivor may be the first that stays, and whether it stays.
+        var verdict = vec2(before <= goal);
+        if survives && !cuts_by_mass(action) {
+            verdict = judge_by_threshold(lane, job, progress, action, places, mine.key);
         }
         if DYNAMIC && is_dynamic {
             let rest = Totals(max(progress.totals.mass, 1.0), mean, progress.totals.count - 1u);
             let heat = heat_of(job.dynamic, Field(first.key, heaviest, rest));
             progress.scale = heat.scale;
-            vote.y = vote.x || !heat.is_greedy;
+            verdict.y = verdict.x || !heat.is_greedy;
         }
-        if survives && vote.x {
-            atomicMin(&(*ballot).start, lane);
+        if survives && verdict.x {
+            atomicMin(&(*survivors).start, lane);
         }
-        if survives && vote.y {
-            atomicMax(&(*ballot).end, lane + 1u);
+        if survives && verdict.y {
+            atomicMax(&(*survivors).end, lane + 1u);
         }
         workgroupBarrier();
-        places = Places(atomicLoad(&(*ballot).start), atomicLoad(&(*ballot).end));
+        places = Places(atomicLoad(&(*survivors).start), atomicLoad(&(*survivors).end));
     }
     return conclusion;
 }

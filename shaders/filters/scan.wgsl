@@ -9,6 +9,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     let wanted = wanted_at(job.scan_scale, weighs, MOMENTS && has(job.flags, FLAG_MOMENTS));
     let share = share_of(id.x);
     var ix = share.first;
+    // This is a `for`. A software driver would take a turn of that even in lanes that have no chunk.
     if ix < share.end {
         loop {
             scan_chunk(job, wanted, ix);

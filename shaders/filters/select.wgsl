@@ -1,6 +1,6 @@
 // One workgroup a job. Finds the band's top, and takes the job's actions until one needs another
 // pass over the row. A job that fails, is greedy or fits a shortlist ends here.
-// import filters/bracket
+// import bracket/bracket
 // import filters/first
 // import filters/listed
 
@@ -8,19 +8,25 @@ var<workgroup> sh_action: atomic<u32>;
 var<workgroup> sh_only_first: atomic<u32>;
 var<workgroup> sh_tied: atomic<u32>;
 
+// What the latest pass left for the chunks.
+struct Scanned {
+    peaks: Region,
+    weights: Region,
+}
+
 fn only_token(lane: u32, progress: Progress, first: Rank) -> Conclusion {
     let kept = Kept(STATUS_OK, Band(first, first), progress.peaks, first.key, UNIT_SCALE, 1.0);
     return Conclusion(lane == 0u, first.id, 1.0, 1u, kept);
 }
 
 // The totals of the whole row, from the sums that `scan` left.
-fn scanned_totals(lane: u32, job: Job, top: u32) -> Totals {
+fn scanned_totals(lane: u32, job: Job, scanned: Scanned, top: u32) -> Totals {
     let f = falloff(top, job.scan_scale);
     if MOMENTS && has(job.flags, FLAG_MOMENTS) {
         add_to_survey(weigh_with_moments(lane, job.area, job.area.peaks, f));
     }
     if !has(job.flags, FLAG_MOMENTS) {
-        add_to_mass(mass_of_chunks(lane, job.area.peaks, job.area.weights, f));
+        add_to_mass(mass_of_regions(lane, scanned.peaks, scanned.weights, f));
     }
     workgroupBarrier();
     return totals_of(surveyed_mass());
@@ -51,29 +57,28 @@ fn shortlist_depth(action: Action) -> u32 {
     const TIE_ALLOWANCE = 32u;
     let allowance = select(0u, TIE_ALLOWANCE, has(action.flags, ACTION_KEEPS_TIES));
     let k = select(u32(action.value), TOP_H_TOKENS, TOP_H && action.kind == ACTION_TOP_H);
-    return select(min(k + allowance, LANES), EXACT_HEAD, action.kind == ACTION_TYPICAL_P);
+    return select(min(k + allowance, FRONT_LANES), EXACT_HEAD, action.kind == ACTION_TYPICAL_P);
 }
 
-fn advance(lane: u32, job_ix: u32, from_progress: Progress, first_action: u32) -> Conclusion {
+fn advance(lane: u32, job_ix: u32, from_progress: Progress, scanned: Scanned, first_action: u32) -> Conclusion {
     let job = jobs[job_ix];
     let row = row_of(job);
-    let champions = champions_of_peaks(lane, from_progress.peaks, HIGHEST_NAN_KEY);
-    let top = top_of(max(champions[0].key, champions[1].key));
+    let highest = highest_peaks(lane, scanned.peaks, HIGHEST_NAN_KEY);
+    let top = top_of(max_of(highest));
     var progress = under_top(from_progress, top);
-    let champion = earlier(champions[0], champions[1]);
     var ix = first_action;
     var only_first = false;
     // A dynamic temperature needs sums that are fresh, so it always opens its round.
     let is_dynamic = actions[ix].kind == ACTION_TEMPERATURE;
     if DYNAMIC && is_dynamic {
-        let first = find_first(lane, row, progress, champion);
+        let first = find_first(lane, row, progress, scanned.peaks, max_of(highest));
         let heat = heat_of(job.dynamic, survey_field(lane, job.area, progress, first));
         progress.scale = heat.scale;
         only_first = heat.is_greedy;
         ix++;
     }
     if WEIGHS && !is_dynamic && first_action == job.first_action && has(job.flags, FLAG_WEIGHS) {
-        progress.totals = scanned_totals(lane, job, top);
+        progress.totals = scanned_totals(lane, job, scanned, top);
     }
     if ROUNDS || LISTS {
         if has(actions[ix].flags, ACTION_IS_THRESHOLD) {
@@ -94,7 +99,7 @@ fn advance(lane: u32, job_ix: u32, from_progress: Progress, first_action: u32) -
     // The ways on stand side by side. Nested, they would cost a software driver more at every branch.
     var conclusion: Conclusion;
     if ends_at_first {
-        let first = find_first(lane, row, progress, champion).rank;
+        let first = find_first(lane, row, progress, scanned.peaks, max_of(highest)).rank;
         conclusion = unless_failed(lane, top, only_token(lane, progress, first));
     }
     let is_shortlisted = !ends_at_first && has(action.flags, ACTION_IS_SHORTLISTED);
@@ -102,7 +107,7 @@ fn advance(lane: u32, job_ix: u32, from_progress: Progress, first_action: u32) -
     let is_estimated = !ends_at_first && !is_shortlisted && needs_bracket;
     var listed = 0u;
     if LISTS && (is_shortlisted || (is_estimated && action.kind == ACTION_TYPICAL_P)) {
-        listed = shortlist(lane, row, progress.peaks, champions, shortlist_depth(action), progress.band);
+        listed = shortlist(lane, row, scanned.peaks, highest, shortlist_depth(action), progress.band);
     }
     var ends_on_shortlist = false;
     if LISTS && is_shortlisted {
@@ -146,6 +151,14 @@ fn advance(lane: u32, job_ix: u32, from_progress: Progress, first_action: u32) -
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
     let job_ix = params.first_job + group.y;
     let progress = states[job_ix].progress;
+    // These loads go out before the action is known, so that a lane waits for both at once.
+    var scanned: Scanned;
+    if progress.action != NO_ACTION {
+        scanned.peaks = open_region(lane, progress.peaks);
+        if WEIGHS && has(jobs[job_ix].flags, FLAG_WEIGHS) {
+            scanned.weights = open_region(lane, jobs[job_ix].area.weights);
+        }
+    }
     if lane == 0u {
         atomicStore(&sh_action, progress.action);
         atomicStore(&sh_only_first, 0u);
@@ -156,17 +169,18 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
             clear_top_h();
         }
         if BRACKETS {
-            clear_glimpse();
+            clear_bracket();
         }
     }
     if LISTS {
-        clear_ballots(lane);
+        clear_shortlist(lane);
+        clear_survivors(lane);
     }
     // Every lane has read the progress before any writes it.
     storageBarrier();
     let first_action = workgroupUniformLoad(&sh_action);
     let kind = actions[first_action].kind;
     if first_action != NO_ACTION && kind != ACTION_DRAW && kind != ACTION_MEASURE {
-        conclude(job_ix, advance(lane, job_ix, progress, first_action));
+        conclude(job_ix, advance(lane, job_ix, progress, scanned, first_action));
     }
 }

@@ -1,139 +1,89 @@
-// The best k tokens of a band, in order, for k up to LANES.
+// The best k tokens of a band, in order, for k up to FRONT_LANES.
 //
-// The k-th best of any set of tokens is a bound that the row's k-th best must reach. The lanes'
-// champions give a first bound, only chunks whose peak may reach it are read, and a list that
-// overflows gives a tighter bound for another try.
-// import filters/survey
-// import source/row
+// Only the chunks whose peak may reach a bound are read, and their tokens that reach it are ranked.
+// If those are too many for the list, the k-th of the ones that fit is a tighter bound for another try.
+// import filters/bound
 
-const CANDIDATES = 2u * LANES;
-const RANKED_CHAMPIONS = 32u;
+const CANDIDATES = 2u * FRONT_LANES;
 // More than this many hot chunks are sure to overflow the candidates too.
-const HOT_CHUNKS = 4u * LANES;
+const HOT_CHUNKS = 2u * CANDIDATES;
 
-var<workgroup> sh_candidates: array<Rank, CANDIDATES>;
+// In eights, which a loop takes with one check of its index.
+var<workgroup> sh_candidates: array<array<Rank, 8>, CANDIDATES / 8u>;
 var<workgroup> sh_offered: atomic<u32>;
-// The best candidate that bounds the k-th: its place times CANDIDATES, plus its index.
-var<workgroup> sh_bounding: atomic<u32>;
 var<workgroup> sh_hot_chunks: array<u32, HOT_CHUNKS>;
 var<workgroup> sh_hot: atomic<u32>;
-var<workgroup> sh_shortlist_keys: array<atomic<u32>, LANES>;
-var<workgroup> sh_shortlist_ids: array<atomic<u32>, LANES>;
+var<workgroup> sh_shortlist_keys: array<atomic<u32>, FRONT_LANES>;
+var<workgroup> sh_shortlist_ids: array<atomic<u32>, FRONT_LANES>;
 
-// LANES weights add up within one word.
+// A shortlist's weights add up within one word.
 const SHORTLIST_ONE = 0x1p24f;
 
 fn shortlist_units(amount: f32) -> u32 {
     return u32(pinned(amount) * SHORTLIST_ONE + 0.5);
 }
 
+// Places past the list's room wrap round.
 fn shortlisted_at(place: u32) -> Rank {
-    return Rank(atomicLoad(&sh_shortlist_keys[place]), atomicLoad(&sh_shortlist_ids[place]));
+    let at = place % FRONT_LANES;
+    return Rank(atomicLoad(&sh_shortlist_keys[at]), atomicLoad(&sh_shortlist_ids[at]));
 }
 
-// The best of a lane's even turns and of its odd ones. Each stands for a token of its own, which
-// ranks no later.
-alias Champions = array<Rank, 2>;
-
-// Their ids keep even these apart, so that every champion has a place of its own in rank order.
-fn no_champions(lane: u32) -> Champions {
-    return Champions(Rank(KEY_NONE, LAST_ID - lane), Rank(KEY_NONE, LAST_ID - LANES - lane));
+fn clear_counts(lane: u32) {
+    if lane == 0u {
+        atomicStore(&sh_hot, 0u);
+        atomicStore(&sh_offered, 0u);
+    }
 }
 
-// Among the peaks up to `highest_key`. Neighbouring chunks go to different lanes, since the likely
-// tokens crowd into the first few blocks.
-fn champions_of_peaks(lane: u32, peaks: u32, highest_key: u32) -> Champions {
-    var keys = vec2(KEY_NONE);
-    var chunks = vec2(0u);
-    for (var first = lane; first < params.chunks; first += 3u * LOAD_CHUNKS) {
-        // A lane waits only once for loads that it issues together.
-        var turn: array<vec4u, 3>;
-        for (var nth = 0u; nth < 3u; nth++) { // unrolled
-            if first + nth * LOAD_CHUNKS < params.chunks {
-                let wanted = first + nth * LOAD_CHUNKS + LANES * vec4(0u, 1u, 2u, 3u);
-                let at = peaks + min(wanted, vec4(params.chunks - 1u));
-                turn[nth] = vec4(scratch_word(at.x), scratch_word(at.y), scratch_word(at.z), scratch_word(at.w));
-            }
-        }
-        for (var nth = 0u; nth < 3u; nth++) { // unrolled
-            let at = first + nth * LOAD_CHUNKS + LANES * vec4(0u, 1u, 2u, 3u);
-            let four = select(vec4(KEY_NONE), turn[nth], (at < vec4(params.chunks)) & (turn[nth] <= vec4(highest_key)));
-            chunks = select(chunks, at.xy, four.xy > keys);
-            keys = max(keys, four.xy);
-            chunks = select(chunks, at.zw, four.zw > keys);
-            keys = max(keys, four.zw);
-        }
-    }
-    var champions = no_champions(lane);
-    for (var nth = 0u; nth < 2u; nth++) { // unrolled
-        champions[nth] = rank_if(keys[nth] == KEY_NONE, champions[nth], worst_rank_of(keys[nth], chunks[nth]));
-    }
-    return champions;
+// A barrier must follow.
+fn clear_shortlist(lane: u32) {
+    clear_bound(lane);
+    clear_counts(lane);
 }
 
-// Among the quads of the row itself, for one with too few chunks for their peaks to bound much.
-fn champions_of_quads(lane: u32, row: Row, band: Band) -> Champions {
-    var champions = no_champions(lane);
-    for (var quad = lane; 4u * quad < params.vocab; quad += LANES) {
-        let best = Rank(max_of(within(quad_tokens(row, quad), band).keys), 4u * quad + 3u);
-        // They change places at every turn.
-        champions = Champions(champions[1], rank_if(best.key > champions[0].key, best, champions[0]));
-    }
-    return champions;
-}
-
-// How many of `count` candidates precede this one.
-fn place_among(count: u32, mine: Rank) -> u32 {
-    var place = 0u;
-    for (var first = params.zero; first < count; first += 8u) {
-        for (var nth = 0u; nth < 8u; nth++) { // unrolled
-            let other = sh_candidates[first + nth];
-            // An equal key is enough for a lower id. No key of a token is as low as KEY_NONE.
-            place += u32(select(KEY_NONE, other.key, first + nth < count) >= mine.key + u32(other.id >= mine.id));
-        }
-    }
-    return place;
-}
-
-// Ranks one candidate in `stride`, and puts it into the shortlist if it is among the first LANES.
-// Of those that at least k reach, it notes the best.
-fn rank_candidates(lane: u32, count: u32, stride: u32, k: u32) {
-    if stride * lane < count {
-        for (var own = stride * lane; own < count; own += stride * LANES) {
-            let mine = sh_candidates[own];
-            let place = place_among(count, mine);
-            if place < LANES {
-                atomicStore(&sh_shortlist_keys[place], mine.key);
-                atomicStore(&sh_shortlist_ids[place], mine.id);
-            }
-            atomicMin(&sh_bounding, select(NOWHERE, place * CANDIDATES + own, place + 1u >= k));
-        }
-    }
+fn store_candidate(at: u32, candidate: Rank) {
+    sh_candidates[at / 8u][at % 8u] = candidate;
 }
 
 // A chunk is hot if its peak may reach the bound.
-fn find_hot_chunks(lane: u32, peaks: u32, bound: Rank) {
+fn find_hot_chunks(lane: u32, peaks: Region, bound: Rank) {
     for (var first = 4u * lane; first < params.chunks; first += 8u * LOAD_CHUNKS) {
         // Four bits for each of up to eight loads.
         var hot = 0u;
-        for (var nth = 0u; nth < 8u && first + nth * LOAD_CHUNKS < params.chunks; nth++) {
-            let chunk = first + nth * LOAD_CHUNKS;
-            let four = Tokens(four_words(peaks + chunk), vec4(best_rank_of(KEY_NONE, chunk).id));
-            hot |= bits_of(each_reaches(four, bound)) << (4u * nth);
+        let end = min(first + 8u * LOAD_CHUNKS, params.chunks);
+        for (var chunk = first; chunk < end; chunk += LOAD_CHUNKS) {
+            let four = Tokens(four_of(peaks, chunk), vec4(best_rank_of(KEY_NONE, chunk).id));
+            hot |= bits_of(each_reaches(four, bound)) << (4u * ((chunk - first) / LOAD_CHUNKS));
         }
         if hot != 0u {
-            for (; hot != 0u; hot = without_lowest_bit(hot)) {
+            for (var at = atomicAdd(&sh_hot, countOneBits(hot)); hot != 0u && at < HOT_CHUNKS; at++) {
                 let bit = firstTrailingBit(hot);
-                let at = atomicAdd(&sh_hot, 1u);
-                if at < HOT_CHUNKS {
-                    sh_hot_chunks[at] = first + bit / 4u * LOAD_CHUNKS + bit % 4u;
-                }
+                sh_hot_chunks[at] = first + bit / 4u * LOAD_CHUNKS + bit % 4u;
+                hot = without_lowest_bit(hot);
             }
         }
     }
 }
 
-// Makes candidates of the hot chunks' tokens in the band. A lane takes four quads of a chunk.
+// A bit for each token of four quads, from the chunk's `first` on, that may reach the bound.
+fn tokens_near_bound(row: Row, chunk: Chunk, first: u32, bound: Rank) -> u32 {
+    var raw: array<vec4u, 4>;
+    for (var nth = 0u; nth < 4u; nth++) { // unrolled
+        // Guidance leaves no registers for all four at once, so each waits for the one before.
+        let after = select(0u, not_before(raw[max(nth, 1u) - 1u].x), GUIDES);
+        raw[nth] = load_raw_quad(row.source, quad_of_chunk(chunk.ix, first) + nth * WEAVE + after);
+    }
+    // Past the bound's id, an equal key is not enough.
+    let least = bound.key + u32(4u * quad_of_chunk(chunk.ix, first) > bound.id);
+    var near = 0u;
+    for (var nth = 0u; nth < 4u; nth++) { // unrolled
+        near |= bits_of(edited_keys(row, chunk, first + nth, raw[nth]) >= vec4(least)) << (4u * nth);
+    }
+    return near;
+}
+
+// Makes candidates of the hot chunks' tokens in the band. A lane takes a quarter of a chunk.
 // Every other try goes backwards, so that a row which rises with the id cannot hold them up.
 fn offer_tokens(lane: u32, row: Row, band: Band, backwards: bool) {
     let quarters = 4u * min(atomicLoad(&sh_hot), HOT_CHUNKS);
@@ -142,70 +92,78 @@ fn offer_tokens(lane: u32, row: Row, band: Band, backwards: bool) {
             let quarter = select(turn, quarters - 1u - turn, backwards);
             let chunk = open_chunk(row, sh_hot_chunks[quarter / 4u]);
             let first = quarter % 4u * 4u;
-            var raw: array<vec4u, 4>;
-            for (var nth = 0u; nth < 4u; nth++) { // unrolled
-                // Guidance leaves no registers for all four at once, so each waits for the one before.
-                let after = select(0u, raw[max(nth, 1u) - 1u].x & params.zero, GUIDES);
-                raw[nth] = load_raw_quad(row.source, quad_of_chunk(chunk.ix, first + nth) + after);
-            }
-            // A bit for each of the sixteen tokens.
-            var left = 0u;
-            for (var nth = 0u; nth < 4u; nth++) { // unrolled
-                left |= bits_of(each_in(tokens_of_raw(row, chunk, first + nth, raw[nth]), band)) << (4u * nth);
-            }
-            if left != 0u {
-                for (; left != 0u; left = without_lowest_bit(left)) {
-                    let at = atomicAdd(&sh_offered, 1u);
-                    if at >= CANDIDATES {
-                        break;
-                    }
-                    let bit = firstTrailingBit(left);
-                    let id = 4u * quad_of_chunk(chunk.ix, first + bit / 4u) + bit % 4u;
-                    sh_candidates[at] = Rank(key_in_chunk(row, chunk, id), id);
-                }
+            let near = tokens_near_bound(row, chunk, first, band.last);
+            if near != 0u {
+                offer_each(row, chunk, 4u * quad_of_chunk(chunk.ix, first), near, band);
             }
         }
     }
 }
 
-// Lists up to k tokens of the band, and returns how many.
-fn shortlist(lane: u32, row: Row, peaks: u32, peak_champions: Champions, k: u32, band: Band) -> u32 {
-    var champions = peak_champions;
-    if params.chunks < 2u * k {
-        champions = champions_of_quads(lane, row, band);
-    }
-    // The k-th of little more than k champions would be a poor bound, so a large k takes two a lane.
-    let takes_both = k > LANES / 2u;
-    sh_candidates[lane] = rank_if(takes_both, champions[0], earlier(champions[0], champions[1]));
-    sh_candidates[LANES + lane] = champions[1];
-    var offered = select(LANES, CANDIDATES, takes_both);
-    var bound = band.last;
-    var tries = 0u;
-    if lane == 0u {
-        atomicStore(&sh_bounding, NOWHERE);
-    }
-    workgroupBarrier();
-    loop {
-        // The first bound need not be the best, so a few champions stand for all.
-        rank_candidates(lane, min(offered, CANDIDATES), select(1u, offered / RANKED_CHAMPIONS, tries == 0u), k);
-        if lane == 0u {
-            atomicStore(&sh_hot, 0u);
-            atomicStore(&sh_offered, 0u);
+// `near` has four bits for each of the chunk's quads, from the one that starts at `first_id`.
+fn offer_each(row: Row, chunk: Chunk, first_id: u32, near: u32, band: Band) {
+    for (var left = near; left != 0u; left = without_lowest_bit(left)) {
+        let bit = firstTrailingBit(left);
+        let id = first_id + bit / 4u * 4u * WEAVE + bit % 4u;
+        let token = Rank(key_in_chunk(row, chunk, id), id);
+        if (id < params.vocab) & contains(band, Band(token, token)) {
+            let at = atomicAdd(&sh_offered, 1u);
+            if at >= CANDIDATES {
+                break;
+            }
+            store_candidate(at, token);
         }
-        workgroupBarrier();
-        if tries != 0u && offered <= CANDIDATES {
-            break;
+    }
+}
+
+// How many of `count` candidates precede this one. Those after them are KEY_NONE, and precede none.
+fn place_among(count: u32, mine: Rank) -> u32 {
+    var place = 0u;
+    for (var eight = unfixed(0u); 8u * eight < count; eight++) {
+        for (var nth = 0u; nth < 8u; nth++) { // unrolled
+            let other = sh_candidates[eight][nth];
+            // An equal key is enough for a lower id.
+            place += u32(other.key >= mine.key + u32(other.id >= mine.id));
         }
-        let bounding = atomicLoad(&sh_bounding);
-        bound = rank_if(bounding == NOWHERE, bound, earlier(bound, sh_candidates[bounding % CANDIDATES]));
+    }
+    return place;
+}
+
+// Puts a candidate at its place in the shortlist, if that has room.
+fn rank_candidate(at: u32, count: u32) {
+    if at < count {
+        let mine = sh_candidates[at / 8u][at % 8u];
+        let place = place_among(count, mine);
+        if place < FRONT_LANES {
+            atomicStore(&sh_shortlist_keys[place], mine.key);
+            atomicStore(&sh_shortlist_ids[place], mine.id);
+        }
+    }
+}
+
+// Lists up to k tokens of the band, and returns how many. `highest` is as for `bound_for`.
+fn shortlist(lane: u32, row: Row, peaks: Region, highest: vec4u, k: u32, band: Band) -> u32 {
+    var bound = earlier(band.last, all_at(bound_for(lane, row, highest, band, k)));
+    var offered = 0u;
+    for (var backwards = false; ; backwards = !backwards) {
+        store_candidate(lane, Rank());
+        if LANES < CANDIDATES {
+            store_candidate(LANES + lane, Rank());
+        }
         find_hot_chunks(lane, peaks, bound);
         workgroupBarrier();
-        if lane == 0u {
-            atomicStore(&sh_bounding, NOWHERE);
-        }
-        offer_tokens(lane, row, Band(band.first, bound), tries % 2u == 1u);
+        offer_tokens(lane, row, Band(band.first, bound), backwards);
         offered = workgroupUniformLoad(&sh_offered);
-        tries++;
+        rank_candidate(lane, min(offered, CANDIDATES));
+        if LANES < CANDIDATES {
+            rank_candidate(LANES + lane, min(offered, CANDIDATES));
+        }
+        clear_counts(lane);
+        workgroupBarrier();
+        if offered <= CANDIDATES {
+            break;
+        }
+        bound = shortlisted_at(k - 1u);
     }
     return min(offered, k);
 }

@@ -112,6 +112,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     let progress = states[job_ix].progress;
     let share = share_of(id.x);
     var ix = share.first;
+    // This is a `for`. A software driver would take a turn of that even in lanes that have no chunk.
     if actions[progress.action].kind == ACTION_TOP_N_SIGMA && ix < share.end {
         loop {
             spread_chunk(jobs[job_ix], progress, ix);

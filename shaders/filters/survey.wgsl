@@ -21,13 +21,58 @@ fn clear_survey() {
     }
 }
 
-// The highest of this lane's peaks.
-fn highest_peak(lane: u32, peaks: u32) -> u32 {
-    var highest = vec4(KEY_NONE);
-    for (var first = 4u * lane; first < params.chunks; first += LOAD_CHUNKS) {
-        highest = max(highest, four_words(peaks + first));
+// A lane waits once for all the loads that it issues together. So for a long row a kernel starts by loading
+// three loads' worth of a region, and keeps them. That is all of a row of up to 196,608 tokens.
+const HELD_CHUNKS = select(0u, 3u * LOAD_CHUNKS, LONG);
+
+struct Region {
+    at: u32,
+    // Past the row they are zeros.
+    held: array<vec4u, 3>,
+}
+
+fn open_region(lane: u32, at: u32) -> Region {
+    var region = Region(at, array<vec4u, 3>());
+    if LONG {
+        for (var nth = 0u; nth < 3u; nth++) { // unrolled
+            let first = 4u * lane + nth * LOAD_CHUNKS;
+            // A long row has a first load for every lane.
+            if nth == 0u || first < params.chunks {
+                region.held[nth] = four_words(at + first);
+            }
+        }
     }
-    return max_of(highest);
+    return region;
+}
+
+// The words of four of this lane's chunks, from `first` on.
+fn four_of(region: Region, first: u32) -> vec4u {
+    var four = select(region.held[0], region.held[1], first >= LOAD_CHUNKS);
+    four = select(four, region.held[2], first >= 2u * LOAD_CHUNKS);
+    if first >= HELD_CHUNKS {
+        four = four_words(region.at + first);
+    }
+    return four;
+}
+
+fn up_to(limit: u32, keys: vec4u) -> vec4u {
+    return select(vec4(KEY_NONE), keys, keys <= vec4(limit));
+}
+
+// Up to `limit`, the highest of this lane's peaks in each of the four places of a load.
+fn highest_peaks(lane: u32, peaks: Region, limit: u32) -> vec4u {
+    var highest = max(up_to(limit, peaks.held[0]), max(up_to(limit, peaks.held[1]), up_to(limit, peaks.held[2])));
+    // A software driver would take a turn of the loop even in lanes that have no chunk left.
+    if HELD_CHUNKS + 4u * lane < params.chunks {
+        for (var first = HELD_CHUNKS + 4u * lane; first < params.chunks; first += LOAD_CHUNKS) {
+            highest = max(highest, up_to(limit, four_words(peaks.at + first)));
+        }
+    }
+    return highest;
+}
+
+fn highest_peak(lane: u32, peaks: u32) -> u32 {
+    return max_of(highest_peaks(lane, open_region(lane, peaks), HIGHEST_NAN_KEY));
 }
 
 // The highest key that any lane brings.
@@ -64,34 +109,23 @@ fn rescaled(rescaling: Rescaling, sums: vec4u) -> vec4f {
     return pinned4(rescaling.units * vec4f(vec4i(sums)));
 }
 
-// Of four neighbouring chunks. Past the row they weigh nothing.
-struct Summaries {
-    peaks: vec4u,
-    weights: vec4u,
+// Of four neighbouring chunks. Two floats add up alike in either order, and the pins keep the pairs apart.
+fn mass_of(peaks: vec4u, weights: vec4u, f: Falloff) -> Wide {
+    let masses = rescaled(rescaling_of(f, peaks), weights);
+    return wide_of(pinned(masses.x + masses.y) + pinned(masses.z + masses.w));
 }
 
-fn load_summaries(peaks: u32, weights: u32, first: u32) -> Summaries {
-    var summaries: Summaries;
-    if first < params.chunks {
-        summaries = Summaries(four_words(peaks + first), four_words(weights + first));
-    }
-    return summaries;
-}
-
-fn mass_of(summaries: Summaries, f: Falloff) -> Wide {
-    return wide_sum(rescaled(rescaling_of(f, summaries.peaks), summaries.weights));
-}
-
-// The weight of this lane's chunks. They are loaded a turn ahead, so that it has work while they come.
-fn mass_of_chunks(lane: u32, peaks: u32, weights: u32, f: Falloff) -> Wide {
+// The weight of this lane's chunks.
+fn mass_of_regions(lane: u32, peaks: Region, weights: Region, f: Falloff) -> Wide {
     var mass = WIDE_ZERO;
-    var ahead = load_summaries(peaks, weights, 4u * lane);
     for (var first = 4u * lane; first < params.chunks; first += LOAD_CHUNKS) {
-        let summaries = ahead;
-        ahead = load_summaries(peaks, weights, first + LOAD_CHUNKS);
-        mass = wide_add(mass, mass_of(summaries, f));
+        mass = wide_add(mass, mass_of(four_of(peaks, first), four_of(weights, first), f));
     }
     return mass;
+}
+
+fn mass_of_chunks(lane: u32, peaks: u32, weights: u32, f: Falloff) -> Wide {
+    return mass_of_regions(lane, open_region(lane, peaks), open_region(lane, weights), f);
 }
 
 // A chunk counts its tokens as if its own peak were the top, but beside +inf nothing else counts.
@@ -123,14 +157,14 @@ fn weigh_with_moments(lane: u32, area: Area, peaks: u32, f: Falloff) -> Weighed 
 }
 
 fn add_to_mass(amount: Wide) {
-    if wide_less(WIDE_ZERO, amount) {
+    if !wide_is_zero(amount) {
         let low = atomicAdd(&sh_mass[0], amount.low) + amount.low;
         atomicAdd(&sh_mass[1], amount.high + u32(low < amount.low));
     }
 }
 
 fn add_to_moment(amount: Wide) {
-    if wide_less(WIDE_ZERO, amount) {
+    if !wide_is_zero(amount) {
         let low = atomicAdd(&sh_moment[0], amount.low) + amount.low;
         atomicAdd(&sh_moment[1], amount.high + u32(low < amount.low));
     }

@@ -57,6 +57,9 @@ fn centre_of(action: Action, totals: Totals) -> f32 {
 // The tokens whose distance is within `radius` of `centre`.
 fn band_around(f: Falloff, centre: f32, loose_radius: f32) -> Band {
     let radius = pinned(loose_radius);
-    let above = select(KEY_INF + 1u, lowest_key_within(f, centre - radius), centre > radius);
+    var above = KEY_INF + 1u;
+    if centre > radius {
+        above = lowest_key_within(f, centre - radius);
+    }
     return Band(Rank(above - 1u, 0u), all_at(lowest_key_within(f, centre + radius)));
 }

@@ -3,7 +3,7 @@
 // import filters/shortlist
 
 var<workgroup> sh_rest_mass: atomic<u32>;
-var<workgroup> sh_terms: array<u32, LANES>;
+var<workgroup> sh_terms: array<u32, FRONT_LANES>;
 var<workgroup> sh_within_share: atomic<u32>;
 
 // One lane calls it, and a barrier must follow.
@@ -21,7 +21,7 @@ fn kept_by_top_h(lane: u32, start: u32, end: u32, scale: Scale, share: f32) -> u
     let count = min(end - start, TOP_H_TOKENS);
     let second = shortlisted_at(start + min(1u, count - 1u)).key;
     let lead = pinned(distance_of(falloff_up_to(shortlisted_at(start).key, scale, LEAD_BITS), second));
-    let d = pinned(distance_of(falloff(second, scale), shortlisted_at((start + lane) % LANES).key));
+    let d = pinned(distance_of(falloff(second, scale), shortlisted_at(start + lane).key));
     let weight = select(0.0, pinned(exp2(-d)), lane != 0u && lane < count);
     atomicAdd(&sh_rest_mass, shortlist_units(weight));
     workgroupBarrier();
@@ -32,12 +32,14 @@ fn kept_by_top_h(lane: u32, start: u32, end: u32, scale: Scale, share: f32) -> u
     let surprise = pinned(pinned(lead + d) + pinned(odds * per_odds));
     let term = pinned(select(weight * surprise, rest * per_odds, lane == 0u));
     // This brings them all within one word.
-    sh_terms[lane] = shortlist_units(term / (lead + 8.0));
+    if lane < count {
+        sh_terms[lane] = shortlist_units(term / (lead + 8.0));
+    }
     workgroupBarrier();
 
     var total = 0u;
     var through = 0u;
-    for (var place = 0u; place < count; place++) {
+    for (var place = 0u; place < select(0u, count, lane < count); place++) {
         total += sh_terms[place];
         through = select(through, total, place == lane);
     }

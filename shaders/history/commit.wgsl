@@ -14,7 +14,7 @@ fn append(job: Job, position: u32, token: u32) {
 fn update_mu(job: Job) {
     let surprise = -log2(max(bitcast<f32>(results[result_at(job) + RESULT_PROB]), 1e-30));
     let mu = bitcast<u32>(clamp(mu_of(job) - job.mirostat.eta * (surprise - job.mirostat.tau), -1e18, 1e18));
-    results[params.mus_at + job.result] = mu;
+    results[params.mus_at + job.record] = mu;
     if has(job.flags, FLAG_SEQUENCE) {
         sequences[job.history.at + SEQUENCE_MU] = mu;
     }

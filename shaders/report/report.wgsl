@@ -7,12 +7,13 @@
 var<workgroup> sh_status: atomic<u32>;
 
 fn write_logprobs(lane: u32, job: Job, kept: Kept, edited_mass: f32, view: View, drawn: Rank) {
+    let peaks = open_region(lane, view.peaks);
     // A peak that ties with the band's first token may come before it.
-    let champions = champions_of_peaks(lane, view.peaks, view.band.first.key - u32(view.band.first.id != 0u));
+    let highest = highest_peaks(lane, peaks, view.band.first.key - u32(view.band.first.id != 0u));
     var logs = Logs(kept.top, Scale(kept.scale.exponent, kept.scale.mantissa * LN_2), log(kept.mass));
     var band = view.band;
     if has(job.flags, FLAG_RAW_LOGPROBS | FLAG_EDITED_LOGPROBS) {
-        logs.top = top_of(max(champions[0].key, champions[1].key));
+        logs.top = top_of(max_of(highest));
         band.last = all_at(lowest_key_beside(logs.top));
     }
     if has(job.flags, FLAG_RAW_LOGPROBS) {
@@ -22,7 +23,7 @@ fn write_logprobs(lane: u32, job: Job, kept: Kept, edited_mass: f32, view: View,
     }
     var listed = 0u;
     if job.top_logprobs != 0u {
-        listed = shortlist(lane, view.row, view.peaks, champions, job.top_logprobs, band);
+        listed = shortlist(lane, view.row, peaks, highest, job.top_logprobs, band);
     }
 
     let at = job.logprobs_at;
@@ -47,6 +48,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
         atomicStore(&sh_before, 0u);
         clear_survey();
     }
+    clear_shortlist(lane);
     if workgroupUniformLoad(&sh_status) == STATUS_OK && has(job.flags, FLAG_LOGPROBS) {
         var view = raw_view(job);
         if has(job.flags, FLAG_EDITED_LOGPROBS) {

@@ -31,6 +31,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     let gates = gates_at(token);
     let share = share_of(id.x);
     var ix = share.first;
+    // This is a `for`. A software driver would take a turn of that even in lanes that have no chunk.
     if ix < share.end {
         loop {
             let held = scan_chunk(job, Wanted(), ix);

@@ -231,7 +231,7 @@ fn advance(lane: u32, lead_ix: u32) {
     var legacy: Legacy;
     if has_member && !is_over {
         // An index that is fixed would let Apple's compiler load it before the barrier.
-        finish = finish_of(lead_ix, sh_chosen[params.zero]);
+        finish = finish_of(lead_ix, sh_chosen[unfixed(0u)]);
         if sh_arrivals[lane].candidate != NOWHERE {
             legacy = legacy_for(lead_ix, sh_arrivals[lane].candidate);
         }

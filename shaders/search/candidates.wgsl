@@ -13,12 +13,13 @@ fn gain_bits(logs: Logs, key: u32) -> u32 {
 }
 
 fn list_candidates(lane: u32, job_ix: u32, job: Job) {
-    let champions = champions_of_peaks(lane, job.area.peaks, HIGHEST_NAN_KEY);
+    let peaks = open_region(lane, job.area.peaks);
+    let highest = highest_peaks(lane, peaks, HIGHEST_NAN_KEY);
     var raw_peak = KEY_NONE;
     if !has(job.flags, FLAG_EDITED_LOGPROBS) {
         raw_peak = highest_peak(lane, job.area.raw_peaks);
     }
-    atomicMax(&sh_edited_top, max(champions[0].key, champions[1].key));
+    atomicMax(&sh_edited_top, max_of(highest));
     let raw_top = top_of(raw_peak);
     let top = workgroupUniformLoad(&sh_edited_top);
 
@@ -35,7 +36,7 @@ fn list_candidates(lane: u32, job_ix: u32, job: Job) {
     var listed = 0u;
     if !has_failed(top) {
         let band = Band(WHOLE_ROW.first, all_at(lowest_key_beside(top)));
-        listed = shortlist(lane, row_of(job), job.area.peaks, champions, job.search.depth, band);
+        listed = shortlist(lane, row_of(job), peaks, highest, job.search.depth, band);
     }
     if lane < job.search.depth {
         let candidate = shortlisted_at(lane);
@@ -55,6 +56,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
         atomicStore(&sh_edited_top, KEY_NONE);
         clear_survey();
     }
+    clear_shortlist(lane);
     workgroupBarrier();
     list_candidates(lane, job_ix, jobs[job_ix]);
 }

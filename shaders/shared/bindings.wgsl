@@ -18,6 +18,8 @@
 @group(0) @binding(14) var<storage> scored_tokens: array<u32>;
 @group(0) @binding(15) var<storage> operations: array<Operation>;
 @group(0) @binding(16) var<storage> draft_rows: array<u32>;
+// Beside the params, they are all that changes from one step of a batch to the next.
+@group(0) @binding(17) var<storage> uniforms: array<Uniforms>;
 
 fn has(bits: u32, wanted: u32) -> bool {
     return (bits & wanted) != 0u;
@@ -26,6 +28,22 @@ fn has(bits: u32, wanted: u32) -> bool {
 // A status word. The stamp tells this step's results from zeros and from an earlier step's.
 fn stamped(status: u32, finish: u32) -> u32 {
     return (params.stamp << STAMP_SHIFT) | (finish << FINISH_SHIFT) | status;
+}
+
+fn draw_uniform(job: Job) -> f32 {
+    return select(uniforms[job.record].draw, uniforms[job.record].redraft, has(job.flags, FLAG_DRAFT_MODEL));
+}
+
+// The same index. Apple's compiler may move a load from a fixed place in workgroup memory above a
+// barrier, and cannot tell that this place is fixed.
+fn unfixed(ix: u32) -> u32 {
+    return ix + params.zero;
+}
+
+// A zero that is not known until `result` is. Left to itself, a compiler starts on all the tokens at
+// once and runs out of registers. Given this, it finishes with some before it starts on the next.
+fn not_before(result: u32) -> u32 {
+    return result & params.zero;
 }
 
 // For a loop over the bits that are set.

@@ -12,8 +12,9 @@ const KEY_INF = 0xff000000u;
 const HIGHEST_NAN_KEY = 0xffffffffu;
 
 fn keys_of_bits(bits: vec4u) -> vec4u {
-    let magnitude = bits & vec4(~SIGN_BIT);
-    return select(KEY_ZERO + magnitude, KEY_ZERO - magnitude, bits != magnitude);
+    // To flip the bits and add one is to negate.
+    let negative = bitcast<vec4u>(bitcast<vec4i>(bits) >> vec4(31u));
+    return ((bits & vec4(~SIGN_BIT)) ^ negative) + (KEY_ZERO - negative);
 }
 
 fn bits_of_keys(keys: vec4u) -> vec4u {

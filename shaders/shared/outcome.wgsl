@@ -2,7 +2,7 @@
 // import shared/bindings
 
 fn result_at(job: Job) -> u32 {
-    return job.result * RESULT_WORDS;
+    return job.record * RESULT_WORDS;
 }
 
 struct Outcome {

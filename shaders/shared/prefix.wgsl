@@ -1,8 +1,8 @@
-// A running sum over the lanes of a workgroup, in two levels: within teams of lanes, then over them.
+// A running sum over the front lanes of a workgroup, in two levels: within teams of lanes, then over them.
 // import shared/wide
 
-const TEAM_LANES = 8u;
-const TEAMS = LANES / TEAM_LANES;
+const TEAM_LANES = 16u;
+const TEAMS = FRONT_LANES / TEAM_LANES;
 
 struct Running {
     // Of the lanes before this one, this one's own, and of all.
@@ -11,35 +11,48 @@ struct Running {
     total: Wide,
 }
 
-// First each lane's own amount, and then the sum of those before it in its team.
-var<workgroup> sh_lane_sums: array<Wide, LANES>;
-var<workgroup> sh_team_sums: array<Wide, TEAMS>;
+// First each lane's own amount, and then the sum of those before it in its team. In eights, which a
+// loop takes with one check of its index.
+var<workgroup> sh_lane_sums: array<array<Wide, 8>, FRONT_LANES / 8u>;
+var<workgroup> sh_team_lows: array<atomic<u32>, TEAMS>;
+var<workgroup> sh_team_highs: array<atomic<u32>, TEAMS>;
 
 fn sum_up_team(team: u32) {
     var sum = WIDE_ZERO;
-    for (var member = team * TEAM_LANES; member < (team + 1u) * TEAM_LANES; member++) {
-        let own = sh_lane_sums[member];
-        sh_lane_sums[member] = sum;
-        sum = wide_add(sum, own);
+    for (var eight = team * TEAM_LANES / 8u; eight < (team + 1u) * TEAM_LANES / 8u; eight++) {
+        for (var nth = 0u; nth < 8u; nth++) { // unrolled
+            let own = sh_lane_sums[eight][nth];
+            sh_lane_sums[eight][nth] = sum;
+            sum = wide_add(sum, own);
+        }
     }
-    sh_team_sums[team] = sum;
+    atomicStore(&sh_team_lows[team], sum.low);
+    atomicStore(&sh_team_highs[team], sum.high);
 }
 
+// Any other lane brings nothing, and gets zeros.
 fn running_sum(lane: u32, own: Wide) -> Running {
-    sh_lane_sums[lane] = own;
+    let own_team = lane / TEAM_LANES;
+    if lane < FRONT_LANES {
+        sh_lane_sums[lane / 8u][lane % 8u] = own;
+    }
     workgroupBarrier();
     if lane < TEAMS {
         sum_up_team(lane);
     }
     workgroupBarrier();
-    var before_team = WIDE_ZERO;
-    var total = WIDE_ZERO;
-    for (var team = 0u; team < 16u; team++) { // unrolled
-        before_team = wide_if(team == lane / TEAM_LANES, total, before_team);
-        // Apple's compiler may move a load from a fixed place above the barrier.
-        total = wide_add(total, sh_team_sums[team + params.zero]);
+    var running: Running;
+    if lane < FRONT_LANES {
+        var before_team = WIDE_ZERO;
+        for (var team = 0u; team < 8u; team++) { // unrolled
+            before_team = wide_if(team == own_team, running.total, before_team);
+            let sum = Wide(atomicLoad(&sh_team_lows[team]), atomicLoad(&sh_team_highs[team]));
+            running.total = wide_add(running.total, sum);
+        }
+        running.before = wide_add(before_team, sh_lane_sums[lane / 8u][lane % 8u]);
+        running.own = own;
     }
-    return Running(wide_add(before_team, sh_lane_sums[lane]), own, total);
+    return running;
 }
 
 // Where a running sum first exceeds a goal.

@@ -1,10 +1,10 @@
 // A tally: bins in workgroup memory that any lane may add to, and the search for the bin in which
-// their running sum crosses a goal. Each lane looks after four neighbouring bins.
+// their running sum crosses a goal. Each front lane looks after four neighbouring bins.
 //
 // A kernel says how many it keeps at once, in `TALLIES`.
 // import shared/prefix
 
-const TALLY_BINS = 4u * LANES;
+const TALLY_BINS = 4u * FRONT_LANES;
 
 var<workgroup> sh_bin_lows: array<atomic<u32>, TALLIES * TALLY_BINS>;
 var<workgroup> sh_bin_highs: array<atomic<u32>, TALLIES * TALLY_BINS>;
@@ -82,9 +82,12 @@ fn crossed_bin(lane: u32, tallied: Tallied, goal: Wide) -> Crossing {
         atomicStore(&sh_crossed_rest[0], crossing.rest.low);
         atomicStore(&sh_crossed_rest[1], crossing.rest.high);
     }
+    if lane == 0u && !wide_less(goal, tallied.running.total) {
+        atomicStore(&sh_crossed_bin, TALLY_BINS);
+    }
     workgroupBarrier();
-    let bin = select(TALLY_BINS, atomicLoad(&sh_crossed_bin), wide_less(goal, tallied.running.total));
-    return Crossing(bin, Wide(atomicLoad(&sh_crossed_rest[0]), atomicLoad(&sh_crossed_rest[1])));
+    let rest = Wide(atomicLoad(&sh_crossed_rest[0]), atomicLoad(&sh_crossed_rest[1]));
+    return Crossing(atomicLoad(&sh_crossed_bin), rest);
 }
 
 // The least shift right that makes `highest` the index of a bin: the bits that it has beyond an index's.

@@ -71,8 +71,21 @@ fn gap_bits(f: Falloff, keys: vec4u) -> vec4i {
 }
 
 fn distances(f: Falloff, keys: vec4u) -> vec4f {
-    let gaps = bitcast<vec4f>(clamp(gap_bits(f, keys), vec4(0), vec4(f.widest_gap)));
+    let gaps = bitcast<vec4f>(min(gap_bits(f, keys), vec4(f.widest_gap)));
     return select(gaps * f.scale, vec4(FAR), keys < vec4(f.lowest_key));
+}
+
+// The same in a third of the instructions, but that a subnormal may count. These are the bits of logits
+// between the floor and the ceiling. Their product with a power of two is exact, however it is fused.
+fn rough_distances(f: Falloff, bits: vec4u) -> vec4f {
+    let gaps = bitcast<vec4i>(fma(bitcast<vec4f>(bits), vec4(-power_of_two(f.shift)), vec4(f.top)));
+    return bitcast<vec4f>(min(gaps, vec4(f.widest_gap))) * f.scale;
+}
+
+// A key at about this distance, which is at most FAR.
+fn rough_key_at(f: Falloff, distance: f32) -> u32 {
+    let gap = pinned(pinned(distance) / f.scale);
+    return max(min(key_of_bits(shifted(bitcast<u32>(f.top - gap), -f.shift)), f.ceiling_key), f.lowest_key);
 }
 
 fn distance_of(f: Falloff, key: u32) -> f32 {

@@ -30,6 +30,10 @@ fn wide_less(a: Wide, b: Wide) -> bool {
     return (a.high < b.high) | ((a.high == b.high) & (a.low < b.low));
 }
 
+fn wide_is_zero(a: Wide) -> bool {
+    return (a.low | a.high) == 0u;
+}
+
 fn wide_if(condition: bool, then: Wide, otherwise: Wide) -> Wide {
     return Wide(select(otherwise.low, then.low, condition), select(otherwise.high, then.high, condition));
 }

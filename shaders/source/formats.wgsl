@@ -2,12 +2,8 @@
 // their upper half, over anything at all, so that the words of every type order in the same way.
 // import shared/keys
 
-fn widen(dtype: u32, raw: vec4u) -> vec4u {
-    let upper = raw & vec4(select(0xffff0000u, 0xffffffffu, dtype == DTYPE_F32));
-    if dtype != DTYPE_F16 {
-        return upper;
-    }
-    // `unpack2x16float` may lose subnormals and infinities.
+// `unpack2x16float` may lose subnormals and infinities.
+fn widen_f16(upper: vec4u) -> vec4u {
     // Its exponent and mantissa, where an f32 has them, and then with an f32's bias.
     const F16_BIAS = 15;
     let magnitude = (upper & vec4(~SIGN_BIT)) >> vec4(3u);
@@ -18,6 +14,14 @@ fn widen(dtype: u32, raw: vec4u) -> vec4u {
     let is_not_finite = magnitude >= vec4(31u * IMPLICIT_ONE);
     let widened = select(min(normal, subnormal), magnitude | vec4(BITS_INF), is_not_finite);
     return widened | (upper & vec4(SIGN_BIT));
+}
+
+fn widen(dtype: u32, raw: vec4u) -> vec4u {
+    var bits = raw & vec4(select(0xffff0000u, 0xffffffffu, dtype == DTYPE_F32));
+    if dtype == DTYPE_F16 {
+        bits = widen_f16(bits);
+    }
+    return bits;
 }
 
 fn spread_halves(packed: vec2u) -> vec4u {
@@ -39,10 +43,16 @@ struct Source {
 
 fn source_of(job: Job) -> Source {
     let dtype = select(STORED_DTYPE, job.dtype, STORED_DTYPE == DTYPE_ANY);
-    return Source(job.start, dtype, has(job.flags, FLAG_DRAFT_MODEL), has(job.flags, FLAG_GUIDED), job.guidance);
+    let of_draft_model = has(job.flags, FLAG_DRAFT_MODEL);
+    let start = job.start + select(params.logits_at, params.draft_rows_at, of_draft_model);
+    return Source(start, dtype, of_draft_model, has(job.flags, FLAG_GUIDED), job.guidance);
 }
 
 // Under `GUIDES` a loader has widened them already.
+fn bits_of_raw(source: Source, raw: vec4u) -> vec4u {
+    return widen(select(source.dtype, DTYPE_F32, GUIDES), raw);
+}
+
 fn keys_of_raw(source: Source, raw: vec4u) -> vec4u {
-    return keys_of_bits(widen(select(source.dtype, DTYPE_F32, GUIDES), raw));
+    return keys_of_bits(bits_of_raw(source, raw));
 }

@@ -4,7 +4,7 @@
 
 fn unconditional_of(source: Source) -> Source {
     var unconditional = source;
-    unconditional.start = source.guidance.start;
+    unconditional.start = params.logits_at + source.guidance.start;
     return unconditional;
 }
 

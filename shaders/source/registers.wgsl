@@ -126,12 +126,6 @@ fn quick_values(raw: vec4u, after: u32) -> vec4f {
     return bitcast<vec4f>(min(raw & vec4(~RAW_SLACK), vec4(RAW_QUICK_FLOOR | after)));
 }
 
-// A zero that is not known until `result` is. Left to itself, a compiler starts on all 64 tokens at
-// once and runs out of registers. Given this, it finishes with some before it starts on the next.
-fn not_before(result: u32) -> u32 {
-    return result & params.zero;
-}
-
 // What the quick way weighs with. Between its two keys no product can overflow, and QUICK_FLOOR
 // weighs nothing.
 struct Slope {
@@ -141,11 +135,13 @@ struct Slope {
 }
 
 fn slope_of(scale: Scale) -> Slope {
-    const TAME = 177u << 23u;
+    // The bits of 2^QUICK_EXPONENT, and of 2^15, beyond which an f16 comes too near its QUICK_FLOOR.
+    const TAME = u32(EXPONENT_BIAS + QUICK_EXPONENT) << MANTISSA_BITS;
+    const TAME_F16 = u32(EXPONENT_BIAS + 15) << MANTISSA_BITS;
     var slope = Slope(scale.mantissa * power_of_two(clamp(scale.exponent, -40, 40)), KEY_ZERO - TAME, KEY_ZERO + TAME);
     var usable = abs(scale.exponent) <= 40;
     if DTYPE == DTYPE_F16 {
-        slope.lowest_peak = KEY_ZERO - (142u << 23u);
+        slope.lowest_peak = KEY_ZERO - TAME_F16;
         // WGSL lets a driver flush the smallest f16 values as it unpacks them. The stamp keeps
         // the compiler from answering for it.
         usable &= (scale.exponent >= -8) & (unpack_upper((min(params.stamp, 1u) + 1u) << 16u) > 0.0);

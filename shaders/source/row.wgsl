@@ -65,15 +65,23 @@ fn patch_at(row: Row, chunk: Chunk, nth: u32) -> u32 {
     return row.patches + 4u * (chunk.first_patch + earlier_patches);
 }
 
+// A quad's keys under the edits. Past the row's end they are any, and a raw row's NaNs are still there.
+fn edited_keys(row: Row, chunk: Chunk, nth: u32, raw: vec4u) -> vec4u {
+    var keys = keys_of_raw(row.source, raw);
+    if EDITS {
+        keys = select(vec4(KEY_NONE), keys, each_allowed(chunk.allowed, nth));
+    }
+    if EDITS && has(chunk.patched, 1u << nth) {
+        keys = four_words(patch_at(row, chunk, nth));
+    }
+    return keys;
+}
+
 // For a caller that issues several loads before it looks at any.
 fn tokens_of_raw(row: Row, chunk: Chunk, nth: u32, raw: vec4u) -> Tokens {
-    let loaded = Tokens(keys_of_raw(row.source, raw), ids_of_quad(quad_of_chunk(chunk.ix, nth)));
-    let usable = (loaded.ids < vec4(params.vocab)) & (loaded.keys <= vec4(select(HIGHEST_NAN_KEY, KEY_INF, row.raw)));
-    var tokens = only(loaded, usable & each_allowed(chunk.allowed, nth));
-    if EDITS && has(chunk.patched, 1u << nth) {
-        tokens.keys = four_words(patch_at(row, chunk, nth));
-    }
-    return tokens;
+    let loaded = Tokens(edited_keys(row, chunk, nth, raw), ids_of_quad(quad_of_chunk(chunk.ix, nth)));
+    let highest_key = select(HIGHEST_NAN_KEY, KEY_INF, row.raw);
+    return only(loaded, (loaded.ids < vec4(params.vocab)) & (loaded.keys <= vec4(highest_key)));
 }
 
 fn chunk_tokens(row: Row, chunk: Chunk, nth: u32) -> Tokens {

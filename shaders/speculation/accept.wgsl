@@ -38,7 +38,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) po
         }
         states[lead + position].proposal = Proposal(token, t);
         // With u just under 1, u * d may round to d.
-        let passes = t > 0.0 && (d <= t || job.draft.accept_u * d < t);
+        let passes = t > 0.0 && (d <= t || uniforms[job.record].accept * d < t);
         if failed || !passes || token != given {
             let ending = select(select(ENDING_RESIDUAL, ENDING_PROPOSAL, passes), ENDING_OWN_DRAW, failed);
             atomicMin(&sh_first_refusal, 4u * position + ending);

@@ -32,11 +32,11 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
     }
     let weighed_runs = sum_up_tally(lane, runs());
     if lane == 0u {
-        atomicStore(&sh_redraws, u32(wide_less(WIDE_ZERO, weighed_runs.running.total)));
+        atomicStore(&sh_redraws, u32(!wide_is_zero(weighed_runs.running.total)));
     }
     storageBarrier();
     if workgroupUniformLoad(&sh_redraws) != 0u {
-        let drawn = draw(lane, urn, weighed_runs, urn.job.draft.redraw_u);
+        let drawn = draw(lane, urn, weighed_runs, draw_uniform(urn.job));
         if drawn.held {
             emit(lead + acceptance.accepted, drawn.token, probability_of(urn.job, urn.kept, drawn.token));
         }

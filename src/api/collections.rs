@@ -42,6 +42,10 @@ impl<Key: Ord + Copy, Value> SmallMap<Key, Value> {
         self.0.binary_search_by_key(&key, |entry| entry.0)
     }
 
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
     pub fn get_or_insert_with(&mut self, key: Key, make: impl FnOnce() -> Value) -> &mut Value {
         let place = self.place_of(key).unwrap_or_else(|place| {
             self.0.insert(place, (key, make()));

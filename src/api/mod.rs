@@ -1,5 +1,6 @@
 //! What callers see, and the rules that their values must meet. It imports nothing else of the crate.
 
+mod alike;
 mod breakers;
 mod collections;
 mod draft;

@@ -30,6 +30,11 @@ impl Request {
         self.score.is_some() && !can_draw && !needs_token
     }
 
+    /// Whether XTC applies at some steps and not at others.
+    pub(crate) fn tosses(&self) -> bool {
+        self.xtc_probability > 0.0 && self.xtc_probability < 1.0
+    }
+
     /// Whether its token is a draft.
     pub(crate) fn is_drafter(&self) -> bool {
         self.drafting.is_some() && self.draft.is_none()

@@ -61,6 +61,11 @@ impl Rules {
         })
     }
 
+    /// All that is left to check of a request that is alike with a valid one.
+    pub fn uniform(self, uniform: Option<f64>) -> Result<(), Error> {
+        uniform.map_or(Ok(()), |u| self.uniforms("uniform", &[u], 1, false))
+    }
+
     /// `draws` is false when only the distribution is wanted, which needs no draw's uniform.
     pub fn request(self, request: &Request, vocab: u32, draws: bool) -> Result<(), Error> {
         self.request_with(request, Lent::default().over(request), vocab, draws)
@@ -84,14 +89,13 @@ impl Rules {
         self.tree(request)?;
         self.search(request, lists, draws)?;
         self.uniforms("uniform", request.uniform.as_slice(), 1, unseeded && draws)?;
-        let tosses = request.xtc_probability > 0.0 && request.xtc_probability < 1.0;
         let xtc_first = request
             .order
             .iter()
             .flatten()
             .take_while(|&&stage| stage != Stage::Temperature)
             .any(|&stage| stage == Stage::Xtc);
-        let needs_coin = tosses && (unseeded || (xtc_first && request.seed.is_none() && request.is_greedy()));
+        let needs_coin = request.tosses() && (unseeded || (xtc_first && request.seed.is_none() && request.is_greedy()));
         self.uniforms("xtc_uniforms", &request.xtc_uniforms, drafts + 1, needs_coin)?;
         if let Some(draft) = &request.draft {
             self.require(draws, "draft", "given", "absent beside an output")?;

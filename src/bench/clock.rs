@@ -46,11 +46,17 @@ impl Spread {
 pub struct Measurement {
     pub time: Spread,
     pub floor: Spread,
+    /// The same two for one step of a chain, with no launch of its own.
+    pub chained: Spread,
+    pub chained_floor: Spread,
     pub on_gpu_clock: bool,
     pub host: Spread,
     pub encode: Spread,
     /// Encoding again at once. A software adapter's work empties the host's caches between steps.
     pub warm_encode: Spread,
+    /// Encoding a further step of a roster: between steps, and again at once.
+    pub roster_encode: Spread,
+    pub warm_roster_encode: Spread,
     pub steps: usize,
     pub dispatches: usize,
     pub scratch_bytes: u64,

@@ -120,9 +120,14 @@ impl CpuRig {
             laps.push(self.lap()?);
         }
         let (time, nothing) = (Spread::of(laps.iter().map(|lap| lap.0)), Spread::of([0.0]));
+        let floor = Spread::of(laps.iter().map(|lap| lap.1));
         Ok(Measurement {
             time,
-            floor: Spread::of(laps.iter().map(|lap| lap.1)),
+            floor,
+            chained: time,
+            chained_floor: floor,
+            roster_encode: nothing,
+            warm_roster_encode: nothing,
             on_gpu_clock: false,
             host: time,
             encode: nothing,

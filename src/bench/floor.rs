@@ -58,7 +58,7 @@ impl Floor {
         let mut times = vec![Vec::new(); self.shapes.len()];
         for _ in 0..TRIALS {
             for ((shape, times), window) in self.shapes.iter().zip(&mut times).zip(&mut windows) {
-                times.push(self.run_shape(shape, clock, window)?.best());
+                times.push(self.run_shape(shape, clock, std::slice::from_ref(window))?.best());
             }
         }
         let medians = times.into_iter().map(|times| Spread::of(times).median);
@@ -66,19 +66,23 @@ impl Floor {
         Ok(())
     }
 
-    pub fn run(&self, clock: &Clock, window: &Window) -> Result<Timing, Error> {
-        self.run_shape(&self.shapes[self.fastest], clock, window)
+    /// Reads one window after another, in one pass.
+    pub fn run(&self, clock: &Clock, windows: &[Window]) -> Result<Timing, Error> {
+        self.run_shape(&self.shapes[self.fastest], clock, windows)
     }
 
-    fn run_shape(&self, shape: &Shape, clock: &Clock, window: &Window) -> Result<Timing, Error> {
+    fn run_shape(&self, shape: &Shape, clock: &Clock, windows: &[Window]) -> Result<Timing, Error> {
         let start = Instant::now();
         let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
         let mut pass = clock.begin_pass(&mut encoder);
         pass.set_pipeline(&shape.pipeline);
-        let (first, end) = window.bytes();
         let alignment = u64::from(self.gpu.device.limits().min_storage_buffer_offset_alignment);
-        for offset in (first - first % alignment..end).step_by(SLICE_BYTES as usize) {
-            let size = SLICE_BYTES.min(end - offset);
+        let slices = windows.iter().flat_map(|window| {
+            let (first, end) = window.bytes();
+            let starts = (first - first % alignment..end).step_by(SLICE_BYTES as usize);
+            starts.map(move |offset| (window, offset, SLICE_BYTES.min(end - offset)))
+        });
+        for (window, offset, size) in slices {
             let logits = wgpu::BufferBinding { buffer: &window.buffer, offset, size: wgpu::BufferSize::new(size) };
             let entries = [
                 wgpu::BindGroupEntry { binding: 0, resource: wgpu::BindingResource::Buffer(logits) },

@@ -8,14 +8,26 @@ use super::floor::Floor;
 use super::problem::{Failure, Problem};
 use super::{Case, Measurement, Spread, Timing, Window};
 use crate::table::Table;
-use crate::{Batch, Dtype, Error, Gpu, Request, Sample, Sampler, Step};
+use crate::{Batch, Dtype, Error, Gpu, Request, Roster, Sample, Sampler, Step};
 
 const WARM_ENCODES: usize = 15;
+/// A chain has as many steps as take so long, within these bounds.
+const CHAIN_MICROS: f64 = 5000.0;
+const CHAIN_STEPS: (usize, usize) = (2, 64);
+const CHAINS: usize = 3;
+
+#[derive(Clone, Copy)]
+enum Source {
+    Requests,
+    Roster,
+}
 
 #[derive(Debug)]
 pub struct Rig {
     gpu: Gpu,
     problem: Problem,
+    /// The problem's requests, from when it was loaded.
+    roster: Roster,
     sampler: Sampler,
     clock: Clock,
     floors: HashMap<Dtype, Floor>,
@@ -31,6 +43,7 @@ impl Rig {
         Self {
             gpu: gpu.clone(),
             problem: Problem::new(source),
+            roster: Roster::default(),
             sampler: Sampler::new(&gpu.device, &gpu.queue),
             clock: Clock::new(gpu),
             floors: HashMap::new(),
@@ -56,6 +69,7 @@ impl Rig {
             let floor = self.floors.entry(case.dtype).or_insert_with(|| Floor::new(&self.gpu, case.dtype));
             floor.tune(&self.clock, &self.rotation)?;
         }
+        self.roster = Roster::new(self.problem.requests.clone());
         // The first window starts with the table's first row.
         self.turn = self.turn.next_multiple_of(self.rotation.len());
         let (samples, _) = self.step()?;
@@ -71,28 +85,36 @@ impl Rig {
         let window = self.rotation[self.turn % self.rotation.len()].clone();
         self.turn += 1;
         self.problem.advance();
+        self.roster.advance();
         (window, &self.problem.requests)
     }
 
-    fn prepare(&mut self, Window { buffer, layout, .. }: &Window) -> Result<Step, Error> {
-        let batch = Batch::new(buffer, *layout, &self.problem.requests);
+    fn prepare(&mut self, Window { buffer, layout, .. }: &Window, source: Source) -> Result<Step, Error> {
+        let batch = match source {
+            Source::Requests => Batch::new(buffer, *layout, &self.problem.requests),
+            Source::Roster => Batch::of_roster(buffer, *layout, &self.roster),
+        };
         self.sampler.prepare(&self.problem.draft_layout(*layout).map_or(batch, |rows| batch.draft_logits(buffer, rows)))
     }
 
     /// Also returns how long it took.
-    fn encode(&mut self, window: &Window) -> Result<(wgpu::CommandEncoder, Step, f64), Error> {
+    fn encode(&mut self, window: &Window, source: Source) -> Result<(wgpu::CommandEncoder, Step, f64), Error> {
         let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
         let start = Instant::now();
-        let step = self.prepare(window)?;
+        let step = self.prepare(window, source)?;
         step.record(&mut self.clock.begin_pass(&mut encoder));
         Ok((encoder, step, micros_since(start)))
     }
 
     /// Samples once, and waits for the tokens.
     pub fn step(&mut self) -> Result<(Vec<Sample>, Timing), Failure> {
+        self.step_from(Source::Requests)
+    }
+
+    fn step_from(&mut self, source: Source) -> Result<(Vec<Sample>, Timing), Failure> {
         let (window, _) = self.advance();
         let start = Instant::now();
-        let (mut encoder, step, encode) = self.encode(&window)?;
+        let (mut encoder, step, encode) = self.encode(&window, source)?;
         let mut readback = step.read_back(&mut encoder)?;
         self.gpu.queue.submit([encoder.finish()]);
         let samples = readback.wait(PATIENCE + self.sampler.kernels().time_to_compile(&mut self.settled_kernels))?;
@@ -103,33 +125,75 @@ impl Rig {
 
     /// Runs the floor once.
     pub fn floor(&mut self) -> Result<Timing, Error> {
-        // Half a rotation away from the sampler, so that neither finds the other's rows in a cache.
-        self.floor_turn += 1;
-        let window = &self.rotation[(self.floor_turn + self.rotation.len() / 2) % self.rotation.len()];
-        self.floors[&self.problem.case.dtype].run(&self.clock, window)
+        self.chain_of_floors(1)
     }
 
-    /// Takes turns between the sampler and the floor, so that both meet the same machine.
+    fn chain_of_floors(&mut self, steps: usize) -> Result<Timing, Error> {
+        // Half a rotation away from the sampler, so that neither finds the other's rows in a cache.
+        let first = self.floor_turn + 1 + self.rotation.len() / 2;
+        let windows =
+            Vec::from_iter((first..first + steps).map(|turn| self.rotation[turn % self.rotation.len()].clone()));
+        self.floor_turn += steps;
+        self.floors[&self.problem.case.dtype].run(&self.clock, &windows)
+    }
+
+    /// So many steps in one pass, as a loop with no readback has them.
+    fn chain(&mut self, steps: usize) -> Result<Timing, Error> {
+        let (start, mut encoder) = (Instant::now(), self.gpu.device.create_command_encoder(&Default::default()));
+        let mut pass = self.clock.begin_pass(&mut encoder);
+        for _ in 0..steps {
+            let (window, _) = self.advance();
+            self.prepare(&window, Source::Roster)?.record(&mut pass);
+        }
+        drop(pass);
+        let encode = micros_since(start);
+        self.gpu.queue.submit([encoder.finish()]);
+        wait_until_idle(&self.gpu)?;
+        let host = micros_since(start);
+        Ok(Timing { gpu: self.clock.last_pass()?, host, encode })
+    }
+
+    fn warm_encode(&mut self, window: &Window, source: Source) -> Result<Spread, Error> {
+        let encode = |_| {
+            let (.., micros) = self.encode(window, source)?;
+            // It frees what the upload was staged in.
+            self.gpu.queue.submit([]);
+            wait_until_idle(&self.gpu).map(|()| micros)
+        };
+        (0..WARM_ENCODES).map(encode).collect::<Result<Vec<_>, _>>().map(Spread::of)
+    }
+
+    /// Takes turns between the sampler and the floor, so that both meet the same machine. Every other step is the roster's.
     pub fn measure(&mut self, duration: Duration) -> Result<Measurement, Failure> {
+        self.step_from(Source::Roster)?;
         self.floor_turn = self.turn;
         let (start, mut pairs) = (Instant::now(), Vec::new());
         while pairs.len() < FEWEST_STEPS || start.elapsed() < duration {
-            pairs.push((self.step()?.1, self.floor()?));
+            let source = [Source::Requests, Source::Roster][pairs.len() % 2];
+            pairs.push((self.step_from(source)?.1, self.floor()?));
         }
         let on_gpu_clock = pairs.iter().all(|(own, floor)| own.gpu.and(floor.gpu).is_some());
         let time = |timing: &Timing| if on_gpu_clock { timing.best() } else { timing.host };
+        let alone = Spread::of(pairs.iter().map(|(own, _)| time(own)));
+        let every_other = |first: usize| pairs.iter().skip(first).step_by(2).map(|(own, _)| own);
+
+        let steps = ((CHAIN_MICROS / alone.median) as usize).clamp(CHAIN_STEPS.0, CHAIN_STEPS.1);
+        let chains = (0..CHAINS).map(|_| Ok((self.chain(steps)?, self.chain_of_floors(steps)?)));
+        let chains = chains.collect::<Result<Vec<_>, Error>>()?;
+
         let (window, _) = self.advance();
-        let warm_encodes = (0..WARM_ENCODES).map(|_| self.encode(&window).map(|(_, _, micros)| micros));
-        let warm_encode = Spread::of(warm_encodes.collect::<Result<Vec<_>, _>>()?);
-        self.gpu.queue.submit([]);
-        let step = self.prepare(&window)?;
+        let step = self.prepare(&window, Source::Requests)?;
         Ok(Measurement {
-            warm_encode,
-            time: Spread::of(pairs.iter().map(|(own, _)| time(own))),
+            time: alone,
             floor: Spread::of(pairs.iter().map(|(_, floor)| time(floor))),
+            chained: Spread::of(chains.iter().map(|(own, _)| time(own) / steps as f64)),
+            chained_floor: Spread::of(chains.iter().map(|(_, floor)| time(floor) / steps as f64)),
             on_gpu_clock,
-            host: Spread::of(pairs.iter().map(|(own, _)| own.host)),
-            encode: Spread::of(pairs.iter().map(|(own, _)| own.encode)),
+            host: Spread::of(every_other(0).map(|own| own.host)),
+            encode: Spread::of(every_other(0).map(|own| own.encode)),
+            roster_encode: Spread::of(every_other(1).map(|own| own.encode)),
+            warm_encode: self.warm_encode(&window, Source::Requests)?,
+            warm_roster_encode: self.warm_encode(&window, Source::Roster)?,
             steps: pairs.len(),
             dispatches: step.dispatches(),
             scratch_bytes: step.scratch_bytes(),
@@ -141,7 +205,7 @@ impl Rig {
         let mut dispatches: Vec<(String, Vec<f64>)> = Vec::new();
         for _ in 0..FEWEST_STEPS {
             let (window, _) = self.advance();
-            let step = self.prepare(&window)?;
+            let step = self.prepare(&window, Source::Requests)?;
             dispatches.resize_with(step.dispatches(), Default::default);
             for (index, (name, times)) in dispatches.iter_mut().enumerate() {
                 let mut encoder = self.gpu.device.create_command_encoder(&Default::default());

@@ -57,7 +57,7 @@ impl Suite {
         let mut encoder = self.encoder();
         let copy = Box::new(|words: &[u32]| Ok(words.to_vec()));
         let readback = Readback::start(
-            &self.device,
+            &self.sampler.kernels().watcher,
             &mut encoder,
             Pool::default().add(buffer, buffer.size()),
             Pool::default().add(&staging, staging.size()),

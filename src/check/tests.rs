@@ -102,7 +102,7 @@ fn races_in_every_kernel() {
 fn races_without_a_barrier() {
     let table = Table::new(Dtype::F32, vec![vec![1.0, 2.0]]);
     let mut suite =
-        broken_suite(&[("sh_lane_sums[lane] = own;\n    workgroupBarrier();", "sh_lane_sums[lane] = own;")]);
+        broken_suite(&[("[lane % 8u] = own;\n    }\n    workgroupBarrier();", "[lane % 8u] = own;\n    }")]);
     suite.sampler.runner.kernels.junk = false;
     block_on(suite.sample(&table, table.layout(), &[Request::new(0).seed(1)])).unwrap();
 }
@@ -123,7 +123,7 @@ fn the_suite_fails_on_a_wrong_kernel() {
 fn junk_shows_a_read_of_what_was_never_written() {
     let table = Table::new(Dtype::F32, vec![model_like(&mut Random::new(23), 3000)]);
     let requests = [Request::new(0).min_p(0.05).seed(1)];
-    let skipped_chunks = "store_sums(job.area, ix, Sums(), has(errand.action.flags, ACTION_WITH_MOMENTS));";
+    let skipped_chunks = "store_summary(job.area, sorting, ix, peak, Sums(), only_mends);";
     for uncleared in ["atomicStore(&sh_only_first, 0u);", skipped_chunks] {
         assert!(
             block_on(broken_suite(&[(uncleared, "")]).judged(&table, table.layout(), &requests)).is_err(),
@@ -145,10 +145,10 @@ fn each_rare_route_is_taken_by_the_row_that_was_built_for_it() {
         &[("crossing.place == SURE_BIN", "false")],
         &[NO_SEARCH_OF_THE_ROW, ("atomicOr(&sh_crowded_ends, 1u << end);", "")],
         &[(
-            "collected = workgroupUniformLoad(&sh_collected);",
-            "collected = workgroupUniformLoad(&sh_collected); collected *= u32(collected <= LANES);",
+            "contenders = workgroupUniformLoad(&sh_collected);",
+            "contenders = workgroupUniformLoad(&sh_collected); contenders *= u32(contenders <= FRONT_LANES);",
         )],
-        &[("return min(offered, k);", "return min(offered, k) - u32(tries > 1u);")],
+        &[("bound = shortlisted_at(k - 1u);", "bound = shortlisted_at(k - 2u);")],
         &[("summary.sums.weight += weight_units(d);", "")],
         &[("(ends.deepest >= RAW_NEG_INF)", "false")],
     ];

@@ -136,12 +136,17 @@ struct Line {
     floor_p10_us: f64,
     floor_p90_us: f64,
     ratio: f64,
+    chained_us: f64,
+    chained_floor_us: f64,
+    chained_ratio: f64,
     clock: &'static str,
     host_us: f64,
     host_p10_us: f64,
     host_p90_us: f64,
     encode_us: f64,
     warm_encode_us: f64,
+    roster_encode_us: f64,
+    warm_roster_encode_us: f64,
     tokens_per_second: f64,
     dispatches: usize,
     scratch_bytes: u64,
@@ -154,8 +159,9 @@ struct Line {
 
 impl Line {
     fn new(case: Case, measured: Measurement, profile: Vec<(String, f64)>, adapter: Description) -> Self {
-        let Measurement { time, floor, host, encode, warm_encode, steps, dispatches, scratch_bytes, on_gpu_clock } =
-            measured;
+        let Measurement {
+            time, floor, host, encode, warm_encode, steps, dispatches, scratch_bytes, on_gpu_clock, ..
+        } = measured;
         let round = |value: f64| (value * 100.0).round() / 100.0;
         Self {
             workload: case.workload.name(),
@@ -169,12 +175,17 @@ impl Line {
             floor_p10_us: round(floor.low),
             floor_p90_us: round(floor.high),
             ratio: round(time.median / floor.median),
+            chained_us: round(measured.chained.median),
+            chained_floor_us: round(measured.chained_floor.median),
+            chained_ratio: round(measured.chained.median / measured.chained_floor.median),
             clock: if on_gpu_clock { "gpu" } else { "host" },
             host_us: round(host.median),
             host_p10_us: round(host.low),
             host_p90_us: round(host.high),
             encode_us: round(encode.median),
             warm_encode_us: round(warm_encode.median),
+            roster_encode_us: round(measured.roster_encode.median),
+            warm_roster_encode_us: round(measured.warm_roster_encode.median),
             tokens_per_second: (f64::from(case.batch) * 1e6 / host.median).round(),
             dispatches,
             scratch_bytes,
@@ -199,8 +210,11 @@ impl Line {
             format!("{:.0}-{:.0}", self.p10_us, self.p90_us),
             format!("{:.1}", self.floor_us),
             format!("{:.2}x", self.ratio),
+            format!("{:.1}", self.chained_us),
+            format!("{:.2}x", self.chained_ratio),
             format!("{:.0}", self.host_us),
             format!("{:.0} ({:.0})", self.encode_us, self.warm_encode_us),
+            format!("{:.0} ({:.0})", self.roster_encode_us, self.warm_roster_encode_us),
             self.dispatches.to_string(),
             self.scratch_bytes.div_ceil(1024).to_string(),
             self.tokens_per_second.to_string(),
@@ -296,7 +310,8 @@ fn print_table(out: &mut dyn Write, lines: &[Line], description: &Description) -
     };
     writeln!(
         out,
-        "{description}\nMedians in microseconds. Time and floor are from {clock}; to host is from encode to tokens.\n"
+        "{description}\nMedians in microseconds. Time and floor are from {clock}, and so is a step's\n\
+         time when chained with others in one submit. To host is from the call to the tokens.\n"
     )?;
     let headings = [
         "workload",
@@ -307,8 +322,11 @@ fn print_table(out: &mut dyn Write, lines: &[Line], description: &Description) -
         "p10-p90",
         "floor",
         "ratio",
+        "chained",
+        "ratio",
         "to host",
         "encode (warm)",
+        "roster (warm)",
         "dispatches",
         "scratch KiB",
         "tokens/s",

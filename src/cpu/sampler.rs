@@ -76,7 +76,7 @@ impl Sampler {
     pub fn run(&mut self, Batch { sources, tokens, output }: Batch<'_>) -> Result<Vec<Sample>, Error> {
         let inputs = sources.inputs;
         sources.validate_slices()?;
-        inputs.parts().try_for_each(|part| part.validate(&mut self.marks).map(drop))?;
+        inputs.parts().try_for_each(|part| part.validate(&[], &mut self.marks).map(drop))?;
 
         let (level, vocab) = (self.level, inputs.logits.layout.vocab);
         let mut samples = vec![Sample::without_token(Status::Ok, None); inputs.requests.len()];

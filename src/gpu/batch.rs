@@ -1,4 +1,4 @@
-use super::{Sequences, wgpu};
+use super::{Roster, Sequences, wgpu};
 use crate::plan::{DeviceLimits, Inputs, Resource, Rows, Words};
 use crate::{Error, Layout, Lent, Output, Request};
 
@@ -8,8 +8,9 @@ use crate::{Error, Layout, Lent, Output, Request};
 pub struct Batch<'a> {
     inputs: Inputs<'a>,
     /// By [`Resource`].
-    buffers: [Option<&'a wgpu::Buffer>; Resource::COUNT],
+    pub(super) buffers: [Option<&'a wgpu::Buffer>; Resource::COUNT],
     pool: Option<&'a Sequences>,
+    pub(super) roster: Option<&'a Roster>,
 }
 
 fn rows(buffer: &wgpu::Buffer, layout: Layout) -> Rows {
@@ -24,7 +25,12 @@ impl<'a> Batch<'a> {
     /// Requests on the rows that `layout` finds in `logits`.
     pub fn new(logits: &'a wgpu::Buffer, layout: Layout, requests: &'a [Request]) -> Self {
         let inputs = Inputs::new(requests, rows(logits, layout));
-        Self { inputs, buffers: [None; Resource::COUNT], pool: None }.with(Resource::Logits, logits)
+        Self { inputs, buffers: [None; Resource::COUNT], pool: None, roster: None }.with(Resource::Logits, logits)
+    }
+
+    /// The same, for requests that keep their plan from step to step.
+    pub fn of_roster(logits: &'a wgpu::Buffer, layout: Layout, roster: &'a Roster) -> Self {
+        Self { roster: Some(roster), ..Self::new(logits, layout, roster.requests()) }
     }
 
     fn with(mut self, resource: Resource, buffer: &'a wgpu::Buffer) -> Self {
@@ -93,7 +99,7 @@ impl<'a> Batch<'a> {
     #[must_use]
     pub fn sequences(mut self, sequences: &'a Sequences) -> Self {
         (self.pool, self.inputs.sequences) = (Some(sequences), Some(&sequences.slots));
-        self.with(Resource::Sequences, &sequences.buffer)
+        self
     }
 
     /// The draft model's logits. Each row passes through the same stages as the target's.
@@ -140,7 +146,7 @@ impl<'a> Batch<'a> {
     }
 
     /// The caller's buffer for `resource`, if there is one.
-    pub(super) fn buffer(&self, resource: Resource) -> Option<&'a wgpu::Buffer> {
+    fn buffer(&self, resource: Resource) -> Option<&'a wgpu::Buffer> {
         self.buffers[resource as usize]
     }
 

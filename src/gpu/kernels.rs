@@ -2,6 +2,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use super::memory::{Role, create};
+use super::watcher::Watcher;
 use super::{catching, device_limits, lock, must_be_alive, refused, wgpu};
 use crate::kernels::{Binding, Family, Variant};
 use crate::plan::reservation;
@@ -20,6 +21,7 @@ pub struct Kernels {
     pub(super) queue: wgpu::Queue,
     cache: Option<wgpu::PipelineCache>,
     shared: Arc<Mutex<Shared>>,
+    pub(crate) watcher: Watcher,
     /// Lets the cost report add its counters to each kernel's WGSL.
     #[cfg(feature = "bench")]
     pub(crate) rewrite: fn(&str, String) -> String,
@@ -50,6 +52,7 @@ impl Kernels {
             queue: queue.clone(),
             cache: None,
             shared: Arc::default(),
+            watcher: Watcher::new(device),
             #[cfg(feature = "bench")]
             rewrite: |_, source| source,
             #[cfg(test)]
@@ -181,12 +184,20 @@ impl Kernels {
             let bound = wgpu::BufferBinding { buffer, offset, size: wgpu::BufferSize::new(size) };
             wgpu::BindGroupEntry { binding: binding as u32, resource: wgpu::BindingResource::Buffer(bound) }
         };
-        let entries: Vec<_> = family.bindings().iter().map(entry).collect();
+        let bindings = family.bindings();
+        let entries: [_; Family::MOST_BINDINGS] =
+            std::array::from_fn(|nth| entry(&bindings[nth.min(bindings.len() - 1)]));
         self.device.create_bind_group(&wgpu::BindGroupDescriptor {
             label: None,
             layout: &self.layout(family),
-            entries: &entries,
+            entries: &entries[..bindings.len()],
         })
+    }
+
+    /// Sends an error to the scope if the buffer has been destroyed. wgpu has no cheaper way to tell, and would
+    /// otherwise find it in a kept bind group only as the caller finishes the encoder.
+    pub(super) fn try_binding(&self, buffer: &wgpu::Buffer) {
+        self.bind(Family::Trial, |_| (buffer, 0, 4));
     }
 
     fn layout(&self, family: Family) -> wgpu::BindGroupLayout {

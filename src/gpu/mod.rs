@@ -6,18 +6,22 @@ mod batch;
 mod kernels;
 pub(crate) mod memory;
 pub(crate) mod pool;
+mod program;
 mod readback;
+mod roster;
 mod sampler;
 mod sequences;
 mod stats;
 mod step;
 #[cfg(not(target_family = "wasm"))]
 mod waiting;
+pub(crate) mod watcher;
 
 pub use adapter::Gpu;
 pub use batch::Batch;
 pub use kernels::Kernels;
 pub use readback::Readback;
+pub use roster::Roster;
 pub use sampler::Sampler;
 pub use sequences::Sequences;
 pub use stats::Stats;
@@ -29,7 +33,7 @@ use crate::plan::DeviceLimits;
 #[cfg(not(target_family = "wasm"))]
 const _: () = {
     const fn shareable<T: Send + Sync>() {}
-    shareable::<(Gpu, Batch<'_>, Kernels, Sampler, Sequences, Step, Readback<Vec<crate::Sample>>)>();
+    shareable::<(Gpu, Batch<'_>, Kernels, Roster, Sampler, Sequences, Step, Readback<Vec<crate::Sample>>)>();
 };
 
 pub(crate) fn device_limits(device: &wgpu::Device) -> DeviceLimits {

@@ -1,6 +1,7 @@
 //! Buffers of one kind, or parts of them, that are lent out and come back.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::{lock, wgpu};
@@ -8,17 +9,40 @@ use super::{lock, wgpu};
 /// The places of buffers that have come back since the pool last looked.
 type Returns = Arc<Mutex<Vec<usize>>>;
 
-/// Gives a buffer back when it is dropped. Unlike a browser's buffer it is `Send`, as wgpu wants
-/// of a callback.
 #[derive(Debug)]
-pub struct Claim {
-    pub place: usize,
+struct Holders {
+    count: AtomicUsize,
+    place: usize,
     returns: Returns,
+}
+
+/// The last of its clones to be dropped gives a buffer back. Unlike a browser's buffer it is `Send`, as
+/// wgpu wants of a callback. The pool keeps the count, so that a lease allocates nothing.
+#[derive(Debug)]
+pub struct Claim(Arc<Holders>);
+
+impl Claim {
+    fn on(holders: &Arc<Holders>) -> Self {
+        holders.count.fetch_add(1, Ordering::Relaxed);
+        Self(holders.clone())
+    }
+
+    pub fn place(&self) -> usize {
+        self.0.place
+    }
+}
+
+impl Clone for Claim {
+    fn clone(&self) -> Self {
+        Self::on(&self.0)
+    }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        lock(&self.returns).push(self.place);
+        if self.0.count.fetch_sub(1, Ordering::AcqRel) == 1 {
+            lock(&self.0.returns).push(self.0.place);
+        }
     }
 }
 
@@ -29,7 +53,7 @@ pub struct Lease {
     buffer: wgpu::Buffer,
     /// Zero, unless the pool's buffers are divided.
     pub offset: u64,
-    pub claim: Arc<Claim>,
+    pub claim: Claim,
 }
 
 impl std::ops::Deref for Lease {
@@ -45,6 +69,7 @@ struct Part {
     buffer: wgpu::Buffer,
     offset: u64,
     size: u64,
+    holders: Arc<Holders>,
 }
 
 #[derive(Debug, Default)]
@@ -65,8 +90,8 @@ impl Pool {
     }
 
     fn lend(&self, place: usize) -> Lease {
-        let Part { buffer, offset, .. } = self.parts[place].clone().expect("a place that holds a part");
-        Lease { buffer, offset, claim: Arc::new(Claim { place, returns: self.returns.clone() }) }
+        let Part { buffer, offset, holders, .. } = self.parts[place].as_ref().expect("a place that holds a part");
+        Lease { buffer: buffer.clone(), offset: *offset, claim: Claim::on(holders) }
     }
 
     fn discard(&mut self, (_, place): (u64, usize)) {
@@ -92,7 +117,8 @@ impl Pool {
         for offset in (0..buffer.size() / size).map(|index| index * size) {
             let place = self.vacant.pop().unwrap_or(self.parts.len());
             self.parts.resize(self.parts.len().max(place + 1), None);
-            self.parts[place] = Some(Part { buffer: buffer.clone(), offset, size });
+            let holders = Arc::new(Holders { count: AtomicUsize::new(0), place, returns: self.returns.clone() });
+            self.parts[place] = Some(Part { buffer: buffer.clone(), offset, size, holders });
             self.free.insert((size, place));
         }
         self.lease(size).expect("just added")

@@ -1,9 +1,11 @@
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::memory::Role;
-use super::step::Runner;
+use super::pool::Lease;
+use super::roster::Planned;
+use super::step::{Runner, Source};
 use super::{Batch, Kernels, Sequences, Stats, Step, device_limits, lock, wgpu};
-use crate::plan::{DeviceLimits, Resource, plan, reservation};
+use crate::plan::{DeviceLimits, Inputs, Planner, Resource, reservation};
 use crate::{Error, Reservation};
 
 /// Turns batches of logits into tokens, on one device.
@@ -13,6 +15,7 @@ use crate::{Error, Reservation};
 #[derive(Debug)]
 pub struct Sampler {
     pub(crate) runner: Runner,
+    planner: Planner,
     limits: DeviceLimits,
 }
 
@@ -24,7 +27,11 @@ impl Sampler {
 
     /// A sampler that shares these kernels, on their device.
     pub fn with_kernels(kernels: &Kernels) -> Self {
-        Self { runner: Runner::new(kernels.clone()), limits: device_limits(&kernels.device) }
+        Self {
+            runner: Runner::new(kernels.clone()),
+            planner: Planner::default(),
+            limits: device_limits(&kernels.device),
+        }
     }
 
     /// Records a batch into `encoder`, in a compute pass of its own.
@@ -48,26 +55,19 @@ impl Sampler {
     /// As [`encode`](Self::encode).
     pub fn prepare(&mut self, batch: &Batch<'_>) -> Result<Step, Error> {
         let inputs = batch.inputs(self.limits)?;
-        let (plan, decoder) = plan(&inputs, self.runner.stamp())?;
-        let mut memory = lock(&self.runner.memory);
-        let scratch = memory.shared(Role::Scratch, plan.scratch_bytes)?;
-        let tokens = match batch.destination() {
-            Some((buffer, offset)) => (buffer.clone(), offset),
-            None => (memory.shared(Role::Tokens, plan.tokens_bytes)?, 0),
+        let Some(roster) = batch.roster else {
+            self.planner.plan(&inputs)?;
+            return step_of(&mut self.runner, &mut self.planner, None, batch, &inputs);
         };
-        drop(memory);
-        #[cfg(test)]
-        if self.runner.kernels.junk {
-            let byte = [0xff, 0x01, 0x7e][plan.upload.words() / 4 % 3];
-            self.runner.kernels.queue.write_buffer(&scratch, 0, &vec![byte; plan.scratch_bytes as usize]);
+        let Planned { planner, upload } = &mut *lock(&roster.planned);
+        let is_ours = |(_, memory): &(_, Weak<_>)| memory.as_ptr() == Arc::as_ptr(&self.runner.memory);
+        if !upload.as_ref().is_some_and(is_ours) || !planner.serves(&inputs)? {
+            *upload = None;
+            planner.plan(&inputs)?;
         }
-        let work = self.runner.load(&plan, |resource| match resource {
-            Resource::Scratch => Some(&scratch),
-            Resource::Tokens => Some(&tokens.0),
-            other => batch.buffer(other),
-        })?;
-        inputs.count_steps();
-        Ok(Step { work, decoder: Arc::new(decoder), tokens, scratch_bytes: plan.scratch_bytes })
+        let step = step_of(&mut self.runner, planner, upload.as_ref().map(|(lease, _)| lease), batch, &inputs)?;
+        upload.get_or_insert_with(|| (step.work.upload.clone(), Arc::downgrade(&self.runner.memory)));
+        Ok(step)
     }
 
     /// Compiles and runs each kernel that the reservation's batches can need, and creates their
@@ -82,6 +82,8 @@ impl Sampler {
     pub fn reserve_for(&mut self, reservation: &Reservation) -> Result<(), Error> {
         let sizes = reservation::sizes(reservation, self.limits)?;
         self.runner.reserve(sizes.upload, sizes.results, reservation.in_flight)?;
+        // A roster holds on to one more.
+        lock(&self.runner.memory).reserve(Role::Upload, sizes.upload, reservation.in_flight.saturating_add(1))?;
         for (role, size) in [(Role::Scratch, sizes.scratch), (Role::Tokens, sizes.tokens)] {
             lock(&self.runner.memory).reserve(role, size, 1)?;
         }
@@ -96,7 +98,7 @@ impl Sampler {
     /// As [`encode`](Self::encode).
     pub fn reserve(&mut self, largest: &Batch<'_>, in_flight: usize) -> Result<(), Error> {
         let inputs = largest.inputs(self.limits)?;
-        plan(&inputs, 0)?;
+        self.planner.plan(&inputs)?;
         let like = reservation::reservation_like(&inputs).in_flight(in_flight.try_into().unwrap_or(u32::MAX));
         if let Some(rows) = inputs.draft_rows {
             self.runner.kernels.warm(&Reservation { dtype: rows.layout.dtype, ..like.clone() }, |_, _| ())?;
@@ -105,9 +107,11 @@ impl Sampler {
         self.reserve_for(&like)
     }
 
-    /// Gives back every buffer that no step or readback holds, reserved ones included.
+    /// Gives back every buffer that no step, readback or roster holds, reserved ones included. It also lets go of
+    /// your buffers: the bind groups of one that several steps have used are kept for eight steps more.
     pub fn trim(&mut self) {
-        lock(&self.runner.memory).trim();
+        self.planner = Planner::default();
+        self.runner.trim();
     }
 
     /// The kernels that it compiles and runs, to warm or to share.
@@ -119,6 +123,40 @@ impl Sampler {
     pub fn stats(&self) -> Stats {
         self.runner.stats()
     }
+}
+
+/// `uploaded` is where an earlier step has left the plan.
+fn step_of(
+    runner: &mut Runner,
+    planner: &mut Planner,
+    uploaded: Option<&Lease>,
+    batch: &Batch<'_>,
+    inputs: &Inputs<'_>,
+) -> Result<Step, Error> {
+    let stamp = runner.stamp();
+    planner.fill_in(inputs, stamp);
+    let plan = &planner.plan;
+    let mut memory = lock(&runner.memory);
+    let scratch = memory.shared(Role::Scratch, plan.scratch_bytes)?;
+    let tokens = match batch.destination() {
+        Some((buffer, offset)) => (buffer.clone(), offset),
+        None => (memory.shared(Role::Tokens, plan.tokens_bytes)?, 0),
+    };
+    drop(memory);
+    #[cfg(test)]
+    if runner.kernels.junk {
+        let byte = [0xff, 0x01, 0x7e][plan.upload.words() / 4 % 3];
+        runner.kernels.queue.write_buffer(&scratch, 0, &vec![byte; plan.scratch_bytes as usize]);
+    }
+    let mut buffers = batch.buffers;
+    buffers[Resource::Scratch as usize] = Some(&scratch);
+    buffers[Resource::Tokens as usize] = Some(&tokens.0);
+    buffers[Resource::Sequences as usize] = batch.pool().map(|pool| &pool.buffer);
+    let lent = |loan: &_| inputs.lent_words(loan);
+    let source = uploaded.map_or(Source::Host(&lent), Source::Uploaded);
+    let work = runner.load(plan, source, &batch.buffers, buffers.map(|buffer| Some((buffer?, 0))))?;
+    inputs.count_steps();
+    Ok(Step { work, decoder: planner.decoder.clone(), stamp, tokens, scratch_bytes: plan.scratch_bytes })
 }
 
 /// For logits on the host. Unlike the rest, these block.

@@ -1,11 +1,11 @@
 use super::memory::{Role, create};
 use super::readback::Decode;
-use super::step::{Runner, Work};
-use super::{Kernels, Readback, Stats, device_limits, lock, wgpu};
+use super::step::{Runner, Source, Work};
+use super::{Kernels, Readback, Stats, device_limits, wgpu};
 use crate::kernels::{Kernel, Switches, Variant};
-use crate::plan::Plan;
 use crate::plan::searches::decode_searches;
 use crate::plan::sequences::{Slots, decode_read};
+use crate::plan::{Plan, Resource};
 use crate::{Error, Search, SearchUpdate, Sequence, SequenceUpdate};
 
 /// A pool of histories that live on the GPU, so that many steps can be recorded with no readback
@@ -60,7 +60,7 @@ impl Sequences {
 
     /// Gives back the buffers of changes and reads that are done.
     pub fn trim(&mut self) {
-        lock(&self.runner.memory).trim();
+        self.runner.trim();
     }
 
     /// What the pool has created so far, beside the buffer of the sequences themselves.
@@ -224,7 +224,7 @@ impl Sequences {
     fn read_back<T>(
         &mut self,
         encoder: &mut wgpu::CommandEncoder,
-        plan: &Plan<'_>,
+        plan: &Plan,
         decode: Decode<T>,
     ) -> Result<Readback<T>, Error> {
         let work = self.load(plan)?;
@@ -236,7 +236,7 @@ impl Sequences {
     fn start(
         &mut self,
         encoder: &mut wgpu::CommandEncoder,
-        (sequence, plan): (Sequence, Plan<'_>),
+        (sequence, plan): (Sequence, Plan),
     ) -> Result<Sequence, Error> {
         match self.load(&plan) {
             Ok(work) => {
@@ -247,7 +247,9 @@ impl Sequences {
         }
     }
 
-    fn load(&mut self, plan: &Plan<'_>) -> Result<Work, Error> {
-        self.runner.load(plan, |_| Some(&self.buffer))
+    fn load(&mut self, plan: &Plan) -> Result<Work, Error> {
+        let mut places = [None; Resource::COUNT];
+        places[Resource::Sequences as usize] = Some((&self.buffer, 0));
+        self.runner.load(plan, Source::Host(&|_| unreachable!("a pool's plans borrow nothing")), &[], places)
     }
 }

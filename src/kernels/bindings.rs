@@ -18,10 +18,11 @@ pub enum Binding {
     ScoredTokens,
     Operations,
     DraftRows,
+    Uniforms,
 }
 
 impl Binding {
-    pub const COUNT: usize = Self::DraftRows as usize + 1;
+    pub const COUNT: usize = Self::Uniforms as usize + 1;
 
     pub fn is_written(self) -> bool {
         use Binding::*;
@@ -29,7 +30,7 @@ impl Binding {
     }
 }
 
-/// Kernels of one family share a bind group. None takes more than 7 of the 8 storage buffers
+/// Kernels of one family share a bind group. None takes more than the 8 storage buffers
 /// that a device has by default.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Family {
@@ -47,19 +48,23 @@ pub enum Family {
     Rank,
     Commit,
     Sequence,
+    /// No kernel's: it tries whether a buffer can be bound.
+    Trial,
 }
 
 impl Family {
+    pub const MOST_BINDINGS: usize = 9;
+
     pub fn bindings(self) -> &'static [Binding] {
         use Binding::*;
         match self {
-            Self::Filters => &[Params, Jobs, Actions, Logits, States, Scratch, Results, Output],
+            Self::Filters => &[Params, Jobs, Actions, Logits, States, Scratch, Results, Output, Uniforms],
             Self::Recall => &[Params, Jobs, States, Sequences],
             Self::Matches => &[Params, Jobs, Tasks, Scratch, Words, Drafts, Sequences],
             Self::Edit => &[Params, Jobs, Logits, Scratch, Words, Masks, Drafts, Sequences],
             Self::Overrule => &[Params, Jobs, Logits, States, Scratch, Words, Drafts, Sequences],
-            Self::Accept => &[Params, Jobs, Tasks, Logits, DraftRows, States, Scratch, Drafts],
-            Self::Redraw => &[Params, Jobs, Tasks, Logits, DraftRows, States, Scratch, Results],
+            Self::Accept => &[Params, Jobs, Tasks, Logits, DraftRows, States, Scratch, Drafts, Uniforms],
+            Self::Redraw => &[Params, Jobs, Tasks, Logits, DraftRows, States, Scratch, Results, Uniforms],
             Self::Follow => &[Params, Jobs, States, Results, Words, Drafts],
             Self::Beam => &[Params, Jobs, Tasks, Logits, States, Scratch, Words],
             Self::Advance => &[Params, Jobs, States, Scratch, Results, Words, Sequences, SequenceLogprobs],
@@ -67,6 +72,7 @@ impl Family {
             Self::Rank => &[Params, Jobs, Tasks, Logits, Scratch, Results, Words, ScoredTokens],
             Self::Commit => &[Params, Jobs, Results, Output, Words, Sequences, SequenceLogprobs],
             Self::Sequence => &[Params, Operations, Results, Words, Sequences, SequenceLogprobs],
+            Self::Trial => &[Logits],
         }
     }
 }

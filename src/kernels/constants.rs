@@ -11,8 +11,9 @@ macro_rules! shared_constants {
 }
 
 shared_constants! {
-    /// Invocations of a kernel that gives each job one workgroup.
-    LANES = 128;
+    /// A job's workgroup has at least so many lanes. They take a block, a tally or a shortlist, and any
+    /// further ones only help with the loops over a row.
+    FRONT_LANES = 128;
     /// Invocations in a workgroup of a kernel that has no barrier.
     PASS_LANES = 64;
     /// Chunks in a block.

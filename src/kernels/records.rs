@@ -36,6 +36,9 @@ records! {
         chunks_each: u32,
         first_job: u32,
         job_count: u32,
+        /// The first element of the slice's first row in its binding, and the same for the draft model.
+        logits_at: u32,
+        draft_rows_at: u32,
 
         list_capacity: u32,
         /// Always zero, which no compiler can know.
@@ -55,6 +58,14 @@ records! {
         run_width: u32,
         /// Where the rows that the tokens were drawn from follow them, or zero.
         origins_at: u32,
+    }
+
+    /// What chance has decided for one position of a request, at one step.
+    struct Uniforms {
+        draw: f32,
+        /// These two are for its draft: whether that passes, and the draft model's own draw.
+        accept: f32,
+        redraft: f32,
     }
 
     /// Where each region of a job's scratch memory starts: see `plan/area.rs`.
@@ -106,7 +117,7 @@ records! {
     struct Action {
         kind: u32,
         flags: u32,
-        /// The stage's setting, or the draw's uniform.
+        /// The stage's setting.
         value: f32,
         /// log2(e) / T, at which it weighs tokens. Zero after a dynamic temperature.
         scale: Scale,
@@ -152,7 +163,7 @@ records! {
     }
 
     struct Guidance {
-        /// The unconditional row's first element in the binding.
+        /// As a job's, for the unconditional row.
         start: u32,
         scale: f32,
         /// A quarter of a difference of logits that is any wider overflows when it is scaled.
@@ -210,8 +221,6 @@ records! {
         stride: u32,
         /// This position's draft, unless the drafts are in a buffer.
         host_token: u32,
-        accept_u: f32,
-        redraw_u: f32,
         /// The job on the draft model's row for this position, or `NOWHERE`.
         model_job: u32,
     }
@@ -232,11 +241,12 @@ records! {
     /// One row under one request. A request with n drafts has n + 1 jobs, and a search one for each beam.
     struct Job {
         row: u32,
-        /// The row's first element in its binding.
+        /// The row's first element, from that of its slice's first row.
         start: u32,
         dtype: u32,
         area: Area,
-        result: u32,
+        /// Its place among the results and the uniforms. A job on the draft model has its target's, and stores no result.
+        record: u32,
         logprobs_at: u32,
         /// The request's place in `output`.
         slot: u32,

@@ -27,9 +27,11 @@ const FILES: &[(&str, &str)] = files! {
     "edits": ["amounts", "bias", "early_stops", "edit", "mask", "overlay", "past", "patterns", "penalties", "positions", "repeats"],
     "rules": ["chunks", "forced", "overrule", "thinking", "timestamps"],
     "filters": [
-        "bracket", "cut", "draw", "dynamic", "finish", "first", "gather", "gates", "listed", "probe", "scan", "select", "shortlist", "sigma", "spread",
-        "actions", "summaries", "survey", "thresholds", "undecided", "conclusion", "careful", "top_h"
+        "draw", "dynamic", "finish", "first", "gather", "gates", "listed", "scan", "select", "shortlist", "sigma", "spread",
+        "actions", "summaries", "survey", "thresholds", "conclusion", "careful", "top_h", "bound", "chunk_sort"
     ],
+    "bracket": ["bracket", "edges", "histogram", "probe", "ties"],
+    "cut": ["contenders", "cut", "order", "undecided", "window"],
     "report": ["dense", "logprobs", "probability", "rank", "report", "score", "scored", "sorted"],
     "speculation": ["accept", "follow", "residual", "settle", "urn"],
     "search": ["advance", "candidates", "members", "penalize", "ranking"],
@@ -48,6 +50,7 @@ impl Variant {
         for (name, on) in self.switches.named() {
             let _ = writeln!(wgsl, "const {name} = {on};");
         }
+        let _ = writeln!(wgsl, "const LANES = {}u;", self.lanes());
         let _ =
             writeln!(wgsl, "const STORED_DTYPE = {}u;", self.loader.map_or(DTYPE_ANY, |loader| loader.dtype as u32));
         wgsl.push_str(records::WGSL);

@@ -3,6 +3,7 @@
 use std::ops::BitOr;
 
 use super::Family;
+use super::constants::FRONT_LANES;
 use crate::api::Dtype;
 
 /// How a pass over the row loads its logits.
@@ -37,18 +38,25 @@ impl Switches {
     pub const TOP_H: Self = Self(1 << 11);
     /// Two rows are read for one. No variant with it stands in for one without.
     pub const GUIDES: Self = Self(1 << 12);
+    /// A job's workgroup has twice the lanes, which halves its loops over a long row.
+    const LONG: Self = Self(1 << 13);
 
     /// In the order of their bits.
-    const NAMES: [&str; 13] = [
+    const NAMES: [&str; 14] = [
         "EDITS", "WEIGHS", "MOMENTS", "RAW", "LISTS", "ROUNDS", "BRACKETS", "CUTS", "MATCHES", "DYNAMIC", "BANS",
-        "TOP_H", "GUIDES",
+        "TOP_H", "GUIDES", "LONG",
     ];
-    /// But for `GUIDES`.
+    /// But for `GUIDES` and `LONG`.
     const ALL: Self = Self(Self::GUIDES.0 - 1);
 
     #[cfg(any(test, feature = "bench"))]
     pub(super) fn subsets() -> impl Iterator<Item = Self> {
         (0..1 << Self::NAMES.len()).map(Self)
+    }
+
+    /// What a row's length alone turns on.
+    pub fn for_vocab(vocab: u32) -> Self {
+        Self::LONG.when(vocab > 1 << 16)
     }
 
     pub fn when(self, condition: bool) -> Self {
@@ -157,9 +165,9 @@ kernels! {
     Overrule: "rules/overrule", Overrule, Few, [EDITS, GUIDES];
     Spread: "filters/spread", Filters, Rows, [EDITS, GUIDES];
     Sigma: "filters/sigma", Filters, Nothing, [];
-    Select: "filters/select", Filters, Few, [EDITS, WEIGHS, MOMENTS, LISTS, ROUNDS, BRACKETS, DYNAMIC, TOP_H, GUIDES];
+    Select: "filters/select", Filters, Few, [EDITS, WEIGHS, MOMENTS, LISTS, ROUNDS, BRACKETS, DYNAMIC, TOP_H, GUIDES, LONG];
     Gather: "filters/gather", Filters, Rows, [EDITS, GUIDES];
-    Finish: "filters/finish", Filters, Few, [EDITS, CUTS, GUIDES];
+    Finish: "filters/finish", Filters, Few, [EDITS, CUTS, GUIDES, LONG];
     Accept: "speculation/accept", Accept, TwoModels, [EDITS, GUIDES];
     Residual: "speculation/residual", Redraw, TwoModels, [EDITS, GUIDES];
     Settle: "speculation/settle", Redraw, TwoModels, [EDITS, GUIDES];
@@ -189,7 +197,18 @@ impl Variant {
     pub fn new(kernel: Kernel, loader: Option<Loader>, switches: Switches) -> Self {
         let own = |switches: Switches| Switches(switches.0 & kernel.switches().0);
         let loader = loader.filter(|_| kernel.reads() == Reads::Rows);
-        Self { kernel, loader, switches: own(own(switches).completed(kernel)) }
+        let form = own(Switches(own(switches).0 & !Switches::LONG.0).completed(kernel));
+        Self { kernel, loader, switches: form | Switches(own(switches).0 & Switches::LONG.0) }
+    }
+
+    /// Of a job's workgroup. A long row takes all that the default limits allow.
+    pub(super) fn lanes(self) -> u32 {
+        if self.switches.has(Switches::LONG) { 2 * FRONT_LANES } else { FRONT_LANES }
+    }
+
+    /// The same form, for other logits.
+    pub fn with_loader(self, loader: Loader) -> Self {
+        Self { loader: self.loader.map(|_| loader), ..self }
     }
 
     /// Whether it can run in place of `other`, which it does with the same results.

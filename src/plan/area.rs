@@ -62,7 +62,7 @@ impl Regions {
             dry_verdicts: take(self.dry_verdicts, 4 * patches),
             patched_quads: take(true, patches),
             repeats: take(true, self.shifts),
-            spans: take(true, self.shifts.div_ceil(32).max(self.shifts.min(LANES))),
+            spans: take(true, self.shifts.div_ceil(32).max(self.shifts.min(FRONT_LANES))),
             patterns: take(true, self.patterns),
             candidates: take(true, 4 * self.candidates),
         }
@@ -74,4 +74,10 @@ impl Regions {
         self.lay_out(vocab, &mut words);
         4 * u64::from(words) + size_of::<State>() as u64
     }
+}
+
+/// The same area, so many words further on.
+pub fn moved(area: Area, words: u32) -> Area {
+    let starts: [u32; size_of::<Area>() / 4] = bytemuck::cast(area);
+    bytemuck::cast(starts.map(|start| start + words))
 }

@@ -8,6 +8,7 @@ use crate::api::validate::Rules;
 use crate::api::{Lists, Marks};
 use crate::kernels::Loader;
 use crate::limits::{MAX_REQUESTS, MAX_SORTED};
+use crate::stages::{Loan, LongList};
 use crate::{Error, Layout, Lent, Mask, Output, Request};
 
 #[derive(Clone, Copy, Debug)]
@@ -37,6 +38,11 @@ impl Rows {
     /// The row's first element, counted from the start of `range`.
     pub fn start_in(&self, range: Range, row: u32) -> u32 {
         (self.layout.row_start(row) - range.offset / self.layout.dtype.size()) as u32
+    }
+
+    /// The elements from one row's start to a later one's.
+    pub fn between(&self, first: u32, row: u32) -> u32 {
+        (u64::from(row - first) * self.layout.row_stride) as u32
     }
 }
 
@@ -70,7 +76,7 @@ impl Words {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct DeviceLimits {
     pub binding_bytes: u64,
     /// Of a binding's offset, in bytes.
@@ -138,12 +144,21 @@ pub struct Inputs<'a> {
     pub output_holds_logits: bool,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub enum PlacedMask<'a> {
+    Words(&'a [u32]),
+    Row(u32),
+}
+
 /// The words that the requests reach in the caller's buffers.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Reaches {
     pub masks: u64,
     pub draft_tokens: u64,
     pub scored_tokens: u64,
+    /// Of its output or its tokens, and how those are laid out.
+    pub written: u64,
+    pub tokens: TokenLayout,
 }
 
 impl<'a> Inputs<'a> {
@@ -223,6 +238,29 @@ impl<'a> Inputs<'a> {
         self.lent.get(index).copied().unwrap_or_default().over(&self.requests[index])
     }
 
+    pub fn lent_words(&self, loan: &Loan) -> &'a [u32] {
+        let lists = self.lists(loan.request);
+        let whole = match loan.list {
+            LongList::Prompt => lists.prompt,
+            LongList::Output => lists.output,
+            LongList::Mask(position) => match self.mask(loan.request, position) {
+                Some(PlacedMask::Words(words)) => words,
+                _ => unreachable!("only words are lent"),
+            },
+        };
+        &whole[loan.words.clone()]
+    }
+
+    pub fn mask(&self, index: usize, position: u32) -> Option<PlacedMask<'a>> {
+        let request = &self.requests[index];
+        match (self.lists(index).lent_mask.filter(|_| request.masks_by_row().is_empty()), request.mask_at(position)) {
+            (Some(words), _) => Some(PlacedMask::Words(words)),
+            (None, Some(Mask::Words(words))) => Some(PlacedMask::Words(words)),
+            (None, Some(&Mask::Row(row))) => Some(PlacedMask::Row(row)),
+            (None, None) => None,
+        }
+    }
+
     pub fn uniforms(&self, index: usize) -> Uniforms<'a> {
         let request = &self.requests[index];
         let on_pool = request.sequence.zip(self.sequences).map(|(sequence, slots)| slots.steps_taken(sequence));
@@ -236,9 +274,14 @@ impl<'a> Inputs<'a> {
         (0..self.requests.len()).filter(|&index| is_stale(&self.requests[index])).collect()
     }
 
-    /// `marks` is only memory to work in.
-    pub fn validate(&self, marks: &mut Marks) -> Result<Reaches, Error> {
-        let Layout { vocab, rows, .. } = self.logits.layout;
+    pub fn validate_sequences(&self) -> Result<(), Error> {
+        let Some(slots) = self.sequences else { return Ok(()) };
+        self.requests.iter().filter_map(Request::pooled).try_for_each(|sequence| slots.validate(sequence))
+    }
+
+    /// What is wrong with it, whatever its requests.
+    pub fn validate_arguments(&self) -> Result<(), Error> {
+        let vocab = self.logits.layout.vocab;
         self.logits.layout.validate("logits", self.logits.buffer_size)?;
         at_most("the number of requests", self.requests.len() as u64, MAX_REQUESTS.into())?;
         if self.fallback_token >= vocab {
@@ -279,12 +322,21 @@ impl<'a> Inputs<'a> {
                 format!("that of the requests, {}", self.requests.len()),
             ));
         }
+        Ok(())
+    }
 
+    /// `firsts` is empty, or gives each request the first that is alike. `marks` is only memory to work in.
+    pub fn validate(&self, firsts: &[u32], marks: &mut Marks) -> Result<Reaches, Error> {
+        self.validate_arguments()?;
+        let Layout { vocab, rows, .. } = self.logits.layout;
         let mut reaches = Reaches::default();
         let extended = marks.cleared();
         for (index, request) in self.requests.iter().enumerate() {
             let rules = Rules(index);
-            rules.request_with(request, self.lists(index), vocab, self.gives_tokens())?;
+            match firsts.get(index) {
+                Some(&first) if first as usize != index => rules.uniform(request.uniform)?,
+                _ => rules.request_with(request, self.lists(index), vocab, self.gives_tokens())?,
+            }
             for (field, first) in [("row", request.row), ("guidance_row", request.guidance_row.unwrap_or(request.row))]
             {
                 let last = u64::from(first) + u64::from(request.more_rows());
@@ -301,6 +353,16 @@ impl<'a> Inputs<'a> {
                 rules.require(once, field, "an earlier request's too", "extended only once in a batch")?;
             }
         }
+        reaches.tokens = self.token_layout();
+        if self.gives_tokens() {
+            reaches.tokens.validate(self.requests, marks.cleared())?;
+        }
+        reaches.written = reaches.tokens.words(self.output_kind(), vocab);
+        self.validate_buffers(reaches).map(|()| reaches)
+    }
+
+    /// Each must hold what the requests reach.
+    pub fn validate_buffers(&self, reaches: Reaches) -> Result<(), Error> {
         for (name, words, count) in [
             ("masks", self.masks.map(|(masks, _)| masks), reaches.masks),
             ("draft tokens", self.draft_tokens, reaches.draft_tokens),
@@ -316,13 +378,12 @@ impl<'a> Inputs<'a> {
             }
         }
         if let Some((_, place)) = self.output {
-            place.must_hold("output", self.written_words())?;
+            place.must_hold("output", reaches.written)?;
         } else if self.gives_tokens() {
-            self.token_layout().validate(self.requests, marks.cleared())?;
-            self.tokens.map_or(Ok(()), |place| place.must_hold("tokens", self.written_words()))?;
-            at_most("bytes of tokens", 4 * self.written_words() + self.limits.alignment, self.limits.binding_bytes)?;
+            self.tokens.map_or(Ok(()), |place| place.must_hold("tokens", reaches.written))?;
+            at_most("bytes of tokens", 4 * reaches.written + self.limits.alignment, self.limits.binding_bytes)?;
         }
-        Ok(reaches)
+        Ok(())
     }
 
     /// The batch must name each buffer that the request refers to.

@@ -4,27 +4,28 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::area::Regions;
-use super::{Inputs, Words, slots_of};
+use super::inputs::PlacedMask;
+use super::slices::draft_row;
+use super::{Inputs, Words};
 use crate::api::error::at_most;
-use crate::api::{EarlyStopping, Error, Lists, LogprobsOf, Mask, Output, Request, Scored, Stage, TokenIds};
+use crate::api::{EarlyStopping, Error, LogprobsOf, Output, Request, Scored, Stage, TokenIds};
 use crate::kernels::Switches;
 use crate::kernels::constants::*;
 use crate::kernels::records::{Action, Drafting, HistoryPlace, Job, List, Scale, Scores, Searching};
-use crate::stages::{self, Luck, Route, Upload, below_one, edits, repeats, rules};
+use crate::stages::{self, Loan, LongList, Route, Upload, edits, repeats, rules};
 
 pub const MOST_MATCHING_PARTS: u32 = 32;
-const USUAL_ACTIONS: usize = 4;
 
-/// A job, before it has a place in a slice.
+/// A job, before it has a row and a place in a slice. Requests that are alike share it.
 #[derive(Clone, Debug)]
 pub struct Planned {
     pub job: Job,
     pub route: Route,
     /// Among [`Jobs::actions`].
     pub actions: Range<usize>,
-    /// The uniform with which a job on the draft model's logits must draw, if any.
-    pub redraft_u: Option<f32>,
-    pub most_forced: u32,
+    most_forced: u32,
+    /// Of its area, which `job.area` lays out from word zero on.
+    pub area_words: u32,
 }
 
 impl Planned {
@@ -41,7 +42,7 @@ impl Planned {
             | Switches::GUIDES.when(self.has(FLAG_GUIDED))
     }
 
-    pub fn regions(&self) -> Regions {
+    fn regions(&self) -> Regions {
         let Self { job, route, .. } = self;
         Regions {
             sums: route.finishes.end() > 0 || self.has(FLAG_WEIGHS),
@@ -64,7 +65,7 @@ impl Planned {
     /// The workgroups that `matches` needs for it. An invocation starts by matching from nothing, so it
     /// should have a fair stretch to go on with.
     pub fn matching_parts(&self) -> u32 {
-        self.shifts().max(self.job.patterns.count).div_ceil(32 * LANES).min(MOST_MATCHING_PARTS)
+        self.shifts().max(self.job.patterns.count).div_ceil(32 * FRONT_LANES).min(MOST_MATCHING_PARTS)
     }
 
     /// The most tokens of its past that DRY or the n-gram ban can act on.
@@ -81,99 +82,87 @@ impl Planned {
 }
 
 /// The jobs of a batch: one for each position of each request.
-#[derive(Debug)]
-pub struct Jobs<'a> {
+#[derive(Debug, Default)]
+pub struct Jobs {
     pub planned: Vec<Planned>,
     pub actions: Vec<Action>,
-    pub words: Upload<'a>,
-    pub shared: repeats::Shared,
+    /// For each request, the first of its own among `planned`.
+    pub starts: Vec<u32>,
+    shared: repeats::Shared,
 }
 
-impl<'a> Jobs<'a> {
-    /// `words` is the upload so far.
-    pub fn new(inputs: &Inputs<'a>, words: Upload<'a>) -> Result<Self, Error> {
-        let planned = Vec::with_capacity(inputs.requests.len());
-        let actions = Vec::with_capacity(inputs.requests.len() * USUAL_ACTIONS);
-        let mut jobs = Self { planned, actions, words, shared: repeats::Shared::default() };
-        for (index, slots) in slots_of(inputs.requests).enumerate() {
-            jobs.push(inputs, index, slots.start);
-            let bytes = 4 * jobs.words.words() as u64;
-            at_most("bytes of histories, biases and masks from the host", bytes, inputs.limits.binding_bytes)?;
+impl Jobs {
+    /// `firsts` gives each request the first that is alike.
+    pub fn plan(&mut self, inputs: &Inputs<'_>, firsts: &[u32], words: &mut Upload) -> Result<(), Error> {
+        self.planned.clear();
+        self.actions.clear();
+        self.starts.clear();
+        self.shared.clear();
+        for (index, &first) in firsts.iter().enumerate() {
+            self.starts.push(self.starts.get(first as usize).copied().unwrap_or(self.planned.len() as u32));
+            if first as usize == index {
+                self.push(inputs, index, words);
+                let bytes = 4 * words.words() as u64;
+                at_most("bytes of histories, biases and masks from the host", bytes, inputs.limits.binding_bytes)?;
+            }
         }
-        Ok(jobs)
+        Ok(())
     }
 
-    /// With room for as many ordinary requests.
-    pub fn upload_for(requests: usize) -> Upload<'a> {
-        Upload::with_capacity(requests * (size_of::<Job>() + USUAL_ACTIONS * size_of::<Action>()) / 4 + 256)
-    }
-
-    fn push(&mut self, inputs: &Inputs<'a>, index: usize, slot: u32) {
-        let (request, lists, uniforms) = (&inputs.requests[index], inputs.lists(index), inputs.uniforms(index));
-        let mut shared = Job { slot, ..self.shared_fields(inputs, request, lists) };
-        shared.draft.redraw_u = below_one(uniforms.draw());
+    fn push(&mut self, inputs: &Inputs<'_>, index: usize, words: &mut Upload) {
+        let (request, uniforms, vocab) = (&inputs.requests[index], inputs.uniforms(index), inputs.logits.layout.vocab);
+        let mut shared = self.shared_fields(inputs, index, words);
+        if request.masks_by_row().is_empty() {
+            place_mask(&mut shared, inputs, index, 0, words);
+        }
         let filtering = as_needed_for(inputs, request);
-        let shared_mask = match (lists.lent_mask, &request.mask) {
-            _ if !request.masks_by_row().is_empty() => None,
-            (Some(lent), _) => Some(self.place_words(inputs, lent)),
-            (None, own) => own.as_ref().map(|mask| self.place_mask(inputs, mask)),
-        };
         let mut beams =
             request.search.zip(inputs.sequences).into_iter().flat_map(|(search, pool)| {
                 pool.members(search).map(|member| (pool.word_of(member), member.generation))
             });
         for position in 0..=request.more_rows() {
-            let (first_action, own) = (self.actions.len(), uniforms.at(position));
-            let luck = Luck { xtc_applies: own.xtc_applies(position), draw_uniform: own.draw() };
+            let (first_action, xtc_applies) = (self.actions.len(), uniforms.at(position).xtc_applies(position));
             let route = match request.beams {
-                0 => Route::push(&filtering, inputs.logits.layout.vocab, luck, &mut self.actions),
+                0 => Route::push(&filtering, vocab, xtc_applies, &mut self.actions),
                 _ => Route::without_actions(request.renormalize),
             };
-            let mut job =
-                Job { row: request.row + position, scan_scale: route.scan_scale.unwrap_or_default(), ..shared };
+            let mut job = Job { scan_scale: route.scan_scale.unwrap_or_default(), ..shared };
             job.flags |= flag(FLAG_WEIGHS, route.scan_scale.is_some())
                 | flag(FLAG_MOMENTS, route.switches.has(Switches::MOMENTS));
             (job.draft.position, job.draft.depth) = (position, request.depth_at(position));
             if let Some((at, generation)) = beams.next() {
-                (job.slot, job.history) = (slot + position, HistoryPlace { at, generation, ..job.history });
+                job.history = HistoryPlace { at, generation, ..job.history };
             }
             if let Some((tree, node)) = request.tree().zip(position.checked_sub(1)) {
                 let mut path = Vec::from_iter(tree.path_back(position));
                 path.reverse();
-                (job.draft.path, job.draft.parent) = (self.words.push(&path).at, tree.position_before(node));
+                (job.draft.path, job.draft.parent) = (words.push(&path).at, tree.position_before(node));
             }
             if position < job.draft.count {
-                job.draft.accept_u = below_one(uniforms.accept(position));
+                let has_draft_logits = draft_row(request).is_some() && !inputs.draft_rows_are_probabilities;
+                job.flags |= flag(FLAG_REDRAFTS, has_draft_logits && uniforms.redraft(position).is_some());
                 if let Some(TokenIds::Host(tokens)) = request.draft.as_ref().map(|draft| &draft.tokens) {
                     job.draft.host_token = tokens[position as usize];
                 }
             }
-            let own = request.masks_by_row().get(position as usize);
-            if let Some((mask, is_buffer)) = own.map(|mask| self.place_mask(inputs, mask)).or(shared_mask) {
-                job.mask = mask;
-                job.flags |= FLAG_EDITED | flag(FLAG_BUFFER_MASK, is_buffer);
+            if !request.masks_by_row().is_empty() {
+                place_mask(&mut job, inputs, index, position, words);
             }
-            let redraft_u = uniforms.redraft(position).map(below_one);
-            let mut planned = Planned {
-                job,
-                route,
-                actions: first_action..self.actions.len(),
-                redraft_u,
-                most_forced: rules::most_forced(request),
-            };
+            let (actions, most_forced) = (first_action..self.actions.len(), rules::most_forced(request));
+            let mut planned = Planned { job, route, actions, most_forced, area_words: 0 };
             let bans_stops = job.stops.min_tokens > 0 && job.stops.tokens.count > 0;
             planned.job.flags |= flag(FLAG_EDITED, planned.patches() > 0 || bans_stops || job.banned.count > 0)
                 | flag(FLAG_EDITED | FLAG_MATCHES, planned.shifts() > 0 || job.patterns.count > 0);
+            planned.job.area = planned.regions().lay_out(vocab, &mut planned.area_words);
             self.planned.push(planned);
         }
     }
 
     /// What all the positions of a request have in common.
-    fn shared_fields(&mut self, inputs: &Inputs<'_>, request: &Request, lists: Lists<'a>) -> Job {
-        let words = &mut self.words;
+    fn shared_fields(&mut self, inputs: &Inputs<'_>, index: usize, words: &mut Upload) -> Job {
+        let (request, lists) = (&inputs.requests[index], inputs.lists(index));
         let first_word = |buffer: Option<Words>| buffer.map(|buffer| buffer.first_word(inputs.limits.alignment));
         let mut job = Job {
-            result: NOWHERE,
             flags: flag(FLAG_MIROSTAT, request.mirostat_tau.is_some())
                 | flag(FLAG_GUIDED, request.guidance().is_some())
                 | flag(FLAG_OVERRULED, request.overrules()),
@@ -190,7 +179,7 @@ impl<'a> Jobs<'a> {
             timestamps: rules::timestamps(request, inputs.logits.layout.vocab),
             dynamic: stages::dynamic_temperature(request),
             mirostat: stages::mirostat(request),
-            history: edits::history(request, lists, words),
+            history: edits::history(index, request, lists, words),
             stops: edits::stops(request, words),
             draft: Drafting { count: request.draft_count(), model_job: NOWHERE, ..Drafting::default() },
             ..Job::default()
@@ -210,11 +199,9 @@ impl<'a> Jobs<'a> {
                 | flag(FLAG_BUFFER_SCORES, is_buffer)
                 | flag(FLAG_ONLY_SCORES, request.only_scores());
         }
-        if let Some(sequence) = request.sequence {
-            let slots = inputs.sequences.expect("validated");
+        if let Some(slots) = request.sequence.and(inputs.sequences) {
             job.flags |= FLAG_SEQUENCE | flag(FLAG_RECALLS, request.mirostat_tau.is_some() || inputs.output.is_some());
-            let (at, generation) = (slots.word_of(sequence), sequence.generation);
-            job.history = HistoryPlace { at, generation, length: slots.capacity(), ..job.history };
+            job.history.length = slots.capacity();
             if let Some(position) = request.drafting.filter(|_| request.is_drafter()) {
                 job.flags |= FLAG_DRAFTING;
                 job.history.drafts = position;
@@ -247,25 +234,23 @@ impl<'a> Jobs<'a> {
         }
         job
     }
+}
 
-    fn place_words(&mut self, inputs: &Inputs<'_>, mask: &'a [u32]) -> (List, bool) {
-        (self.words.lend(&mask[..mask.len().min(inputs.logits.layout.vocab.div_ceil(32) as usize)]), false)
-    }
-
-    /// Also whether it is in the batch's buffer of masks.
-    fn place_mask(&mut self, inputs: &Inputs<'_>, mask: &'a Mask) -> (List, bool) {
-        match mask {
-            Mask::Words(mask) => self.place_words(inputs, mask),
-            Mask::Row(row) => {
-                let (masks, width) = inputs.masks.expect("validated");
-                (List { at: masks.first_word(inputs.limits.alignment) + row * width, count: width }, true)
-            }
+fn place_mask(job: &mut Job, inputs: &Inputs<'_>, index: usize, position: u32, words: &mut Upload) {
+    match inputs.mask(index, position) {
+        Some(PlacedMask::Words(mask)) => {
+            let in_row = 0..mask.len().min(inputs.logits.layout.vocab.div_ceil(32) as usize);
+            job.mask = words.lend(Loan { request: index, list: LongList::Mask(position), words: in_row });
+            job.flags |= FLAG_EDITED;
         }
+        // Its row is yet to be placed.
+        Some(PlacedMask::Row(_)) => job.flags |= FLAG_EDITED | FLAG_BUFFER_MASK,
+        None => {}
     }
 }
 
 /// Where the first is, their stride, and whether they are in a buffer rather than in `words`.
-fn place_tokens(tokens: &TokenIds, first_word: Option<u32>, words: &mut Upload<'_>) -> (u32, u32, bool) {
+fn place_tokens(tokens: &TokenIds, first_word: Option<u32>, words: &mut Upload) -> (u32, u32, bool) {
     match *tokens {
         TokenIds::Host(ref tokens) => (words.push(tokens).at, 1, false),
         TokenIds::Buffer { count: 0, .. } => (0, 0, false),

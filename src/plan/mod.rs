@@ -5,19 +5,23 @@ mod area;
 mod dispatcher;
 mod inputs;
 mod jobs;
+mod kinds;
 mod place;
+mod planner;
 pub mod reservation;
 pub mod results;
 mod schedule;
 pub mod searches;
 pub mod sequences;
 mod slices;
+mod step;
 mod token_layout;
 
 pub use inputs::{DeviceLimits, Inputs, Rows, Words};
-pub use schedule::plan;
+pub use planner::Planner;
 pub use token_layout::{TokenLayout, slots_of};
 
+use crate::kernels::records::Params;
 use crate::kernels::{Binding, Family, Variant};
 use crate::stages::Upload;
 
@@ -25,7 +29,10 @@ use crate::stages::Upload;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "javascript", derive(serde::Serialize), serde(rename_all = "camelCase"))]
 pub enum Resource {
+    /// What holds for every step of a batch: jobs, actions and lists.
     Upload,
+    /// What is new at each: params and uniforms.
+    StepUpload,
     Scratch,
     Results,
     Tokens,
@@ -54,29 +61,32 @@ impl Range {
         Self { resource, offset: 0, size }
     }
 
+    /// `alignment` is a power of two.
     pub fn covering(resource: Resource, start: u64, end: u64, alignment: u64) -> Self {
-        let offset = start - start % alignment;
+        let offset = start & !(alignment - 1);
         Self { resource, offset, size: end - offset }
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Group {
     pub family: Family,
     /// By [`Binding`]. Only those of the family are bound.
     pub ranges: [Range; Binding::COUNT],
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Dispatch {
     pub variant: Variant,
     pub group: usize,
     pub workgroups: [u32; 2],
 }
 
-#[derive(Debug)]
-pub struct Plan<'a> {
-    pub upload: Upload<'a>,
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub upload: Upload,
+    /// The params, each at an offset that can be bound, follow the uniforms.
+    pub step_upload: Vec<u32>,
     pub groups: Vec<Group>,
     pub dispatches: Vec<Dispatch>,
     pub scratch_bytes: u64,
@@ -85,30 +95,52 @@ pub struct Plan<'a> {
     pub limits: DeviceLimits,
 }
 
-impl<'a> Plan<'a> {
-    pub fn new(limits: DeviceLimits) -> Self {
-        let (upload, groups, dispatches) = Default::default();
-        Self { upload, groups, dispatches, scratch_bytes: 0, results_bytes: 0, tokens_bytes: 0, limits }
+impl Plan {
+    /// It keeps its memory.
+    pub fn clear(&mut self, limits: DeviceLimits) {
+        self.upload.clear();
+        self.step_upload.clear();
+        self.groups.clear();
+        self.dispatches.clear();
+        (self.scratch_bytes, self.results_bytes, self.tokens_bytes, self.limits) = (0, 0, 0, limits);
     }
 
-    /// Starts the upload with `words`.
-    pub fn begin_with(&mut self, words: Upload<'a>) -> Range {
-        self.upload = words;
-        self.range_from(0)
+    fn aligned(&self, words: usize) -> usize {
+        words.next_multiple_of(self.limits.alignment as usize / 4)
     }
 
-    /// Adds to the upload, at an offset that can be bound.
-    pub fn push(&mut self, words: &[u32]) -> Range {
-        let start = self.upload.words().next_multiple_of(self.limits.alignment as usize / 4);
+    /// Adds what `fill` does to the upload, at an offset that can be bound.
+    pub fn push_with(&mut self, fill: impl FnOnce(&mut Upload)) -> Range {
+        let start = self.aligned(self.upload.words());
         self.upload.pad_to(start);
-        self.upload.push(words);
+        fill(&mut self.upload);
         self.range_from(start)
     }
 
-    fn range_from(&mut self, start: usize) -> Range {
-        // A binding may not be empty, and some back ends round a uniform's size up to 16 bytes.
+    pub fn push(&mut self, words: &[u32]) -> Range {
+        self.push_with(|upload| _ = upload.push(words))
+    }
+
+    /// The upload from this word on.
+    pub fn range_from(&mut self, start: usize) -> Range {
+        // A binding may not be empty.
         self.upload.pad_to(self.upload.words().max(start + 1).next_multiple_of(4));
         Range::covering(Resource::Upload, 4 * start as u64, 4 * self.upload.words() as u64, self.limits.alignment)
+    }
+
+    pub fn push_params(&mut self, params: Params) -> Range {
+        let start = self.aligned(self.step_upload.len());
+        self.step_upload.resize(start, 0);
+        self.step_upload.extend_from_slice(bytemuck::cast_slice(&[params]));
+        // Some back ends round a uniform buffer's size up to 16 bytes.
+        self.step_upload.resize(self.step_upload.len().next_multiple_of(4), 0);
+        let (offset, end) = (4 * start as u64, 4 * self.step_upload.len() as u64);
+        Range::covering(Resource::StepUpload, offset, end, self.limits.alignment)
+    }
+
+    /// Where the step's upload starts, in bytes, if one buffer holds both.
+    pub fn step_upload_offset(&self) -> u64 {
+        4 * self.aligned(self.upload.words()) as u64
     }
 }
 

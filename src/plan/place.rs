@@ -1,38 +1,78 @@
-//! Gives the jobs of one slice their rows, their actions and their scratch areas.
+//! Gives the jobs of one slice their rows, their slots, their actions and their scratch areas.
 
-use crate::api::sorted_by_number;
+use std::ops::Range;
 
 use super::Inputs;
+use super::area::moved;
+use super::inputs::PlacedMask;
 use super::jobs::{Jobs, Planned};
 use super::results::ResultsLayout;
-use super::slices::{Slice, draft_row};
+use super::slices::{Extent, draft_row, sort_by_number};
 use crate::kernels::constants::*;
-use crate::kernels::records::{Action, Job, Scores, Task};
+use crate::kernels::records::{Action, Job, List, State, Task};
+use crate::stages::Upload;
 
 /// A slice's jobs: the target's, then the draft model's.
-#[derive(Debug)]
-pub struct Placed<'a> {
-    pub jobs: Vec<Job>,
+#[derive(Debug, Default)]
+pub struct Placed {
     pub actions: Vec<Action>,
     /// The first job of each request that has a chain of drafts.
     pub leads: Vec<Task>,
-    /// What the jobs were planned as.
-    pub target: Vec<&'a Planned>,
-    pub draft_model: Vec<&'a Planned>,
+    /// What the jobs were planned as, by their places among [`Jobs::planned`]. So are the leads.
+    pub target: Vec<u32>,
+    pub draft_model: Vec<u32>,
+    pub planned_leads: Vec<u32>,
     pub scratch_words: u32,
+    /// For each of those that were planned, where `actions` has its first, or `NO_ACTION`.
+    first_actions: Vec<u32>,
+    /// They wait here until the target's are all uploaded.
+    draft_jobs: Vec<Job>,
+}
+
+impl Placed {
+    fn clear(&mut self, planned: usize) {
+        self.target.iter().for_each(|&ix| self.first_actions[ix as usize] = NO_ACTION);
+        self.first_actions.resize(self.first_actions.len().max(planned), NO_ACTION);
+        self.actions.clear();
+        // At `NO_ACTION`.
+        self.actions.push(Action::default());
+        self.leads.clear();
+        self.target.clear();
+        self.draft_model.clear();
+        self.planned_leads.clear();
+        self.draft_jobs.clear();
+        self.scratch_words = 0;
+    }
+
+    /// Jobs that were planned as one share their actions.
+    fn first_action(&mut self, jobs: &Jobs, planned: usize) -> u32 {
+        let actions = &jobs.actions[jobs.planned[planned].actions.clone()];
+        if self.first_actions[planned] == NO_ACTION && !actions.is_empty() {
+            self.first_actions[planned] = self.actions.len() as u32;
+            self.actions.extend_from_slice(actions);
+        }
+        self.first_actions[planned]
+    }
+
+    fn give_area(&mut self, job: &mut Job, planned: &Planned) {
+        job.area = moved(planned.job.area, self.scratch_words);
+        self.scratch_words += planned.area_words;
+    }
 }
 
 pub struct Placer<'a> {
     pub inputs: &'a Inputs<'a>,
-    pub jobs: &'a Jobs<'a>,
+    pub jobs: &'a Jobs,
     pub results: &'a ResultsLayout,
     /// Whether the kernels that draw the tokens also store them.
     pub writes_tokens: bool,
 }
 
-impl<'a> Placer<'a> {
-    fn planned(&self, request: u32) -> &'a [Planned] {
-        &self.jobs.planned[self.results.records(request as usize)]
+impl Placer<'_> {
+    /// A request's, among [`Jobs::planned`].
+    fn planned(&self, request: u32) -> Range<usize> {
+        let start = self.jobs.starts[request as usize] as usize;
+        start..start + self.results.records(request as usize).len()
     }
 
     /// What a request takes of the scratch buffer.
@@ -40,107 +80,101 @@ impl<'a> Placer<'a> {
         let has_draft_model = draft_row(&self.inputs.requests[request as usize]).is_some();
         let bytes = |planned: &Planned| {
             let jobs = 1 + u64::from(has_draft_model && planned.job.draft.position < planned.job.draft.count);
-            jobs * planned.regions().bytes(self.inputs.logits.layout.vocab)
+            jobs * (4 * u64::from(planned.area_words) + size_of::<State>() as u64)
         };
-        self.planned(request).iter().map(bytes).sum()
+        self.jobs.planned[self.planned(request)].iter().map(bytes).sum()
     }
 
     /// A dispatch ends with the last job that needs it, so the few that need a rare one should lead.
     /// What many need is left spread over the batch, which evens out the load.
-    fn most_demanding_first(&self, requests: &[u32]) -> Vec<u32> {
-        let demands = |&index: &u32| {
-            let planned = &self.planned(index)[0];
-            let ends =
-                [planned.route.spreads, planned.route.gathers, planned.route.finishes].map(|rounds| rounds.end());
-            [
-                planned.route.rounds(),
-                ends[0],
-                ends[1],
-                ends[2],
-                planned.has(FLAG_LOGPROBS | FLAG_EDITED | FLAG_OVERRULED | FLAG_BEAM).into(),
-            ]
-        };
-        let mut demanding = Vec::from_iter(requests.iter().map(|index| (demands(index), *index)));
-        for kind in 1..5 {
-            if 4 * demanding.iter().filter(|(demands, _)| demands[kind] > 0).count() > requests.len() {
-                demanding.iter_mut().for_each(|(demands, _)| demands[kind] = 0);
-            }
+    pub fn most_demanding_first(&self, requests: &mut [u32]) {
+        if self.jobs.planned.len() == 1 {
+            return;
         }
-        let as_digits = |demands: [u32; 5]| demands.iter().fold(0, |number, &demand| number << 8 | u64::from(demand));
-        sorted_by_number(&demanding, |(demands, _)| !as_digits(demands)).into_iter().map(|(_, index)| index).collect()
+        let demands = |index: u32| {
+            let planned = &self.jobs.planned[self.jobs.starts[index as usize] as usize];
+            let (route, has_more) =
+                (planned.route, planned.has(FLAG_LOGPROBS | FLAG_EDITED | FLAG_OVERRULED | FLAG_BEAM));
+            [route.rounds(), route.spreads.end(), route.gathers.end(), route.finishes.end(), has_more.into()]
+        };
+        let mut demanding = [0; 5];
+        for own in requests.iter().map(|&index| demands(index)) {
+            demanding.iter_mut().zip(own).for_each(|(count, demand)| *count += usize::from(demand > 0));
+        }
+        let counts: [bool; 5] = std::array::from_fn(|kind| kind == 0 || 4 * demanding[kind] <= requests.len());
+        let digit = |number: u64, (demand, counts): (u32, bool)| number << 8 | u64::from(demand * u32::from(counts));
+        sort_by_number(requests, &|index| !demands(index).into_iter().zip(counts).fold(0, digit));
     }
 
-    pub fn place(&self, slice: &Slice) -> Placed<'a> {
-        let Self { inputs, .. } = self;
-        let logits = slice.extent.logits(inputs);
-        let first_draft: usize = slice.requests.iter().map(|&index| self.planned(index).len()).sum();
-        let mut placed = Placed {
-            jobs: Vec::with_capacity(slice.extent.jobs as usize),
-            // At `NO_ACTION`.
-            actions: vec![Action::default()],
-            leads: Vec::new(),
-            target: Vec::with_capacity(first_draft),
-            draft_model: Vec::new(),
-            scratch_words: 0,
-        };
-        let mut drafts = Vec::new();
-
-        for index in self.most_demanding_first(&slice.requests) {
-            let request = &inputs.requests[index as usize];
+    /// Uploads the requests' jobs.
+    pub fn place(&self, requests: &[u32], extent: &Extent, placed: &mut Placed, upload: &mut Upload) {
+        placed.clear(self.jobs.planned.len());
+        let first_draft: usize = requests.iter().map(|&index| self.planned(index).len()).sum();
+        for &index in requests {
+            let request = &self.inputs.requests[index as usize];
             if request.draft_count() > 0 && request.tree().is_none() {
-                placed.leads.push(Task { job: placed.jobs.len() as u32, part: 0, parts: 1 });
+                placed.leads.push(Task { job: placed.target.len() as u32, part: 0, parts: 1 });
+                placed.planned_leads.push(self.jobs.starts[index as usize]);
             }
-            for (record, planned) in self.results.records(index as usize).zip(self.planned(index)) {
-                let actions = &self.jobs.actions[planned.actions.clone()];
-                let first_action = if actions.is_empty() { NO_ACTION } else { placed.actions.len() as u32 };
-                let mut job = Job { first_action, ..planned.job };
-                placed.actions.extend_from_slice(actions);
+            for ix in self.planned(index) {
+                let planned = &self.jobs.planned[ix];
+                let mut job = planned.job;
+                job.first_action = placed.first_action(self.jobs, ix);
+                self.make_own(&mut job, index as usize, extent);
                 if let Some(row) = draft_row(request).filter(|_| job.draft.position < job.draft.count) {
-                    let mut model = self.on_draft_model(slice, job, row);
-                    if let Some(u) = planned.redraft_u.filter(|_| !inputs.draft_rows_are_probabilities) {
-                        job.flags |= FLAG_REDRAFTS;
-                        model.first_action = placed.actions.len() as u32;
-                        let with_u = |&action: &Action| {
-                            if action.kind == ACTION_DRAW { Action { value: u, ..action } } else { action }
-                        };
-                        placed.actions.extend(actions.iter().map(with_u));
-                    }
-                    job.draft.model_job = (first_draft + drafts.len()) as u32;
-                    placed.draft_model.push(planned);
-                    drafts.push(model);
+                    let mut model = self.on_draft_model(extent, job, row);
+                    placed.give_area(&mut model, planned);
+                    job.draft.model_job = (first_draft + placed.draft_jobs.len()) as u32;
+                    placed.draft_model.push(ix as u32);
+                    placed.draft_jobs.push(model);
                 }
-                if let Some((row, _)) = request.guidance() {
-                    job.guidance.start = inputs.logits.start_in(logits, row + job.draft.position);
-                }
-                placed.target.push(planned);
-                placed.jobs.push(Job {
-                    start: inputs.logits.start_in(logits, job.row),
-                    dtype: inputs.logits.layout.dtype as u32,
-                    result: record as u32,
-                    logprobs_at: self.results.logprobs_at(index as usize, record) as u32,
-                    scores: Scores { results_at: self.results.scores_at(index as usize) as u32, ..job.scores },
-                    slot: inputs.output.map_or(job.slot, |_| index - slice.extent.requests.0),
-                    flags: job.flags | if self.writes_tokens { FLAG_WRITES_TOKEN } else { 0 },
-                    ..job
-                });
+                job.flags |= if self.writes_tokens { FLAG_WRITES_TOKEN } else { 0 };
+                placed.give_area(&mut job, planned);
+                placed.target.push(ix as u32);
+                upload.push(bytemuck::cast_slice(std::slice::from_ref(&job)));
             }
         }
-        placed.jobs.extend(drafts);
-        for (job, planned) in placed.jobs.iter_mut().zip(placed.target.iter().chain(&placed.draft_model)) {
-            job.area = planned.regions().lay_out(inputs.logits.layout.vocab, &mut placed.scratch_words);
+        upload.push(bytemuck::cast_slice(&placed.draft_jobs));
+    }
+
+    /// Fills in all in which requests that are alike may differ.
+    fn make_own(&self, job: &mut Job, index: usize, extent: &Extent) {
+        let Self { inputs, results, .. } = self;
+        let (request, position) = (&inputs.requests[index], job.draft.position);
+        let record = results.records(index).start + position as usize;
+        job.row = request.row + position;
+        job.start = inputs.logits.between(extent.rows.0, job.row);
+        job.dtype = inputs.logits.layout.dtype as u32;
+        job.record = record as u32;
+        job.slot = match inputs.output {
+            Some(_) => index as u32 - extent.requests.0,
+            None => results.first_slot(index) + if request.beams > 0 { position } else { 0 },
+        };
+        if job.flags & FLAG_RAW_SUMMARIES != 0 || job.flags & FLAG_LOGPROBS != 0 {
+            job.logprobs_at = results.logprobs_at(index, record) as u32;
+            job.scores.results_at = results.scores_at(index) as u32;
         }
-        placed
+        if let Some((row, _)) = request.guidance() {
+            job.guidance.start = inputs.logits.between(extent.rows.0, row + position);
+        }
+        if let Some((sequence, pool)) = request.sequence.zip(inputs.sequences) {
+            (job.history.at, job.history.generation) = (pool.word_of(sequence), sequence.generation);
+        }
+        if let Some((masks, width)) = inputs.masks
+            && let Some(PlacedMask::Row(row)) = inputs.mask(index, position)
+        {
+            job.mask = List { at: masks.first_word(inputs.limits.alignment) + row * width, count: width };
+        }
     }
 
     /// The same position on the draft model's rows, of which `first_row` is the request's first.
-    fn on_draft_model(&self, slice: &Slice, job: Job, first_row: u32) -> Job {
-        let Self { inputs, .. } = self;
-        let (rows, range) = inputs.draft_rows.zip(slice.extent.draft_logits(inputs)).expect("validated");
-        let flags = match inputs.draft_rows_are_probabilities {
+    fn on_draft_model(&self, extent: &Extent, job: Job, first_row: u32) -> Job {
+        let (rows, (slice_first, _)) = self.inputs.draft_rows.zip(extent.draft_rows).expect("validated");
+        let flags = match self.inputs.draft_rows_are_probabilities {
             true => FLAG_PROBABILITIES,
             false => job.flags & !(FLAG_LOGPROBS | FLAG_RAW_LOGPROBS | FLAG_RAW_SUMMARIES | FLAG_GUIDED),
         };
-        let start = rows.start_in(range, first_row + job.draft.position);
+        let start = rows.between(slice_first, first_row + job.draft.position);
         Job { start, dtype: rows.layout.dtype as u32, flags: flags | FLAG_DRAFT_MODEL, ..job }
     }
 }

@@ -10,9 +10,9 @@ use crate::api::limits::{MAX_HISTORY, MAX_PATTERNS, MAX_REQUESTS, MAX_TOP_LOGPRO
 use crate::api::sorted_by_number;
 use crate::api::{Error, Feature, Request, Reservation, Stage};
 use crate::kernels::constants::*;
-use crate::kernels::records::{Action, Job, Params, Task};
+use crate::kernels::records::{Action, Job, Params, Task, Uniforms};
 use crate::kernels::{Kernel, Loader, Switches, Variant};
-use crate::stages::{Luck, Route};
+use crate::stages::Route;
 
 /// The router is asked what a filter needs, with a request for each way in which it can run.
 fn switches_of(feature: Feature) -> Switches {
@@ -25,7 +25,9 @@ fn switches_of(feature: Feature) -> Switches {
         Feature::Edits => return Switches::EDITS,
         Feature::Repeats => return Switches::EDITS | Switches::MATCHES,
         Feature::Logprobs | Feature::Scores => return Switches::RAW,
-        Feature::Filter(Stage::TopK) | Feature::Outputs => vec![plain().top_k(LANES), plain().top_k(LANES + 1)],
+        Feature::Filter(Stage::TopK) | Feature::Outputs => {
+            vec![plain().top_k(FRONT_LANES), plain().top_k(FRONT_LANES + 1)]
+        }
         Feature::DynamicTemperature => vec![plain().dynatemp_range(0.5)],
         Feature::Mirostat => vec![plain().mirostat_tau(5.0)],
         Feature::Filter(stage) => {
@@ -37,14 +39,15 @@ fn switches_of(feature: Feature) -> Switches {
     // A filter that comes first has its totals from `scan`, and one that comes later from a pass.
     let others = Stage::ALL.iter().copied().filter(|&stage| stage != Stage::MinP);
     let late = |request: &Request| request.clone().min_p(0.5).order([Stage::MinP].into_iter().chain(others.clone()));
-    let luck = Luck { xtc_applies: true, draw_uniform: 0.0 };
-    let routed = |request: Request| Route::push(&request, MAX_VOCAB, luck, &mut Vec::new()).switches;
+    let routed = |request: Request| Route::push(&request, MAX_VOCAB, true, &mut Vec::new()).switches;
     let requests = examples.into_iter().flat_map(|request| [late(&request), request]);
     requests.map(routed).fold(Switches::NONE, |all, own| all | own)
 }
 
 fn switches(reservation: &Reservation) -> Switches {
-    reservation.features.iter().fold(Switches::WEIGHS, |switches, &feature| switches | switches_of(feature))
+    reservation.features.iter().fold(Switches::WEIGHS | Switches::for_vocab(reservation.vocab), |switches, &feature| {
+        switches | switches_of(feature)
+    })
 }
 
 /// The fullest form of each kernel, which covers the others. The plainest come first, since they are
@@ -124,9 +127,9 @@ pub fn sizes(reservation: &Reservation, limits: DeviceLimits) -> Result<Sizes, E
     // A tree lists the path to each of its tokens, and a search its sequences.
     let branches = positions * positions / 2 + 4;
     let words = batch * (lists + masks + branches) + u64::from(when(matches, 3 * 16)) * listed;
-    // At worst each request is a slice, with three sets of params and eight lists of its own.
-    let slices = batch * (3 * size_of::<Params>() as u64 + 11 * (limits.alignment + 16));
-    let records = jobs * (size_of::<Job>() + MAX_ACTIONS as usize * size_of::<Action>()) as u64;
+    // At worst each request is a slice, with three sets of params and ten lists of its own.
+    let slices = batch * (3 * size_of::<Params>() as u64 + 13 * (limits.alignment + 16));
+    let records = jobs * (size_of::<Job>() + size_of::<Uniforms>() + MAX_ACTIONS as usize * size_of::<Action>()) as u64;
     let scored = listed * u64::from(reservation.has(Feature::Scores));
     let tasks =
         (batch * (2 + scored) + jobs * u64::from(when(matches, MOST_MATCHING_PARTS))) * size_of::<Task>() as u64;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Inputs;
+use super::{Inputs, slots_of};
 use crate::api::{Beam, Error, Finish, Logprobs, Sample, Score, Status};
 use crate::kernels::constants::*;
 
@@ -13,6 +13,7 @@ const STAMP_BITS: u32 = u32::MAX >> STAMP_SHIFT;
 #[derive(Clone, Copy, Debug, Default)]
 struct Entry {
     first_record: usize,
+    first_slot: u32,
     /// The blocks of logprobs before its own, and the top logprobs in those.
     first_block: usize,
     first_top: usize,
@@ -27,18 +28,21 @@ struct Entry {
 }
 
 /// What a batch's results come to. Each of its [parts](Inputs::parts) has a stretch of the buffer.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Decoder {
-    pub samples: ResultsLayout,
-    /// The part that only reports, if there is one.
-    pub reports: Option<ResultsLayout>,
+    /// The second counts only if the batch has a part that only reports.
+    pub parts: [ResultsLayout; 2],
+    pub has_reports: bool,
 }
 
 impl Decoder {
-    pub fn decode(&self, words: &[u32]) -> Result<Vec<Sample>, Error> {
-        let mut samples = self.samples.decode(words)?;
-        let Some(layout) = &self.reports else { return Ok(samples) };
-        let reports = layout.decode(&words[layout.offset as usize / 4..])?;
+    pub fn decode(&self, words: &[u32], stamp: u32) -> Result<Vec<Sample>, Error> {
+        let [first, second] = &self.parts;
+        let mut samples = first.decode(words, stamp)?;
+        if !self.has_reports {
+            return Ok(samples);
+        }
+        let reports = second.decode(&words[second.offset as usize / 4..], stamp)?;
         for (sample, report) in samples.iter_mut().zip(reports).filter(|(sample, _)| sample.status == Status::Ok) {
             (sample.logprobs, sample.scores) = (report.logprobs, report.scores);
         }
@@ -48,7 +52,7 @@ impl Decoder {
 
 /// A record for each position of each request. Then a block of logprobs for each record that
 /// asks for them, a mu for each record if any has one, and the scores.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct ResultsLayout {
     /// For each request, and one more for the end of the last.
     entries: Vec<Entry>,
@@ -58,16 +62,17 @@ pub struct ResultsLayout {
     pub offset: u64,
     has_mus: bool,
     only_reports: bool,
-    stamp: u32,
 }
 
 impl ResultsLayout {
-    pub fn new(inputs: &Inputs<'_>, offset: u64, stamp: u32) -> Self {
+    pub fn lay_out(&mut self, inputs: &Inputs<'_>, offset: u64) {
         let draws = inputs.output.is_none();
-        let (mut entries, mut next) = (Vec::with_capacity(inputs.requests.len() + 1), Entry::default());
-        for request in inputs.requests {
+        let (mut entries, mut next) = (std::mem::take(&mut self.entries), Entry::default());
+        entries.clear();
+        for (request, slots) in inputs.requests.iter().zip(slots_of(inputs.requests)) {
             let (top_logprobs, scores) = (inputs.top_logprobs(request), if draws { request.score_count() } else { 0 });
             entries.push(Entry {
+                first_slot: slots.start,
                 draws: draws && !request.only_scores(),
                 top_logprobs,
                 asked_logprobs: request.top_logprobs.unwrap_or(0),
@@ -88,20 +93,24 @@ impl ResultsLayout {
         let limits = inputs.limits;
         // `report` gives every job its parts, up to the last that has logprobs.
         let ranks = next.first_record.max(next.first_score).max(1).min(u32::MAX as usize) as u32;
-        let idle = (limits.busy_invocations / LANES / ranks).min(limits.workgroups);
-        let rank_parts = idle.min(inputs.logits.layout.vocab / (64 * LANES)).clamp(1, MOST_RANK_PARTS);
-        Self { entries, rank_parts, offset, has_mus, only_reports: inputs.only_reports, stamp }
+        let idle = (limits.busy_invocations / FRONT_LANES / ranks).min(limits.workgroups);
+        let rank_parts = idle.min(inputs.logits.layout.vocab / (64 * FRONT_LANES)).clamp(1, MOST_RANK_PARTS);
+        *self = Self { entries, rank_parts, offset, has_mus, only_reports: inputs.only_reports };
     }
 
     pub fn records(&self, request: usize) -> Range<usize> {
         self.entries[request].first_record..self.entries[request + 1].first_record
     }
 
+    pub fn first_slot(&self, request: usize) -> u32 {
+        self.entries[request].first_slot
+    }
+
     fn request_count(&self) -> usize {
         self.entries.len() - 1
     }
 
-    fn record_count(&self) -> u64 {
+    pub fn record_count(&self) -> u64 {
         self.entries[self.request_count()].first_record as u64
     }
 
@@ -127,18 +136,18 @@ impl ResultsLayout {
         4 * self.scores_at(self.request_count())
     }
 
-    fn decode(&self, words: &[u32]) -> Result<Vec<Sample>, Error> {
+    fn decode(&self, words: &[u32], stamp: u32) -> Result<Vec<Sample>, Error> {
         let decode = |request: usize| match self.entries[request].is_search {
-            true => self.decode_search(words, request),
-            false => self.decode_run(words, request),
+            true => self.decode_search(words, request, stamp),
+            false => self.decode_run(words, request, stamp),
         };
         (0..self.request_count()).map(decode).collect()
     }
 
-    fn decode_run(&self, words: &[u32], request: usize) -> Result<Sample, Error> {
+    fn decode_run(&self, words: &[u32], request: usize, stamp: u32) -> Result<Sample, Error> {
         let (mut latest, mut path) = (None::<Sample>, Vec::new());
         for (position, record) in (0..).zip(self.records(request)) {
-            let Some(mut sample) = self.decode_record(words, request, record)? else { continue };
+            let Some(mut sample) = self.decode_record(words, request, record, stamp)? else { continue };
             if let Some(mut earlier) = latest {
                 sample.accepted = std::mem::take(&mut earlier.accepted);
                 sample.accepted.push(earlier);
@@ -149,10 +158,10 @@ impl ResultsLayout {
         Ok(Sample { path, ..latest.ok_or(Error::NeverRan)? })
     }
 
-    fn decode_search(&self, words: &[u32], request: usize) -> Result<Sample, Error> {
+    fn decode_search(&self, words: &[u32], request: usize, stamp: u32) -> Result<Sample, Error> {
         let records = self.records(request).map(|record| &words[record * RESULT_WORDS as usize..]);
         let status = words[self.records(request).start * RESULT_WORDS as usize + RESULT_STATUS as usize];
-        let (status, finish) = decode_status(status, self.stamp)?.ok_or(Error::NeverRan)?;
+        let (status, finish) = decode_status(status, stamp)?.ok_or(Error::NeverRan)?;
         let beam = |(index, record): (u32, &[u32])| {
             let [token, score, parent] = [RESULT_TOKEN, RESULT_PROB, RESULT_KEPT].map(|field| record[field as usize]);
             (parent != NOWHERE).then(|| Beam { index, parent, token, score: f32::from_bits(score) })
@@ -160,9 +169,9 @@ impl ResultsLayout {
         Ok(Sample { beams: (0..).zip(records).filter_map(beam).collect(), ..Sample::without_token(status, finish) })
     }
 
-    fn decode_record(&self, words: &[u32], request: usize, record: usize) -> Result<Option<Sample>, Error> {
+    fn decode_record(&self, words: &[u32], request: usize, record: usize, stamp: u32) -> Result<Option<Sample>, Error> {
         let field = |field: u32| words[record * RESULT_WORDS as usize + field as usize];
-        let Some((status, finish)) = decode_status(field(RESULT_STATUS), self.stamp)? else { return Ok(None) };
+        let Some((status, finish)) = decode_status(field(RESULT_STATUS), stamp)? else { return Ok(None) };
         let (entry, mut sample) = (self.entries[request], Sample::without_token(status, finish));
         sample.kept = if status == Status::Ok { field(RESULT_KEPT) } else { 0 };
         if matches!(status, Status::Ok | Status::Finished) {

@@ -1,89 +1,36 @@
-//! Plans a batch: its jobs, its slices, and the passes over each.
+//! The passes over each slice of one part of a batch.
 
 use super::area::{chunks, list_capacity};
-use super::dispatcher::Dispatcher;
+use super::dispatcher::{Dispatcher, JobList};
 use super::inputs::Reaches;
 use super::jobs::Jobs;
 use super::place::{Placed, Placer};
-use super::results::{Decoder, ResultsLayout};
-use super::slices::{Slice, slices};
-use super::{Inputs, Plan, Range, Resource, Words};
-use crate::api::error::at_most;
-use crate::api::{Error, Marks, Output, Request, sorted_by_number};
+use super::results::ResultsLayout;
+use super::slices::Extent;
+use super::{Inputs, Plan, Range, Resource, TokenLayout};
+use crate::api::{Output, Request};
 use crate::kernels::constants::*;
-use crate::kernels::records::{Params, State};
+use crate::kernels::records::{Params, State, Uniforms};
 use crate::kernels::{Binding, Kernel};
 
-pub fn plan<'a>(inputs: &Inputs<'a>, stamp: u32) -> Result<(Plan<'a>, Decoder), Error> {
-    let mut plan = Plan::new(inputs.limits);
-    let mut words = Jobs::upload_for(inputs.requests.len());
-    let mut parts = Vec::new();
-    for part in inputs.parts() {
-        let reaches = part.validate(&mut Marks::default())?;
-        let results = ResultsLayout::new(&part, plan.results_bytes.next_multiple_of(plan.limits.alignment), stamp);
-        at_most("bytes of results", results.offset + results.bytes(), plan.limits.binding_bytes)?;
-        plan.results_bytes = results.offset + results.bytes();
-        let mut jobs = Jobs::new(&part, words)?;
-        words = std::mem::take(&mut jobs.words);
-        parts.push((part, reaches, results, jobs));
-    }
-
-    if !inputs.requests.is_empty() {
-        let words = plan.begin_with(words);
-        for (part, reaches, results, jobs) in &parts {
-            schedule_part(&mut plan, part, jobs, results, batch_ranges(part, *reaches, words, results), stamp)?;
-        }
-    }
-    // The tokens may go where a later slice still has drafts to read.
-    plan.dispatches = sorted_by_number(&plan.dispatches, |dispatch| (dispatch.variant.kernel == Kernel::Commit).into());
-
-    let mut layouts = parts.into_iter().map(|(part, _, results, _)| (part.only_reports, results));
-    let (_, samples) = layouts.next().expect("a batch has a part");
-    let reports = layouts.find_map(|(only_reports, results)| only_reports.then_some(results));
-    Ok((plan, Decoder { samples, reports }))
+/// Stands for a range in one of the caller's buffers, until a step says where that is.
+fn somewhere_in(resource: Resource) -> Range {
+    Range::whole(resource, 0)
 }
 
-fn schedule_part(
-    plan: &mut Plan<'_>,
-    inputs: &Inputs<'_>,
-    jobs: &Jobs<'_>,
-    results: &ResultsLayout,
-    ranges: [Range; Binding::COUNT],
-    stamp: u32,
-) -> Result<(), Error> {
-    let (alignment, commits) = (inputs.limits.alignment, needs_commit(inputs));
-    let mut scheduler = Scheduler {
-        placer: Placer { inputs, jobs, results, writes_tokens: inputs.gives_tokens() && !commits },
-        params: Params { stamp, ..params(inputs, results) },
-        ranges,
-        tokens: ranges[Binding::Output as usize],
-        commits,
-    };
-    if inputs.gives_tokens() {
-        plan.tokens_bytes = 4 * inputs.written_words();
-        let place = inputs.tokens.unwrap_or(Words { offset: 0, buffer_size: plan.tokens_bytes });
-        scheduler.tokens = place.range(Resource::Tokens, inputs.written_words(), alignment);
-        scheduler.params.output_at = place.first_word(alignment);
-    }
-    for slice in slices(inputs, |request| scheduler.placer.scratch_bytes(request))? {
-        scheduler.schedule(plan, &slice);
-    }
-    Ok(())
-}
-
-fn needs_commit(inputs: &Inputs<'_>) -> bool {
+/// `firsts` gives each request the first that is alike.
+fn needs_commit(inputs: &Inputs<'_>, firsts: &[u32]) -> bool {
     let has_rules = |request: &Request| {
         let stops =
             !request.stop_tokens.is_empty() || !request.stop_sequences.is_empty() || request.max_tokens.is_some();
         stops || request.draft.is_some() || request.sequence.is_some() || request.mirostat_tau.is_some()
     };
-    inputs.gives_tokens()
-        && (inputs.tokens_share_buffer || inputs.fixed_token_layout.is_some() || inputs.requests.iter().any(has_rules))
+    let mut kinds = firsts.iter().map(|&first| &inputs.requests[first as usize]);
+    inputs.gives_tokens() && (inputs.tokens_share_buffer || inputs.fixed_token_layout.is_some() || kinds.any(has_rules))
 }
 
-fn params(inputs: &Inputs<'_>, results: &ResultsLayout) -> Params {
+fn params(inputs: &Inputs<'_>, results: &ResultsLayout, tokens: TokenLayout) -> Params {
     let vocab = inputs.logits.layout.vocab;
-    let tokens = inputs.token_layout();
     Params {
         vocab,
         chunks: chunks(vocab),
@@ -111,22 +58,22 @@ fn batch_ranges(
     words: Range,
     results: &ResultsLayout,
 ) -> [Range; Binding::COUNT] {
-    let (mut ranges, alignment) = ([words; Binding::COUNT], inputs.limits.alignment);
+    let mut ranges = [words; Binding::COUNT];
     let mut bind = |binding: Binding, range: Range| ranges[binding as usize] = range;
     bind(Binding::Results, Range { resource: Resource::Results, offset: results.offset, size: results.bytes() });
     bind(Binding::Output, spare(0, inputs));
     let [tokens, logprobs] = inputs.sequences.map_or([1, 2].map(|index| spare(index, inputs)), |slots| slots.ranges());
     bind(Binding::Sequences, tokens);
     bind(Binding::SequenceLogprobs, logprobs);
-    if let Some((masks, _)) = inputs.masks.filter(|_| reaches.masks > 0) {
-        bind(Binding::Masks, masks.range(Resource::Masks, reaches.masks, alignment));
+    for (binding, resource, reach) in [
+        (Binding::Masks, Resource::Masks, reaches.masks),
+        (Binding::Drafts, Resource::DraftTokens, reaches.draft_tokens),
+        (Binding::ScoredTokens, Resource::ScoredTokens, reaches.scored_tokens),
+    ] {
+        bind(binding, if reach > 0 { somewhere_in(resource) } else { words });
     }
-    if let Some(tokens) = inputs.draft_tokens.filter(|_| reaches.draft_tokens > 0) {
-        bind(Binding::Drafts, tokens.range(Resource::DraftTokens, reaches.draft_tokens, alignment));
-    }
-    if let Some(tokens) = inputs.scored_tokens.filter(|_| reaches.scored_tokens > 0) {
-        bind(Binding::ScoredTokens, tokens.range(Resource::ScoredTokens, reaches.scored_tokens, alignment));
-    }
+    bind(Binding::Logits, somewhere_in(Resource::Logits));
+    bind(Binding::Uniforms, Range::whole(Resource::StepUpload, results.record_count() * size_of::<Uniforms>() as u64));
     ranges
 }
 
@@ -137,22 +84,43 @@ fn spare(index: u64, inputs: &Inputs<'_>) -> Range {
     Range { resource: Resource::Scratch, offset: index * inputs.limits.alignment, size: inputs.limits.alignment }
 }
 
-/// What the slices of a batch have in common.
-struct Scheduler<'a> {
-    placer: Placer<'a>,
+/// What the slices of a part have in common.
+pub struct Scheduler<'a> {
+    pub placer: Placer<'a>,
     params: Params,
     ranges: [Range; Binding::COUNT],
-    tokens: Range,
     commits: bool,
 }
 
-impl Scheduler<'_> {
+impl<'a> Scheduler<'a> {
+    /// `words` is where the upload has the requests' lists.
+    pub fn new(
+        inputs: &'a Inputs<'a>,
+        firsts: &[u32],
+        jobs: &'a Jobs,
+        results: &'a ResultsLayout,
+        reaches: Reaches,
+        words: Range,
+    ) -> Self {
+        let commits = needs_commit(inputs, firsts);
+        Self {
+            placer: Placer { inputs, jobs, results, writes_tokens: inputs.gives_tokens() && !commits },
+            params: params(inputs, results, reaches.tokens),
+            ranges: batch_ranges(inputs, reaches, words, results),
+            commits,
+        }
+    }
+
+    fn list(&self, indices: &'a [u32]) -> JobList<'a> {
+        JobList { planned: &self.placer.jobs.planned, indices }
+    }
+
     /// Slices run one after another, so each has the whole scratch buffer.
-    fn bind_scratch(&self, plan: &mut Plan<'_>, placed: &Placed<'_>, ranges: &mut [Range; Binding::COUNT]) {
+    fn bind_scratch(&self, plan: &mut Plan, placed: &Placed, ranges: &mut [Range; Binding::COUNT]) {
         let alignment = plan.limits.alignment;
         let mut end = SPARES * alignment;
         for (binding, bytes) in [
-            (Binding::States, (placed.jobs.len() * size_of::<State>()) as u64),
+            (Binding::States, ((placed.target.len() + placed.draft_model.len()) * size_of::<State>()) as u64),
             (Binding::Scratch, 4 * u64::from(placed.scratch_words)),
         ] {
             let offset = end.next_multiple_of(alignment);
@@ -162,27 +130,23 @@ impl Scheduler<'_> {
         plan.scratch_bytes = plan.scratch_bytes.max(end);
     }
 
-    fn schedule(&self, plan: &mut Plan<'_>, slice: &Slice) {
-        let inputs = self.placer.inputs;
-        let placed = self.placer.place(slice);
-        let (mut params, mut ranges) = (self.params, self.ranges);
-        self.bind_scratch(plan, &placed, &mut ranges);
-        ranges[Binding::Jobs as usize] = plan.push(bytemuck::cast_slice(&placed.jobs));
+    pub fn schedule(&self, plan: &mut Plan, requests: &[u32], extent: &Extent, placed: &mut Placed) {
+        let (inputs, params, mut ranges) = (self.placer.inputs, self.params, self.ranges);
+        ranges[Binding::Jobs as usize] = plan.push_with(|upload| self.placer.place(requests, extent, placed, upload));
         ranges[Binding::Actions as usize] = plan.push(bytemuck::cast_slice(&placed.actions));
-        ranges[Binding::Logits as usize] = slice.extent.logits(inputs);
-        if let Some((start, end)) = slice.extent.output_bytes(inputs) {
-            ranges[Binding::Output as usize] = Range::covering(Resource::Output, start, end, plan.limits.alignment);
-            params.output_at = (start % plan.limits.alignment / 4) as u32;
-        } else if !self.commits {
-            ranges[Binding::Output as usize] = self.tokens;
+        self.bind_scratch(plan, placed, &mut ranges);
+        if inputs.output.is_some() {
+            ranges[Binding::Output as usize] = somewhere_in(Resource::Output);
+        } else if self.placer.writes_tokens {
+            ranges[Binding::Output as usize] = somewhere_in(Resource::Tokens);
         }
 
-        let target = Dispatcher::new(plan, &placed.target, params, ranges, Some(inputs.logits.loader()));
+        let target = Dispatcher::new(plan, self.list(&placed.target), params, ranges, Some(inputs.logits.loader()));
         target.sample(plan);
         if !placed.leads.is_empty() {
-            self.verify(plan, slice, &placed, params, ranges);
+            self.verify(plan, extent, placed, ranges);
         }
-        if placed.target.iter().any(|planned| planned.has(FLAG_TREE)) {
+        if self.list(&placed.target).any(|planned| planned.has(FLAG_TREE)) {
             target.invocation_per_job(plan, Kernel::Follow);
         }
         target.over_tasks(plan, Kernel::Candidates, 1, |planned| planned.has(FLAG_BEAM).into());
@@ -192,33 +156,27 @@ impl Scheduler<'_> {
         match inputs.output_kind() {
             Some(Output::SortedTopK(_)) => target.over_jobs(plan, Kernel::Sorted, 1, |_| true),
             Some(_) => target.over_jobs(plan, Kernel::Dense, target.row_width(), |_| true),
-            None if self.commits => target.with(Binding::Output, self.tokens).invocation_per_job(plan, Kernel::Commit),
+            None if self.commits => {
+                target.with(Binding::Output, somewhere_in(Resource::Tokens)).invocation_per_job(plan, Kernel::Commit)
+            }
             None => {}
         }
     }
 
     /// Judges the drafts, once the target has its distributions.
-    fn verify(
-        &self,
-        plan: &mut Plan<'_>,
-        slice: &Slice,
-        placed: &Placed<'_>,
-        params: Params,
-        mut ranges: [Range; Binding::COUNT],
-    ) {
+    fn verify(&self, plan: &mut Plan, extent: &Extent, placed: &Placed, mut ranges: [Range; Binding::COUNT]) {
         let inputs = self.placer.inputs;
-        if let Some((rows, range)) = inputs.draft_rows.zip(slice.extent.draft_logits(inputs)) {
-            ranges[Binding::DraftRows as usize] = range;
+        if let Some(rows) = extent.draft_rows.and(inputs.draft_rows) {
+            ranges[Binding::DraftRows as usize] = somewhere_in(Resource::DraftRows);
             if !inputs.draft_rows_are_probabilities {
-                let params = Params { first_job: placed.target.len() as u32, ..params };
-                Dispatcher::new(plan, &placed.draft_model, params, ranges, Some(rows.loader()))
-                    .with(Binding::Logits, range)
+                let params = Params { first_job: placed.target.len() as u32, ..self.params };
+                Dispatcher::new(plan, self.list(&placed.draft_model), params, ranges, Some(rows.loader()))
+                    .with(Binding::Logits, somewhere_in(Resource::DraftRows))
                     .sample(plan);
             }
         }
         ranges[Binding::Tasks as usize] = plan.push(bytemuck::cast_slice(&placed.leads));
-        let leads = Vec::from_iter(placed.leads.iter().map(|lead| placed.target[lead.job as usize]));
-        let requests = Dispatcher::new(plan, &leads, params, ranges, None);
+        let requests = Dispatcher::new(plan, self.list(&placed.planned_leads), self.params, ranges, None);
         requests.over_jobs(plan, Kernel::Accept, 1, |_| true);
         requests.over_jobs(plan, Kernel::Residual, requests.row_width(), |_| true);
         requests.over_jobs(plan, Kernel::Settle, 1, |_| true);

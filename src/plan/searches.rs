@@ -24,7 +24,7 @@ impl Slots {
         Vec::from_iter(self.members(search)).into_iter().try_for_each(|member| self.release(member))
     }
 
-    pub fn plan_search(&self, search: Search, prompt: &[u32]) -> Result<Plan<'static>, Error> {
+    pub fn plan_search(&self, search: Search, prompt: &[u32]) -> Result<Plan, Error> {
         let tokens = List { at: 0, count: search.prompt_length };
         let create = |member| {
             let kind = if member == search.lead { OPERATION_CREATE_FIRST_BEAM } else { OPERATION_CREATE };
@@ -34,7 +34,7 @@ impl Slots {
     }
 
     /// Reads each search's first beam, which says whether it is done, and then its hypotheses.
-    pub fn plan_read_searches(&self, searches: &[Search], stamp: u32) -> Result<(Plan<'static>, usize), Error> {
+    pub fn plan_read_searches(&self, searches: &[Search], stamp: u32) -> Result<(Plan, usize), Error> {
         searches.iter().try_for_each(|search| self.validate(search.lead))?;
         let reads = searches.iter().flat_map(|&search| {
             let hypotheses = self.members(search).skip(search.beams as usize);

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::dispatcher::Dispatcher;
+use super::dispatcher::{Dispatcher, JobList};
 use super::results::decode_status;
 use super::{DeviceLimits, Plan, Range, Resource};
 use crate::api::error::at_most;
@@ -57,6 +57,11 @@ impl Slots {
         })
     }
 
+    /// No other pool has it.
+    pub fn pool(&self) -> u64 {
+        self.pool
+    }
+
     pub fn capacity(&self) -> u32 {
         self.capacity
     }
@@ -83,7 +88,7 @@ impl Slots {
         let count = self.generations.len() as u64;
         let lists = 4 * u64::from(self.capacity) + count * size_of::<Operation>() as u64 + size_of::<Params>() as u64;
         let results = 4 * count * u64::from(READ_HEADER + 2 * most_tokens.min(self.capacity));
-        (lists + 3 * (self.limits.alignment + 16), results.min(self.limits.binding_bytes))
+        (lists + 4 * (self.limits.alignment + 16), results.min(self.limits.binding_bytes))
     }
 
     pub fn word_of(&self, sequence: Sequence) -> u32 {
@@ -136,8 +141,8 @@ impl Slots {
         &mut self,
         is_fork: bool,
         steps_taken: u64,
-        plan: impl FnOnce(&Self, Sequence) -> Result<Plan<'static>, Error>,
-    ) -> Result<(Sequence, Plan<'static>), Error> {
+        plan: impl FnOnce(&Self, Sequence) -> Result<Plan, Error>,
+    ) -> Result<(Sequence, Plan), Error> {
         let sequence = self.take(is_fork, steps_taken)?;
         plan(self, sequence).map(|plan| (sequence, plan)).or_else(|error| self.release(sequence).and(Err(error)))
     }
@@ -169,7 +174,7 @@ impl Slots {
     }
 
     /// `parts` follow one another in the sequence.
-    fn plan_with_tokens(&self, kind: u32, sequence: Sequence, parts: [&[u32]; 2]) -> Result<Plan<'static>, Error> {
+    fn plan_with_tokens(&self, kind: u32, sequence: Sequence, parts: [&[u32]; 2]) -> Result<Plan, Error> {
         let length = parts[0].len() + parts[1].len();
         self.must_hold(length)?;
         let tokens = List { at: 0, count: length as u32 };
@@ -177,22 +182,22 @@ impl Slots {
         Ok(self.plan(&[operation], &parts.concat(), 0, 0))
     }
 
-    pub fn create(&mut self, prompt: &[u32], output: &[u32]) -> Result<(Sequence, Plan<'static>), Error> {
+    pub fn create(&mut self, prompt: &[u32], output: &[u32]) -> Result<(Sequence, Plan), Error> {
         self.start(false, output.len() as u64, |slots, sequence| {
             slots.plan_with_tokens(OPERATION_CREATE, sequence, [prompt, output])
         })
     }
 
-    pub fn plan_append(&self, sequence: Sequence, tokens: &[u32]) -> Result<Plan<'static>, Error> {
+    pub fn plan_append(&self, sequence: Sequence, tokens: &[u32]) -> Result<Plan, Error> {
         self.plan_with_tokens(OPERATION_APPEND, sequence, [&[], tokens])
             .inspect(|_| self.count_steps(sequence, tokens.len()))
     }
 
-    pub fn plan_append_prompt(&self, sequence: Sequence, tokens: &[u32]) -> Result<Plan<'static>, Error> {
+    pub fn plan_append_prompt(&self, sequence: Sequence, tokens: &[u32]) -> Result<Plan, Error> {
         self.plan_with_tokens(OPERATION_APPEND_PROMPT, sequence, [tokens, &[]])
     }
 
-    pub fn plan_truncate(&self, sequence: Sequence, length: u32) -> Result<Plan<'static>, Error> {
+    pub fn plan_truncate(&self, sequence: Sequence, length: u32) -> Result<Plan, Error> {
         Ok(self.plan(
             &[Operation { position: length, counts_drafts: 1, ..self.operation(OPERATION_TRUNCATE, sequence)? }],
             &[],
@@ -201,7 +206,7 @@ impl Slots {
         ))
     }
 
-    pub fn fork(&mut self, parent: Sequence) -> Result<(Sequence, Plan<'static>), Error> {
+    pub fn fork(&mut self, parent: Sequence) -> Result<(Sequence, Plan), Error> {
         self.validate(parent)?;
         let (source, source_generation) = (self.word_of(parent), parent.generation);
         self.start(true, self.steps_taken(parent), |slots, child| {
@@ -215,12 +220,7 @@ impl Slots {
     }
 
     /// Also returns the words that each read takes in the results.
-    pub fn plan_read(
-        &self,
-        reads: &[(Sequence, u32)],
-        most_tokens: u32,
-        stamp: u32,
-    ) -> Result<(Plan<'static>, usize), Error> {
+    pub fn plan_read(&self, reads: &[(Sequence, u32)], most_tokens: u32, stamp: u32) -> Result<(Plan, usize), Error> {
         let most_tokens = most_tokens.min(self.capacity);
         let stride = READ_HEADER + 2 * most_tokens;
         let bytes = 4 * reads.len() as u64 * u64::from(stride);
@@ -238,14 +238,8 @@ impl Slots {
         Ok((self.plan(&operations.collect::<Result<Vec<_>, Error>>()?, &[], bytes, stamp), stride as usize))
     }
 
-    pub(super) fn plan(
-        &self,
-        operations: &[Operation],
-        tokens: &[u32],
-        results_bytes: u64,
-        stamp: u32,
-    ) -> Plan<'static> {
-        let mut plan = Plan { results_bytes, ..Plan::new(self.limits) };
+    pub(super) fn plan(&self, operations: &[Operation], tokens: &[u32], results_bytes: u64, stamp: u32) -> Plan {
+        let mut plan = Plan { results_bytes, limits: self.limits, ..Plan::default() };
         if operations.is_empty() {
             return plan;
         }
@@ -254,7 +248,7 @@ impl Slots {
         ranges[Binding::Results as usize] = Range::whole(Resource::Results, results_bytes.max(4));
         [ranges[Binding::Sequences as usize], ranges[Binding::SequenceLogprobs as usize]] = self.ranges();
         let params = Params { stamp, sequence_capacity: self.capacity, ..Params::default() };
-        Dispatcher::new(&mut plan, &[], params, ranges, None).dispatch(
+        Dispatcher::new(&mut plan, JobList::default(), params, ranges, None).dispatch(
             &mut plan,
             Kernel::Sequence,
             [operations.len() as u32, 1],

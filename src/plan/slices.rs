@@ -2,7 +2,6 @@
 
 use super::{Inputs, Range, Resource};
 use crate::api::error::at_most;
-use crate::api::sorted_by_number;
 use crate::{Error, Request};
 
 /// The first and last of some rows or requests.
@@ -79,7 +78,7 @@ impl Extent {
         [0, self.jobs].contains(&self.guided) && self.check(inputs).is_ok()
     }
 
-    fn check(&self, inputs: &Inputs<'_>) -> Result<(), Error> {
+    pub fn check(&self, inputs: &Inputs<'_>) -> Result<(), Error> {
         let limit = inputs.limits.binding_bytes;
         let output = self
             .output_bytes(inputs)
@@ -100,43 +99,60 @@ impl Extent {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Slice {
-    pub requests: Vec<u32>,
+    /// Among [`Slices::order`].
+    pub requests: std::ops::Range<usize>,
     pub extent: Extent,
 }
 
-/// `scratch_bytes` gives those of a request.
-pub fn slices(inputs: &Inputs<'_>, scratch_bytes: impl Fn(u32) -> u64) -> Result<Vec<Slice>, Error> {
-    let extent_of = |index: u32| Extent::of(index, &inputs.requests[index as usize], scratch_bytes(index));
-    let order: Vec<u32> = (0..inputs.requests.len() as u32).collect();
-    let whole = order.iter().map(|&index| extent_of(index)).reduce(Extent::and);
-    if let Some(extent) = whole.filter(|extent| extent.can_be_a_slice(inputs)) {
-        return Ok(vec![Slice { requests: order, extent }]);
-    }
+#[derive(Debug, Default)]
+pub struct Slices {
+    /// The requests of one slice after another.
+    pub order: Vec<u32>,
+    pub slices: Vec<Slice>,
+}
 
-    // Requests on nearby rows go together, whatever their order in the batch.
-    let layout = inputs.logits.layout;
-    let row_bytes = layout.row_stride.max(1).saturating_mul(layout.dtype.size());
-    let rows_per_binding = ((inputs.limits.binding_bytes - inputs.limits.alignment) / row_bytes).max(1);
-    let order = sorted_by_number(&order, |index| {
-        let request = &inputs.requests[index as usize];
-        (u64::from(request.guidance().is_some()) << 32) + u64::from(request.row) / rows_per_binding
-    });
+impl Slices {
+    /// `scratch_bytes` gives those of a request.
+    pub fn split(&mut self, inputs: &Inputs<'_>, scratch_bytes: impl Fn(u32) -> u64) -> Result<(), Error> {
+        let Self { order, slices } = self;
+        let extent_of = |index: u32| Extent::of(index, &inputs.requests[index as usize], scratch_bytes(index));
+        order.clear();
+        order.extend(0..inputs.requests.len() as u32);
+        slices.clear();
+        let whole = order.iter().map(|&index| extent_of(index)).reduce(Extent::and);
+        if let Some(extent) = whole.filter(|extent| extent.can_be_a_slice(inputs)) {
+            slices.push(Slice { requests: 0..order.len(), extent });
+            return Ok(());
+        }
 
-    let mut slices: Vec<Slice> = Vec::new();
-    for index in order {
-        let extent = extent_of(index);
-        match slices.last_mut() {
-            Some(slice) if slice.extent.and(extent).can_be_a_slice(inputs) => {
-                slice.extent = slice.extent.and(extent);
-                slice.requests.push(index);
-            }
-            _ => {
-                extent.check(inputs)?;
-                slices.push(Slice { requests: vec![index], extent });
+        // Requests on nearby rows go together, whatever their order in the batch.
+        let layout = inputs.logits.layout;
+        let row_bytes = layout.row_stride.max(1).saturating_mul(layout.dtype.size());
+        let rows_per_binding = ((inputs.limits.binding_bytes - inputs.limits.alignment) / row_bytes).max(1) as u32;
+        sort_by_number(order, &|index| {
+            let request = &inputs.requests[index as usize];
+            (u64::from(request.guidance().is_some()) << 32) + u64::from(request.row / rows_per_binding)
+        });
+
+        for (place, &index) in order.iter().enumerate() {
+            let extent = extent_of(index);
+            match slices.last_mut().map(|slice| (slice.extent.and(extent), slice)) {
+                Some((joined, slice)) if joined.can_be_a_slice(inputs) => {
+                    (slice.extent, slice.requests.end) = (joined, place + 1);
+                }
+                _ => {
+                    extent.check(inputs)?;
+                    slices.push(Slice { requests: place..place + 1, extent });
+                }
             }
         }
+        Ok(())
     }
-    Ok(slices)
+}
+
+/// Equals stay in the order of their indices. It allocates nothing, as a stable sort would.
+pub fn sort_by_number(requests: &mut [u32], number: &dyn Fn(u32) -> u64) {
+    requests.sort_unstable_by_key(|&index| (number(index), index));
 }

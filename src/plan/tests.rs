@@ -1,9 +1,12 @@
 use super::*;
 use crate::{Dtype, Engine, Layout, Request, Scored};
 
-fn plan_of(requests: &[Request], vocab: u32) -> Plan<'_> {
+fn plan_of(requests: &[Request], vocab: u32) -> Plan {
     let logits = Rows { layout: Layout::new(Dtype::F32, requests.len() as u32, vocab), buffer_size: 1 << 40 };
-    plan(&Inputs::new(requests, logits), 1).unwrap().0
+    let (inputs, mut planner) = (Inputs::new(requests, logits), Planner::default());
+    planner.plan(&inputs).unwrap();
+    planner.fill_in(&inputs, 1);
+    planner.plan
 }
 
 fn plain_workloads() -> [Request; 5] {
@@ -18,7 +21,7 @@ fn kernels(requests: &[Request]) -> Vec<String> {
 #[test]
 fn dispatches_are_few_and_carry_nothing_unused() {
     assert_eq!(plain_workloads().map(|request| kernels(&[request]).len()), [2, 2, 2, 4, 4]);
-    assert_eq!(kernels(&[Request::greedy(0)]), ["scan-f32", "select"]);
+    assert_eq!(kernels(&[Request::greedy(0)]), ["scan-f32", "select-long"]);
     let mixed = kernels(&plain_workloads());
     assert_eq!(mixed.len(), 4);
     assert!(mixed.iter().all(|name| !name.contains("edits") && !name.contains("moments")), "{mixed:?}");
@@ -48,7 +51,7 @@ fn the_other_filters_and_serving_take_few_dispatches() {
 #[test]
 fn only_a_batch_with_scores_counts_as_it_reads() {
     let scoring = Request::new(0).score(Scored::new([7]));
-    assert_eq!(kernels(&[scoring]), ["score-f32-raw", "select", "rank"]);
+    assert_eq!(kernels(&[scoring]), ["score-f32-raw", "select-long", "rank"]);
     assert_eq!(kernels(&[Request::greedy(0).top_logprobs(1)])[0], "scan-f32-raw");
 }
 

@@ -7,7 +7,7 @@ use crate::api::limits::{MAX_DRAFTS, MAX_REQUESTS};
 use crate::api::validate::Rules;
 use crate::api::{Error, Marks, Output, Request};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct TokenLayout {
     pub slots: u32,
     /// Tokens in each slot's run or sorted list, or 0 if there is neither.

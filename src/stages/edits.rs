@@ -1,12 +1,12 @@
 //! A request's edits, history and stop rules as the fields of a job, and the lists that they
 //! point to. The rules themselves are in `shaders/edits/` and `shaders/history/`.
 
-use super::{Upload, trie};
+use super::{Loan, LongList, Upload, trie};
 use crate::api::{Lists, Request};
 use crate::kernels::constants::NOWHERE;
 use crate::kernels::records::{HistoryPlace, List, Penalties, Scale, Stops};
 
-pub fn biases(lists: Lists<'_>, words: &mut Upload<'_>) -> List {
+pub fn biases(lists: Lists<'_>, words: &mut Upload) -> List {
     let at = words.words() as u32;
     for &(token, bias) in lists.logit_bias {
         words.push(&[token, bias.to_bits()]);
@@ -23,7 +23,7 @@ pub fn penalties(request: &Request) -> Penalties {
     }
 }
 
-pub fn stops(request: &Request, words: &mut Upload<'_>) -> Stops {
+pub fn stops(request: &Request, words: &mut Upload) -> Stops {
     let mut backwards: Vec<Vec<u32>> =
         request.stop_sequences.iter().map(|ids| ids.iter().rev().copied().collect()).collect();
     backwards.sort_unstable();
@@ -35,14 +35,19 @@ pub fn stops(request: &Request, words: &mut Upload<'_>) -> Stops {
     }
 }
 
-pub fn history<'a>(request: &Request, lists: Lists<'a>, words: &mut Upload<'a>) -> HistoryPlace {
+/// `index` is the request's in its batch.
+pub fn history(index: usize, request: &Request, lists: Lists<'_>, words: &mut Upload) -> HistoryPlace {
     let [prompt, output] = request.history_in_reach(lists);
-    let prompt = words.lend(prompt);
+    let mut lend_end = |list: LongList, whole: &[u32], end: &[u32]| {
+        words.lend(Loan { request: index, list, words: whole.len() - end.len()..whole.len() })
+    };
+    let prompt = lend_end(LongList::Prompt, lists.prompt, prompt);
+    let output = lend_end(LongList::Output, lists.output, output);
     HistoryPlace {
         at: prompt.at,
         generation: 0,
         drafts: 0,
-        length: prompt.count + words.lend(output).count,
+        length: prompt.count + output.count,
         prompt_length: prompt.count,
         output_length: lists.output.len() as u32,
     }

@@ -87,7 +87,7 @@ fn filter(stage: Stage, request: &Request, scale: Scale, vocab: u32) -> Filter {
         Stage::TopH => new((f64::from(setting) * (1.0 + REACH)) as f32, Method::Shortlist, Needs::Nothing)
             .with(ACTION_IS_SHORTLISTED, true),
         Stage::TopA => threshold(Needs::Mass).with(ACTION_KEEPS_TIES, true),
-        Stage::TopK if request.top_k <= LANES => new(setting, Method::Shortlist, Needs::Nothing)
+        Stage::TopK if request.top_k <= FRONT_LANES => new(setting, Method::Shortlist, Needs::Nothing)
             .with(ACTION_IS_SHORTLISTED, true)
             .with(ACTION_KEEPS_TIES, request.keep_ties),
         Stage::TopK => cut(setting, Needs::Nothing).with(ACTION_KEEPS_TIES, request.keep_ties),
@@ -102,15 +102,28 @@ fn filter(stage: Stage, request: &Request, scale: Scale, vocab: u32) -> Filter {
     }
 }
 
-/// What chance has decided for one position.
-#[derive(Clone, Copy, Debug)]
-pub struct Luck {
-    pub xtc_applies: bool,
-    pub draw_uniform: f64,
+/// A request's filters for one position, and then its draw. They lie on the stack, since a step allocates nothing.
+pub struct Filters {
+    list: [Filter; Stage::ALL.len() + 2],
+    count: usize,
 }
 
-/// The request's filters for one position, and then its draw.
-pub fn filters(request: &Request, vocab: u32, luck: Luck) -> Vec<Filter> {
+impl Filters {
+    fn push(&mut self, filter: Filter) {
+        self.list[self.count] = filter;
+        self.count += 1;
+    }
+}
+
+impl std::ops::Deref for Filters {
+    type Target = [Filter];
+
+    fn deref(&self) -> &[Filter] {
+        &self.list[..self.count]
+    }
+}
+
+pub fn filters(request: &Request, vocab: u32, xtc_applies: bool) -> Filters {
     let (greedy, is_dynamic) = (request.is_greedy(), request.dynatemp_range > 0.0);
     let mut scale = Scale::of(LOG2_E);
     let heated = match () {
@@ -118,10 +131,9 @@ pub fn filters(request: &Request, vocab: u32, luck: Luck) -> Vec<Filter> {
         _ if greedy => scale,
         _ => Scale::of(LOG2_E / f64::from(request.temperature)),
     };
-    let mut filters = Vec::with_capacity(Stage::ALL.len() + 2);
-    for stage in
-        request.stages_given(vocab, luck.xtc_applies).take_while(|&stage| !greedy || stage != Stage::Temperature)
-    {
+    let draw = Filter::new(ACTION_DRAW, 0.0, heated, Method::Draw, Needs::Mass);
+    let mut filters = Filters { list: [draw; Stage::ALL.len() + 2], count: 0 };
+    for stage in request.stages_given(vocab, xtc_applies).take_while(|&stage| !greedy || stage != Stage::Temperature) {
         if stage != Stage::Temperature || is_dynamic {
             filters.push(filter(stage, request, scale, vocab));
         }
@@ -131,13 +143,13 @@ pub fn filters(request: &Request, vocab: u32, luck: Luck) -> Vec<Filter> {
     }
     if greedy {
         // It takes the first survivor, which most filters cannot change.
-        filters.truncate(filters.iter().rposition(Filter::drops_top).map_or(0, |last| last + 1));
+        filters.count = filters.iter().rposition(Filter::drops_top).map_or(0, |last| last + 1);
         filters.push(Filter::new(ACTION_FIRST, 0.0, heated, Method::First, Needs::Nothing));
     } else if let Some(mu) = request.first_mu() {
         let mirostat = Filter::new(ACTION_MIROSTAT, -mu, heated, Method::Threshold, Needs::Mass);
         filters.push(mirostat.with(ACTION_IS_THRESHOLD, true));
     }
-    filters.push(Filter::new(ACTION_DRAW, below_one(luck.draw_uniform), heated, Method::Draw, Needs::Mass));
+    filters.push(draw);
     filters
 }
 

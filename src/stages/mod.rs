@@ -10,6 +10,6 @@ pub mod rules;
 mod trie;
 mod upload;
 
-pub use filters::{Luck, below_one, dynamic_temperature, mirostat};
+pub use filters::{below_one, dynamic_temperature, mirostat};
 pub use route::Route;
-pub use upload::Upload;
+pub use upload::{Loan, LongList, Upload};

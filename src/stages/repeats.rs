@@ -18,13 +18,18 @@ pub struct Shared {
 }
 
 impl Shared {
-    fn breakers(&mut self, breakers: &Breakers, words: &mut Upload<'_>) -> u32 {
+    pub fn clear(&mut self) {
+        self.breakers.clear();
+        self.dry_penalties.clear();
+    }
+
+    fn breakers(&mut self, breakers: &Breakers, words: &mut Upload) -> u32 {
         let packed = || breakers.0.packed.get_or_init(|| trie::pack(&breakers.0.sequences));
         *self.breakers.get_or_insert_with(Arc::as_ptr(&breakers.0).addr(), || words.push(packed()).at)
     }
 
     /// What DRY adds for each length past the allowed one. A GPU's own powers are not exact enough.
-    fn dry_penalties(&mut self, request: &Request, words: &mut Upload<'_>) -> List {
+    fn dry_penalties(&mut self, request: &Request, words: &mut Upload) -> List {
         *self.dry_penalties.get_or_insert_with([request.dry_multiplier, request.dry_base].map(f32::to_bits), || {
             let penalties =
                 (0..=request.dry_most_exponent()).map(|exponent| (-request.dry_penalty(exponent)).to_bits());
@@ -32,7 +37,7 @@ impl Shared {
         })
     }
 
-    pub fn repeats(&mut self, request: &Request, words: &mut Upload<'_>) -> Repeats {
+    pub fn repeats(&mut self, request: &Request, words: &mut Upload) -> Repeats {
         let ngram = request.no_repeat_ngram_size;
         let plain = Repeats { ngram, longest: ngram.saturating_sub(1), breakers: NOWHERE, ..Repeats::default() };
         if request.dry_reach() == 0 {
@@ -50,7 +55,7 @@ impl Shared {
 }
 
 /// The sequence biases, by their last token, and then the bans.
-pub fn patterns(request: &Request, words: &mut Upload<'_>) -> List {
+pub fn patterns(request: &Request, words: &mut Upload) -> List {
     let bans = request.bad_words_ids.iter().map(|ids| (ids, f32::NEG_INFINITY));
     let patterns: Vec<_> = request.sequence_bias.iter().map(|(ids, value)| (ids, *value)).chain(bans).collect();
     let place =

@@ -3,7 +3,7 @@
 
 use std::f64::consts::LOG2_E;
 
-use super::filters::{Filter, Luck, Method, Needs, filters};
+use super::filters::{Filter, Method, Needs, filters};
 use crate::api::{Request, Stage};
 use crate::kernels::Switches;
 use crate::kernels::constants::*;
@@ -82,11 +82,11 @@ impl Route {
     }
 
     /// Adds the actions of one position.
-    pub fn push(request: &Request, vocab: u32, luck: Luck, actions: &mut Vec<Action>) -> Self {
+    pub fn push(request: &Request, vocab: u32, xtc_applies: bool, actions: &mut Vec<Action>) -> Self {
         let route = Self::without_actions(request.edited_logprobs && request.top_logprobs.is_some());
         let scale = route.scan_scale;
         let mut router = Router { actions, route, round: 0, pass: Some(Pass { action: None, scale, mends_at: None }) };
-        let filters = filters(request, vocab, luck);
+        let filters = filters(request, vocab, xtc_applies);
         router.turn_on(Switches::TOP_H.when(filters.iter().any(|filter| filter.is(Stage::TopH))));
         router.turn_on(Switches::DYNAMIC.when(filters.iter().any(|filter| filter.needs == Needs::Field)));
         for (index, mut filter) in filters.iter().copied().enumerate() {

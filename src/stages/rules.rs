@@ -11,7 +11,7 @@ pub fn guidance(request: &Request) -> Guidance {
     request.guidance().map(on).unwrap_or_default()
 }
 
-pub fn banned(request: &Request, words: &mut Upload<'_>) -> List {
+pub fn banned(request: &Request, words: &mut Upload) -> List {
     let mut list = words.push(&[]);
     for (position, tokens) in &request.banned_tokens {
         tokens.iter().for_each(|&token| list.count += words.push(&[*position, token]).count / 2);
@@ -19,7 +19,7 @@ pub fn banned(request: &Request, words: &mut Upload<'_>) -> List {
     list
 }
 
-pub fn forced(request: &Request, words: &mut Upload<'_>) -> List {
+pub fn forced(request: &Request, words: &mut Upload) -> List {
     let entry = |(position, tokens): &(u32, Vec<u32>)| [*position, words.push(tokens).at, tokens.len() as u32];
     let entries: Vec<[u32; 3]> = request.forced_tokens.iter().map(entry).collect();
     List { count: entries.len() as u32, ..words.push(entries.as_flattened()) }
@@ -33,7 +33,7 @@ pub fn most_forced(request: &Request) -> u32 {
         .fold(request.thinking_budget.is_some().into(), |most, (_, tokens)| most.max(tokens.len() as u32))
 }
 
-pub fn thinking(request: &Request, words: &mut Upload<'_>) -> Thinking {
+pub fn thinking(request: &Request, words: &mut Upload) -> Thinking {
     let on = |budget| Thinking {
         budget,
         start: words.push(&request.thinking_start),

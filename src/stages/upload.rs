@@ -1,19 +1,39 @@
 //! The words that a plan uploads.
 
+use std::ops::Range;
+
 use crate::kernels::records::List;
 
-/// Masks and histories stay where they are until the upload is written, so they are copied once.
+/// One of a request's long lists.
+#[derive(Clone, Copy, Debug)]
+pub enum LongList {
+    /// That of this position.
+    Mask(u32),
+    Prompt,
+    Output,
+}
+
+/// Part of one. It stays where it is until the upload is written, so it is copied once.
+#[derive(Clone, Debug)]
+pub struct Loan {
+    pub request: usize,
+    pub list: LongList,
+    pub words: Range<usize>,
+}
+
 #[derive(Debug, Default)]
-pub struct Upload<'a> {
+pub struct Upload {
     own: Vec<u32>,
     /// Each comes after that many of `own`.
-    loans: Vec<(usize, &'a [u32])>,
+    loans: Vec<(usize, Loan)>,
     lent_words: usize,
 }
 
-impl<'a> Upload<'a> {
-    pub fn with_capacity(words: usize) -> Self {
-        Self { own: Vec::with_capacity(words), ..Self::default() }
+impl Upload {
+    pub fn clear(&mut self) {
+        self.own.clear();
+        self.loans.clear();
+        self.lent_words = 0;
     }
 
     pub fn words(&self) -> usize {
@@ -21,22 +41,22 @@ impl<'a> Upload<'a> {
     }
 
     pub fn push(&mut self, values: &[u32]) -> List {
-        let list = self.next_list(values);
+        let list = self.next_list(values.len());
         self.own.extend_from_slice(values);
         list
     }
 
-    pub fn lend(&mut self, values: &'a [u32]) -> List {
-        let list = self.next_list(values);
-        if !values.is_empty() {
-            self.loans.push((self.own.len(), values));
-            self.lent_words += values.len();
+    pub fn lend(&mut self, loan: Loan) -> List {
+        let list = self.next_list(loan.words.len());
+        if !loan.words.is_empty() {
+            self.lent_words += loan.words.len();
+            self.loans.push((self.own.len(), loan));
         }
         list
     }
 
-    fn next_list(&self, values: &[u32]) -> List {
-        List { at: self.words() as u32, count: values.len() as u32 }
+    fn next_list(&self, count: usize) -> List {
+        List { at: self.words() as u32, count: count as u32 }
     }
 
     /// Adds zeros, until there are `words` in all.
@@ -44,10 +64,11 @@ impl<'a> Upload<'a> {
         self.own.resize(words - self.lent_words, 0);
     }
 
-    /// One after another they are the whole upload.
-    pub fn pieces(&self) -> impl Iterator<Item = &[u32]> {
+    /// One after another they are the whole upload. `lent` finds a loan's words.
+    pub fn pieces<'a>(&'a self, lent: impl Fn(&Loan) -> &'a [u32]) -> impl Iterator<Item = &'a [u32]> {
         let mut start = 0;
-        let loans = self.loans.iter().copied().chain([(self.own.len(), [].as_slice())]);
+        let loans = self.loans.iter().map(move |(end, loan)| (*end, lent(loan)));
+        let loans = loans.chain([(self.own.len(), [].as_slice())]);
         loans.flat_map(move |(end, loan)| [&self.own[std::mem::replace(&mut start, end)..end], loan])
     }
 }

@@ -37,8 +37,12 @@ struct Extras {
 pub struct Requests {
     extras: Vec<Extras>,
     /// Seeds the requests that have no seed.
-    entropy: u64,
-    pool: Option<u32>,
+    pub entropy: u64,
+    pub pool: Option<u32>,
+}
+
+pub fn made_up_seed(entropy: u64, index: usize) -> u64 {
+    split_mix(entropy) ^ index as u64
 }
 
 impl Extras {
@@ -93,7 +97,7 @@ impl Requests {
             // A drafter and its verifier must share a seed, so theirs cannot be made up.
             let speculates = request.draft.is_some() || request.drafting.is_some();
             if request.seed.is_none() && !request.only_scores() && !speculates {
-                request.seed = Some(split_mix(self.entropy) ^ index as u64);
+                request.seed = Some(made_up_seed(self.entropy, index));
             }
             Ok(request)
         };

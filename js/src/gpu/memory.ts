@@ -45,7 +45,7 @@ export class Memory {
 
   lease(role: Leased, bytes: number): GPUBuffer {
     const latest = this.#free[role].pop();
-    if (latest && this.#serves(latest, bytes)) return latest;
+    if (latest && this.serves(latest, bytes)) return latest;
     latest?.destroy();
     return this.create(role, bytes);
   }
@@ -58,7 +58,7 @@ export class Memory {
   /** One that is outgrown is not destroyed, since an encoder may still hold it. */
   shared(role: Shared, bytes: number): GPUBuffer {
     const known = this.#shared[role];
-    return known && this.#serves(known, bytes) ? known : (this.#shared[role] = this.create(role, bytes));
+    return known && this.serves(known, bytes) ? known : (this.#shared[role] = this.create(role, bytes));
   }
 
   destroy(): void {
@@ -66,7 +66,7 @@ export class Memory {
     for (const buffer of [...Object.values(this.#free).flat(), ...Object.values(this.#shared)]) buffer.destroy();
   }
 
-  #serves(buffer: GPUBuffer, bytes: number): boolean {
+  serves(buffer: GPUBuffer, bytes: number): boolean {
     return buffer.size >= bytes && !this.#failed.has(buffer);
   }
 

@@ -13,6 +13,10 @@ export interface Plan {
   scratchBytes: number;
   resultsBytes: number;
   tokensBytes: number;
+  /** Where among the reply's words the step's own upload starts, in bytes. */
+  stepOffset: number;
+  /** The words are the step's alone, since an earlier one has uploaded the rest. */
+  isUploaded: boolean;
   /** The handle of a sequence or a search that the plan creates. */
   started: unknown;
 }
@@ -20,13 +24,45 @@ export interface Plan {
 /** The caller's buffers, by the core's names for them. */
 export type Resources = Record<string, GPUBuffer | undefined>;
 
+/** A leased buffer, which goes back once each encoder and roster that holds it has let go. */
+export class Upload {
+  readonly buffer: GPUBuffer;
+  readonly #memory: Memory;
+  #holders = 0;
+
+  constructor(memory: Memory, bytes: number) {
+    this.buffer = memory.lease("upload", bytes);
+    this.#memory = memory;
+  }
+
+  get isUsable(): boolean {
+    return this.#memory.serves(this.buffer, 0);
+  }
+
+  hold(): this {
+    this.#holders++;
+    return this;
+  }
+
+  release(): void {
+    if (--this.#holders === 0) this.#memory.giveBack("upload", this.buffer);
+  }
+}
+
+/** A plan that is on its way to the device. It holds both uploads, which may be one. */
+export interface Loaded {
+  plan: Plan;
+  upload: Upload;
+  stepUpload: Upload;
+}
+
 export class Runner {
   readonly device: GPUDevice;
   readonly core: Core;
   readonly kernels: Kernels;
   readonly memory: Memory;
   /** `writeBuffer` runs ahead of the next submit, so an upload is an encoder's until that is submitted. */
-  readonly #uploads = new WeakMap<GPUCommandEncoder, GPUBuffer[]>();
+  readonly #uploads = new WeakMap<GPUCommandEncoder, Upload[]>();
   /** The buffers of the plan that was recorded last. */
   #bound: Resources = {};
   readonly #unread = new FinalizationRegistry<number>((decoder) => this.core.forget(decoder));
@@ -50,17 +86,22 @@ export class Runner {
     this.memory.destroy();
   }
 
-  record(encoder: GPUCommandEncoder, { value: plan, words }: Reply<Plan>, resources: Resources): void {
+  /** It must come before any other call to the core, which would end the view. `earlier` is a roster's. */
+  load({ value: plan, words }: Reply<Plan>, earlier?: Upload): Loaded {
+    const stepUpload = new Upload(this.memory, words.byteLength).hold();
+    this.device.queue.writeBuffer(stepUpload.buffer, 0, words);
+    return { plan, upload: (plan.isUploaded && earlier ? earlier : stepUpload).hold(), stepUpload };
+  }
+
+  record(encoder: GPUCommandEncoder, { plan, upload, stepUpload }: Loaded, resources: Resources): void {
     const { device, memory } = this;
     const uploads = this.#uploads.get(encoder) ?? [];
     this.#uploads.set(encoder, uploads);
-    const upload = memory.lease("upload", words.byteLength);
-    uploads.push(upload);
-    // Before any other call to the core, which would end the view.
-    device.queue.writeBuffer(upload, 0, words);
+    uploads.push(upload, stepUpload);
     this.#bound = {
       ...resources,
-      upload,
+      upload: upload.buffer,
+      stepUpload: stepUpload.buffer,
       scratch: memory.shared("scratch", plan.scratchBytes),
       results: memory.shared("results", plan.resultsBytes),
     };
@@ -73,7 +114,7 @@ export class Runner {
         layout,
         entries: (plan.groups[group] ?? []).map(([binding, resource, offset, size]) => ({
           binding,
-          resource: { buffer: this.#bound[resource] as GPUBuffer, offset, size },
+          resource: { buffer: this.#bound[resource] as GPUBuffer, offset: offset + (resource === "stepUpload" ? plan.stepOffset : 0), size },
         })),
       });
       pass.setPipeline(pipeline);
@@ -84,7 +125,7 @@ export class Runner {
   }
 
   recycle(encoder: GPUCommandEncoder): void {
-    for (const upload of this.#uploads.get(encoder) ?? []) this.memory.giveBack("upload", upload);
+    for (const upload of this.#uploads.get(encoder) ?? []) upload.release();
     this.#uploads.delete(encoder);
   }
 

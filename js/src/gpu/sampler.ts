@@ -1,13 +1,15 @@
 import { Breakers } from "../breakers.js";
-import { Core, type Reply } from "../core.js";
+import { Core } from "../core.js";
 import { invalid, SamplerError } from "../errors.js";
 import { Packer } from "../packer.js";
+import type { PoolInCore } from "../pooled.js";
 import type { Request } from "../request.js";
 import { warnOfFixedUniforms } from "../warnings.js";
 import { camelCase } from "../spelling.js";
 import type { Ids, Layout, Sample } from "../types.js";
 import { inputsOf, resourcesOf } from "./batch.js";
-import { type Plan, type Resources, Runner } from "./runner.js";
+import { type Loaded, type Plan, type Resources, Runner } from "./runner.js";
+import { Roster } from "./roster.js";
 import { Sequences } from "./sequences.js";
 import type { BatchOptions, Readback } from "./types.js";
 import { compiled } from "./wasm.js";
@@ -27,7 +29,7 @@ export interface Stats {
 }
 
 interface Planned {
-  reply: Reply<Plan>;
+  loaded: Loaded;
   resources: Resources;
   offset: number;
 }
@@ -63,7 +65,7 @@ export class Sampler {
   async sample(
     logits: GPUBuffer,
     layout: Layout,
-    requests: readonly Request[],
+    requests: readonly Request[] | Roster,
     options: BatchOptions = {},
   ): Promise<Sample[]> {
     const { device, core } = this.#runner;
@@ -78,7 +80,7 @@ export class Sampler {
       let readback: Readback<Sample[]>, refusal: Promise<GPUError | null>;
       try {
         this.#record(encoder, planned);
-        readback = this.#runner.readBack(encoder, planned.reply.value, decoder);
+        readback = this.#runner.readBack(encoder, planned.loaded.plan, decoder);
         this.submit(encoder);
       } finally {
         refusal = device.popErrorScope().catch(() => null);
@@ -102,7 +104,7 @@ export class Sampler {
     encoder: GPUCommandEncoder,
     logits: GPUBuffer,
     layout: Layout,
-    requests: readonly Request[],
+    requests: readonly Request[] | Roster,
     options: BatchOptions = {},
   ): Step {
     return this.#record(encoder, this.#plan(logits, layout, requests, options, null));
@@ -113,14 +115,14 @@ export class Sampler {
     encoder: GPUCommandEncoder,
     logits: GPUBuffer,
     layout: Layout,
-    requests: readonly Request[],
+    requests: readonly Request[] | Roster,
     options: BatchOptions = {},
   ): Step & Readback<Sample[]> {
     const decoder = this.#runner.core.newId();
     const planned = this.#plan(logits, layout, requests, options, decoder);
     return {
       ...this.#record(encoder, planned),
-      ...this.#runner.readBack<Sample[]>(encoder, planned.reply.value, decoder),
+      ...this.#runner.readBack<Sample[]>(encoder, planned.loaded.plan, decoder),
     };
   }
 
@@ -166,6 +168,11 @@ export class Sampler {
     return pool;
   }
 
+  /** Copies requests that are to stay from step to step. */
+  createRoster(requests: readonly Request[] = []): Roster {
+    return new Roster(this.#runner.core, requests);
+  }
+
   createBreakers(sequences: readonly Ids[]): Breakers {
     return new Breakers(this.#runner.core, sequences);
   }
@@ -184,25 +191,42 @@ export class Sampler {
   #plan(
     logits: GPUBuffer,
     layout: Layout,
-    requests: readonly Request[],
+    requests: readonly Request[] | Roster,
     options: BatchOptions,
     decoder: number | null,
   ): Planned {
     this.#runner.mustBeAlive();
-    const { core } = this.#runner;
-    const packer = new Packer(core, requests);
-    const reply = packer.send<Plan>({ plan: [[packer.packed, inputsOf(logits, layout, options)], decoder] });
-    warnOfFixedUniforms(core, requests);
-    const resources = { ...resourcesOf(logits, options), sequences: (packer.pool as Sequences | undefined)?.buffer };
-    return { reply, resources, offset: (options.tokens ?? options.output)?.offset ?? 0 };
+    const inputs = inputsOf(logits, layout, options);
+    const [loaded, pool] =
+      requests instanceof Roster
+        ? this.#loadRoster(requests, inputs, layout.vocab, decoder)
+        : this.#load(requests, inputs, decoder);
+    const resources = { ...resourcesOf(logits, options), sequences: (pool as Sequences | undefined)?.buffer };
+    return { loaded, resources, offset: (options.tokens ?? options.output)?.offset ?? 0 };
+  }
+
+  #load(requests: readonly Request[], inputs: object, decoder: number | null): [Loaded, PoolInCore | undefined] {
+    const packer = new Packer(this.#runner.core, requests);
+    const loaded = this.#runner.load(packer.send<Plan>({ plan: [[packer.packed, inputs], decoder] }));
+    warnOfFixedUniforms(this.#runner.core, requests);
+    return [loaded, packer.pool];
+  }
+
+  #loadRoster(roster: Roster, inputs: object, vocab: number, decoder: number | null): [Loaded, PoolInCore | undefined] {
+    if (roster.core !== this.#runner.core) throw invalid("the roster", "another sampler's", "this sampler's");
+    const [reply, earlier] = [roster.plan(inputs, vocab, decoder), roster.upload];
+    roster.upload = undefined;
+    const loaded = this.#runner.load(reply, earlier);
+    roster.upload = loaded.upload.hold();
+    earlier?.release();
+    return [loaded, roster.pool];
   }
 
   /** What a plan must wait for before it is submitted, if anything. */
-  #turn({ reply }: Planned): Promise<unknown> | undefined {
+  #turn({ loaded }: Planned): Promise<unknown> | undefined {
     const { kernels } = this.#runner;
-    const missing = reply.value.dispatches.map(([kernel]) => kernel).filter((kernel) => !kernels.has(kernel));
+    const missing = loaded.plan.dispatches.map(([kernel]) => kernel).filter((kernel) => !kernels.has(kernel));
     if (missing.length === 0 && !this.#waiting) return undefined;
-    reply.words = reply.words.slice();
     const ready = Promise.all(missing.map((kernel) => kernels.compile(kernel)));
     const turn = Promise.allSettled([this.#waiting, ready]).then(() => ready);
     const settled: Promise<unknown> = Promise.allSettled([turn]).then(() => {
@@ -212,10 +236,10 @@ export class Sampler {
     return turn;
   }
 
-  #record(encoder: GPUCommandEncoder, { reply, resources, offset }: Planned): Step {
+  #record(encoder: GPUCommandEncoder, { loaded, resources, offset }: Planned): Step {
     const named = resources.tokens ?? resources.output;
-    const buffer = named ?? (resources.tokens = this.#runner.memory.shared("tokens", reply.value.tokensBytes));
-    this.#runner.record(encoder, reply, resources);
-    return { tokens: { buffer, offset }, dispatches: reply.value.dispatches.length };
+    const buffer = named ?? (resources.tokens = this.#runner.memory.shared("tokens", loaded.plan.tokensBytes));
+    this.#runner.record(encoder, loaded, resources);
+    return { tokens: { buffer, offset }, dispatches: loaded.plan.dispatches.length };
   }
 }

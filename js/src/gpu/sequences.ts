@@ -104,7 +104,7 @@ export class Sequences {
   #record(encoder: GPUCommandEncoder, call: object, words?: Words): Plan {
     this.#runner.mustBeAlive();
     const planned = this.core.call<Plan>(call, words);
-    this.#runner.record(encoder, planned, { sequences: this.buffer });
+    this.#runner.record(encoder, this.#runner.load(planned), { sequences: this.buffer });
     return planned.value;
   }
 }

@@ -93,6 +93,37 @@ export async function loopInOneSubmit() {
   return { updates, written: [...(await download(tokens, Uint32Array))], stale };
 }
 
+export async function rosterBesideFreshBatches() {
+  const { sampler, upload, device } = await shared();
+  const logits = upload(await realRows());
+  const roster = sampler.createRoster([
+    { topK: 50, temperature: 2, seed: 1 },
+    { topK: 50, temperature: 2, uniform: 0.5, output: Uint32Array.of(11), presencePenalty: 9 },
+  ]);
+  const [kept, fresh, uploaded, unseeded] = [[], [], [], []];
+  const { writeBuffer } = device.queue;
+  for (let step = 0; step < 12; step++) {
+    if (step === 4) roster.push({ row: 0, topK: 50, temperature: 9 });
+    if (step === 9) roster.set(0, { ...roster.requests[0], topK: 20 });
+    if (step === 10) roster.remove(2);
+    roster.setUniform(1, step / 12);
+    const layout = { rows: 2, vocab: 50257, offset: 50257 * (step % 3) };
+    device.queue.writeBuffer = function (buffer, offset, words) {
+      uploaded.push(words.byteLength);
+      writeBuffer.call(this, buffer, offset, words);
+    };
+    const samples = await sampler.sample(logits, layout, roster).finally(() => delete device.queue.writeBuffer);
+    kept.push(samples.slice(0, 2));
+    unseeded.push(...tokensOf(samples.slice(2)));
+    fresh.push(await sampler.sample(logits, layout, roster.requests.slice(0, 2)));
+    roster.advance();
+  }
+  roster.push({ topP: 2 });
+  const failure = await failureOf(() => sampler.sample(logits, { rows: 3, vocab: 50257 }, roster));
+  roster.destroy();
+  return { kept, fresh, unseeded, failure, planned: uploaded.flatMap((bytes, step) => (bytes > 1024 ? [step] : [])) };
+}
+
 export async function stepsOutOfOrder() {
   const { sampler, upload, device } = await shared();
   const logits = upload(Float32Array.of(9, 0, 0, 0, 0, 9, 0, 0));

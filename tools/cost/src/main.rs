@@ -70,7 +70,9 @@ fn main() -> Result<()> {
     let prints_assembly = match flags.as_slice() {
         [] => false,
         [flag] if flag == "--assembly" => true,
-        [flag] if flag == "--paths" && maker.has_budgets => return paths::report(&compiler, &variants().collect(), true),
+        [flag] if flag == "--paths" && maker.has_budgets => {
+            return paths::report(&compiler, &variants().collect(), true);
+        }
         _ => bail!("the flags are --assembly and, on AMD, --paths"),
     };
     let chosen = Vec::from_iter(variants().filter(|(name, _)| names.is_empty() || names.contains(name)));

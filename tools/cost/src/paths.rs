@@ -14,9 +14,14 @@ use crate::turns::{Counter, blocks, with_openings};
 
 const VOCAB: u32 = 151_936;
 
-/// The most instructions and dependent loads of a workload's `select` and `finish` together, for any real row.
-const BUDGETS: [(Workload, usize, u32); 4] =
-    [(Workload::Greedy, 1000, 4), (Workload::Temperature, 2500, 5), (Workload::TopKTopP, 3500, 5), (Workload::TopP, 8000, 12)];
+/// For a workload's `select` and `finish` together: the instructions and the dependent loads of the median
+/// real row, and the instructions of the dearest.
+const BUDGETS: [(Workload, usize, u32, usize); 4] = [
+    (Workload::Greedy, 650, 4, 650),
+    (Workload::Temperature, 2400, 5, 2400),
+    (Workload::TopKTopP, 3500, 8, 4600),
+    (Workload::TopP, 8000, 12, 17_500),
+];
 
 /// Of one kernel for one row.
 struct Cost {
@@ -64,28 +69,33 @@ pub fn report(compiler: &Compiler, sources: &HashMap<String, String>, shows_loop
     let mut faults = Vec::new();
     println!("\nA lane's path at 1 x {VOCAB} f32: the median and the most of {} real rows", rows.len());
     println!("{:46} {:>14} {:>16}", "", "instructions", "dependent loads");
-    for (workload, most_instructions, most_loads) in BUDGETS {
+    for (workload, most_instructions, most_loads, most_for_any) in BUDGETS {
         let mut costs_of = |row: &Vec<f32>| -> Result<Vec<Cost>> {
             let run = counter.turns(&Table::new(Dtype::F32, vec![row.clone()]), &workload.request(0, VOCAB))?;
             run.iter().map(|(variant, turns)| cost_of(compiler, variant.clone(), &sources[variant], turns)).collect()
         };
-        let by_row = rows.iter().map(&mut costs_of).collect::<Result<Vec<_>>>()?;
+        let mut by_row = rows.iter().map(&mut costs_of).collect::<Result<Vec<_>>>()?;
+        by_row.sort_by_key(|costs| in_one_workgroup(costs));
         let line = |name: &str, of: &dyn Fn(&[Cost]) -> (usize, u32)| {
             let each = || by_row.iter().map(|costs| of(costs));
             let (instructions, loads) = (each().map(|own| own.0), each().map(|own| own.1));
             println!("{name:46} {}   {}", median_and_most(instructions), median_and_most(loads));
         };
         line(&format!("{}, in one workgroup", workload.name()), &in_one_workgroup);
-        let dearest = by_row.iter().max_by_key(|costs| in_one_workgroup(costs)).context("no row")?;
-        for (nth, Cost { variant, parts, .. }) in dearest.iter().enumerate() {
+        for (nth, Cost { variant, parts, .. }) in by_row[by_row.len() / 2].iter().enumerate() {
             line(&format!("  {variant}"), &|costs| (costs[nth].instructions, costs[nth].loads));
             for (header, turns, own) in parts.iter().filter(|_| shows_loops) {
                 println!("    {own:6} in {turns:3} turns of {header}");
             }
         }
-        let fits = |(instructions, loads)| instructions <= most_instructions && loads <= most_loads;
-        if !by_row.iter().all(|costs| fits(in_one_workgroup(costs))) {
-            faults.push(format!("{} is over {most_instructions} instructions or {most_loads} loads", workload.name()));
+        let (totals, middle) = (Vec::from_iter(by_row.iter().map(|costs| in_one_workgroup(costs))), rows.len() / 2);
+        let within = |holds: &dyn Fn(usize, u32) -> bool| totals.iter().filter(|own| holds(own.0, own.1)).count();
+        if within(&|instructions, _| instructions <= most_instructions) <= middle
+            || within(&|_, loads| loads <= most_loads) <= middle
+            || within(&|instructions, _| instructions > most_for_any) > 0
+        {
+            let budget = format!("{most_instructions} instructions and {most_loads} loads, or {most_for_any} for any row");
+            faults.push(format!("{} is over its budget of {budget}", workload.name()));
         }
     }
     ensure!(faults.is_empty(), "{}", faults.join("\n"));

@@ -15,7 +15,9 @@ pub fn marker(block: usize) -> String {
 
 /// No other store has a constant address.
 fn marked_block(instruction: &Instruction<'_>) -> Option<usize> {
-    let is_marker = instruction.opcode == "buffer_store_dword" && instruction.operands[1] == "off";
+    let is_marker = instruction.opcode == "buffer_store_dword"
+        && instruction.operands[1] == "off"
+        && instruction.operands[3] == "0";
     let offset = instruction.operands.iter().find_map(|operand| operand.strip_prefix("offset:")?.parse().ok());
     is_marker.then(|| offset.unwrap_or(0usize) / 4)
 }
@@ -40,7 +42,8 @@ fn stretch_around(code: &[Instruction<'_>], loops: &[Range<usize>], at: usize, i
 pub fn trace(code: &[Instruction<'_>], is_loop: &[bool], turns: &[u32]) -> Vec<(usize, Option<usize>)> {
     let loops = loops(code);
     let markers = code.iter().enumerate().filter_map(|(at, instruction)| Some((at, marked_block(instruction)?)));
-    let stretch = |(at, block): (usize, usize)| Stretch { range: stretch_around(code, &loops, at, is_loop[block]), block };
+    let stretch =
+        |(at, block): (usize, usize)| Stretch { range: stretch_around(code, &loops, at, is_loop[block]), block };
     let mut stretches = Vec::from_iter(markers.map(stretch));
     stretches.sort_by_key(|stretch| (stretch.range.start, usize::MAX - stretch.range.end));
 
@@ -74,7 +77,8 @@ impl Walk<'_> {
         let (mut at, entries) = (range.start, within.map_or(1.0, |outer| self.each[outer]));
         let first_inner = within.map_or(0, |outer| outer + 1);
         while at < range.end {
-            let Some(inner) = (first_inner..self.stretches.len()).find(|&ix| self.stretches[ix].range.start == at) else {
+            let Some(inner) = (first_inner..self.stretches.len()).find(|&ix| self.stretches[ix].range.start == at)
+            else {
                 self.issued.push((at, within.map(|outer| self.stretches[outer].block)));
                 at += 1;
                 continue;
@@ -114,7 +118,7 @@ pub fn dependent_loads<'a>(issued: impl Iterator<Item = &'a Instruction<'a>>) ->
             waited = waited.max(depth);
             depth = waited;
         }
-        written.iter().flat_map(|operand| scalars(operand)).for_each(|register| drop(depths.insert(register, depth)));
+        depths.extend(written.iter().flat_map(|operand| scalars(operand)).map(|register| (register, depth)));
 
         if opcode.starts_with("buffer_load") || (opcode.starts_with("buffer_atomic") && operands.contains(&"glc")) {
             in_flight.push_back(waited + 1);

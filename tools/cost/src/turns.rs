@@ -70,8 +70,10 @@ impl Counter {
         // The token's slot follows the counters, so that they are bound with it.
         let slot = (KERNELS.len() * MOST_BLOCKS) as u32;
         let size = 4 * (u64::from(slot) + 1);
-        let [counters, staging] = [Usages::STORAGE | Usages::COPY_SRC, Usages::MAP_READ | Usages::COPY_DST]
-            .map(|usage| device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false }));
+        let [counters, staging] =
+            [Usages::STORAGE | Usages::COPY_SRC, Usages::MAP_READ | Usages::COPY_DST].map(|usage| {
+                device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false })
+            });
         let layout: Layout = table.layout();
         let (logits, requests) = (table.upload(&self.gpu, layout)?, [request.clone().slot(slot)]);
 

@@ -1,6 +1,6 @@
 use super::Random;
 use crate::Request;
-use crate::kernels::constants::{LANES, WEAVE};
+use crate::kernels::constants::{FRONT_LANES, WEAVE};
 
 const INF: f32 = f32::INFINITY;
 
@@ -60,8 +60,8 @@ pub fn odd_rows(random: &mut Random, vocab: u32, places: [usize; 3]) -> Vec<Vec<
 /// All the high logits lie in the chunks of just half the invocations of `select`, and rise with
 /// the id, so that its list overflows again and again.
 pub fn unlucky_for_the_shortlist(vocab: u32) -> Vec<f32> {
-    let lane = |id: u32| (id / (64 * WEAVE) * WEAVE + id / 4 % WEAVE) % LANES;
-    (0..vocab).map(|id| if lane(id) < LANES / 2 - 1 { id as f32 / vocab as f32 } else { -5.0 }).collect()
+    let lane = |id: u32| (id / (64 * WEAVE) * WEAVE + id / 4 % WEAVE) % FRONT_LANES;
+    (0..vocab).map(|id| if lane(id) < FRONT_LANES / 2 - 1 { id as f32 / vocab as f32 } else { -5.0 }).collect()
 }
 
 /// Two rows whose probed tokens are unlike the rest. In the first they hide the tail, so that the

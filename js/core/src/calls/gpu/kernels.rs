@@ -4,6 +4,7 @@ use crate::kernels::{Binding, Variant};
 use crate::plan::{Dispatch, Group, Plan, Range};
 use crate::pools::Started;
 use crate::replies::{Reply, object};
+use crate::stages::Loan;
 
 #[derive(Default)]
 pub struct Kernels {
@@ -46,7 +47,12 @@ impl Kernels {
             .followed_by(&variant.source())
     }
 
-    pub fn planned(&mut self, plan: Plan<'_>, started: Started) -> Reply {
+    /// `lent` finds the words of the upload's loans. Without it, an earlier step has uploaded the plan.
+    pub fn planned<'a>(&mut self, plan: &'a Plan, lent: Option<&dyn Fn(&Loan) -> &'a [u32]>, started: Started) -> Reply {
+        let mut words = lent.map(|lent| Vec::from_iter(plan.upload.pieces(lent)).concat()).unwrap_or_default();
+        let step_offset = lent.map_or(0, |_| plan.step_upload_offset());
+        words.resize(step_offset as usize / 4, 0);
+        words.extend(&plan.step_upload);
         let group = |group: &Group| {
             Vec::from_iter(group.family.bindings().iter().map(|&binding| {
                 let Range { resource, offset, size } = group.ranges[binding as usize];
@@ -61,8 +67,14 @@ impl Kernels {
             scratch_bytes: plan.scratch_bytes,
             results_bytes: plan.results_bytes,
             tokens_bytes: plan.tokens_bytes,
+            step_offset: step_offset,
+            is_uploaded: lent.is_none(),
             started: started,
         });
-        Reply { words: Vec::from_iter(plan.upload.pieces()).concat(), ..reply }
+        Reply { words, ..reply }
+    }
+
+    pub fn planned_for_pool(&mut self, plan: &Plan, started: Started) -> Reply {
+        self.planned(plan, Some(&|_| unreachable!("a pool's plans borrow nothing")), started)
     }
 }

@@ -1,8 +1,12 @@
 //! Validation, planning, shaders and decoding, for the GPU entry.
 
 mod kernels;
+mod rosters;
+
+use std::sync::Arc;
 
 use kernels::Kernels;
+use rosters::{News, Roster};
 use serde::Deserialize;
 
 use crate::api::{Breakers, Error, Reservation, Search, SmallMap};
@@ -10,7 +14,7 @@ use crate::kernels::{Kernel, Switches, Variant};
 use crate::plan::results::{Decoder, next_stamp};
 use crate::plan::searches::decode_searches;
 use crate::plan::sequences::{Slots, decode_read};
-use crate::plan::{DeviceLimits, Inputs, plan, reservation};
+use crate::plan::{DeviceLimits, Inputs, Planner, reservation};
 use crate::pools::{self, Change, Read, Started};
 use crate::replies::Reply;
 use crate::requests::Requests;
@@ -24,6 +28,10 @@ pub enum Call {
     Open(u64, u32, u32, bool),
     /// Keeps the means to decode its results, if there is an id.
     Plan(Batch, Option<u32>),
+    /// Keeps requests for a vocabulary.
+    Enroll(u32, Requests, u32),
+    /// As `Plan`, for those.
+    Step(u32, News, Inputs<'static>, Option<u32>),
     /// The kernels for requests like these or, if there are none, for all.
     Kernels(Batch),
     Source(usize),
@@ -42,17 +50,38 @@ pub struct Batch(Requests, Inputs<'static>);
 
 /// Results that are yet to be decoded.
 enum Pending {
-    Samples(Decoder),
+    Samples(Arc<Decoder>, u32),
     Sequences { stride: usize, stamp: u32 },
     Searches { searches: Vec<Search>, stride: usize, stamp: u32 },
 }
 
 #[derive(Default)]
-pub struct Core {
-    limits: DeviceLimits,
+struct Steps {
     stamp: u32,
     kernels: Kernels,
     decoders: SmallMap<u32, Pending>,
+}
+
+impl Steps {
+    /// The next step of a plan. It keeps the means to decode its results, if there is an id.
+    fn take(&mut self, planner: &mut Planner, inputs: &Inputs<'_>, is_uploaded: bool, decoder: Option<u32>) -> Reply {
+        self.stamp = next_stamp(self.stamp);
+        planner.fill_in(inputs, self.stamp);
+        inputs.count_steps();
+        if let Some(id) = decoder {
+            self.decoders.get_or_insert_with(id, || Pending::Samples(planner.decoder.clone(), self.stamp));
+        }
+        let lent = |loan: &_| inputs.lent_words(loan);
+        self.kernels.planned(&planner.plan, (!is_uploaded).then_some(&lent), Started::Nothing)
+    }
+}
+
+#[derive(Default)]
+pub struct Core {
+    limits: DeviceLimits,
+    steps: Steps,
+    planner: Planner,
+    rosters: SmallMap<u32, Roster>,
     breakers: SmallMap<u32, Breakers>,
     pools: SmallMap<u32, Slots>,
 }
@@ -68,13 +97,25 @@ impl Core {
                 let requests = &sent.read(inputs.logits.layout.vocab, settings, words, &self.breakers)?;
                 let (lent, sequences) = (&sent.lent(words), sent.pool(&self.pools)?);
                 let inputs = Inputs { requests, lent, sequences, limits: self.limits, ..inputs };
-                self.stamp = next_stamp(self.stamp);
-                let (plan, samples) = plan(&inputs, self.stamp)?;
-                inputs.count_steps();
-                if let Some(id) = decoder {
-                    self.decoders.get_or_insert_with(id, || Pending::Samples(samples));
+                self.planner.plan(&inputs)?;
+                return Ok(self.steps.take(&mut self.planner, &inputs, false, decoder));
+            }
+            Call::Enroll(id, sent, vocab) => {
+                let roster = Roster::new(&sent, vocab, settings, words, &self.breakers)?;
+                self.rosters.remove(id);
+                self.rosters.get_or_insert_with(id, || roster);
+            }
+            Call::Step(id, news, inputs, decoder) => {
+                let roster = self.rosters.get_mut(id).ok_or_else(|| Error::argument("the roster", "destroyed", "alive"))?;
+                let is_uploaded = roster.take(news)?;
+                let Roster { requests, planner, pool, .. } = roster;
+                let sequences = pool.map(|id| self.pools.get(id).ok_or(Error::StaleSequence)).transpose()?;
+                let inputs = Inputs { requests, sequences, limits: self.limits, ..inputs };
+                let is_uploaded = is_uploaded && planner.serves(&inputs)?;
+                if !is_uploaded {
+                    planner.plan(&inputs)?;
                 }
-                return Ok(self.kernels.planned(plan, Started::Nothing));
+                return Ok(self.steps.take(planner, &inputs, is_uploaded, decoder));
             }
             Call::Kernels(Batch(sent, inputs)) => {
                 let requests = &sent.read(inputs.logits.layout.vocab, settings, words, &self.breakers)?;
@@ -84,10 +125,10 @@ impl Core {
                 let wanted = if requests.is_empty() { Reservation::new(like.dtype, like.vocab, 1) } else { like };
                 let for_pools = Variant::new(Kernel::Sequence, None, Switches::NONE);
                 let variants = reservation::variants(&wanted).into_iter().chain([for_pools]);
-                return Ok(Reply::of(Vec::from_iter(variants.map(|variant| self.kernels.id_to_warm(variant)))));
+                return Ok(Reply::of(Vec::from_iter(variants.map(|variant| self.steps.kernels.id_to_warm(variant)))));
             }
-            Call::Source(id) => return Ok(self.kernels.source(id)),
-            Call::Decode(id) => return decode(self.decoders.remove(id).ok_or(Error::NeverRan)?, words),
+            Call::Source(id) => return Ok(self.steps.kernels.source(id)),
+            Call::Decode(id) => return decode(self.steps.decoders.remove(id).ok_or(Error::NeverRan)?, words),
             Call::Breakers(id, entries) => {
                 let set = Breakers::new(entries.iter().map(|entry| entry.of(words)))?;
                 self.breakers.get_or_insert_with(id, || set);
@@ -98,7 +139,7 @@ impl Core {
             }
             Call::Change(pool, change) => return self.change(pool, change, words),
             Call::Read(pool, read, decoder) => return self.read(pool, read, decoder),
-            Call::Forget(id) => drop((self.decoders.remove(id), self.breakers.remove(id), self.pools.remove(id))),
+            Call::Forget(id) => drop((self.steps.decoders.remove(id), self.rosters.remove(id), self.breakers.remove(id), self.pools.remove(id))),
         }
         Ok(Reply::of(()))
     }
@@ -126,12 +167,12 @@ impl Core {
             }
             Change::ReleaseSearch(own) => return slots.release_search(own.into()).map(Reply::of),
         };
-        Ok(self.kernels.planned(plan, started))
+        Ok(self.steps.kernels.planned_for_pool(&plan, started))
     }
 
     fn read(&mut self, pool: u32, read: Read, decoder: u32) -> Result<Reply, Error> {
-        self.stamp = next_stamp(self.stamp);
-        let (slots, stamp) = (self.pools.get(pool).ok_or(Error::StaleSequence)?, self.stamp);
+        self.steps.stamp = next_stamp(self.steps.stamp);
+        let (slots, stamp) = (self.pools.get(pool).ok_or(Error::StaleSequence)?, self.steps.stamp);
         let (plan, pending) = match read {
             Read::Sequences(reads, most_tokens) => {
                 let (plan, stride) = slots.plan_read(&pools::starts(&reads), most_tokens, stamp)?;
@@ -143,14 +184,14 @@ impl Core {
                 (plan, Pending::Searches { searches, stride, stamp })
             }
         };
-        self.decoders.get_or_insert_with(decoder, || pending);
-        Ok(self.kernels.planned(plan, Started::Nothing))
+        self.steps.decoders.get_or_insert_with(decoder, || pending);
+        Ok(self.steps.kernels.planned_for_pool(&plan, Started::Nothing))
     }
 }
 
 fn decode(pending: Pending, words: &[u32]) -> Result<Reply, Error> {
     Ok(match pending {
-        Pending::Samples(decoder) => samples::samples(&decoder.decode(words)?),
+        Pending::Samples(decoder, stamp) => samples::samples(&decoder.decode(words, stamp)?),
         Pending::Sequences { stride, stamp } => {
             let updates = words.chunks_exact(stride).map(|read| decode_read(read, stamp));
             samples::sequence_updates(updates.collect::<Result<_, _>>()?)
