@@ -1,11 +1,14 @@
 //! What the program asks about a request's insides. It is not part of the public API, and may
 //! change in any release.
 
+pub use crate::api::fields::{Class, Field, Place, Range};
 use crate::limits::{MAX_REPEAT_LENGTH, MAX_TOP_LOGPROBS};
 use crate::plan::{Inputs, Planner, Rows};
 use crate::settings::Config;
 use crate::wgpu_31::device_limits;
 use crate::{Error, Layout, Mask, Request, Stage};
+
+pub const FIELDS: &[Field] = Request::FIELDS;
 
 /// Whether the outcome rests on the draw's uniform, and whether on XTC's.
 pub fn randomness(request: &Request) -> (bool, bool) {
@@ -49,51 +52,36 @@ pub fn footprint(request: &Request) -> usize {
 
 /// The request as it stands after each of its edits and stages, starting with none.
 pub fn prefixes(request: &Request, vocab: u32) -> Vec<(&'static str, Request)> {
-    let mut so_far = Request {
-        prompt: request.prompt.clone(),
-        output: request.output.clone(),
-        order: request.order.clone(),
-        xtc_uniforms: request.xtc_uniforms.clone(),
-        ..Request::new(request.row)
-    };
-    (so_far.temperature_last, so_far.keep_ties) = (request.temperature_last, request.keep_ties);
-    (so_far.seed, so_far.step, so_far.drafting) = (request.seed, request.step, request.drafting);
-    (so_far.stream, so_far.auto_step) = (request.stream, request.auto_step);
-    let mut prefixes = vec![("logits", so_far.clone())];
-    macro_rules! add {
-        ($name:expr, $is_on:expr, $($field:ident),*) => {
-            if $is_on {
-                $(so_far.$field.clone_from(&request.$field);)*
-                prefixes.push(($name, so_far.clone()));
-            }
-        };
-    }
-    add!("guidance", request.guidance().is_some(), guidance_row, guidance_scale);
-    add!("allowed", request.mask.is_some(), mask);
-    let bans_stops = !request.stop_tokens.is_empty() && request.output.len() < request.min_tokens as usize;
-    add!("min_tokens", bans_stops, min_tokens, stop_tokens);
-    add!("logit_bias", !request.logit_bias.is_empty(), logit_bias);
-    add!("sequence_bias", !request.sequence_bias.is_empty(), sequence_bias);
-    add!("bad_words_ids", !request.bad_words_ids.is_empty(), bad_words_ids);
-    add!("repetition_penalty", request.repetition_penalty != 1.0, repetition_penalty, penalty_window);
-    add!("frequency_penalty", request.frequency_penalty != 0.0, frequency_penalty, penalty_window);
-    add!("presence_penalty", request.presence_penalty != 0.0, presence_penalty, penalty_window);
-    add!("dry", request.dry_reach() > 0, dry_multiplier, dry_base, dry_allowed_length, dry_window, dry_breakers);
-    add!("no_repeat_ngram_size", request.no_repeat_ngram_size > 0, no_repeat_ngram_size);
-    let holds_here = |(position, _): &(u32, Vec<u32>)| *position as usize == request.output.len();
-    add!("banned_tokens", request.banned_tokens.iter().any(holds_here), banned_tokens);
-    add!("timestamps", request.timestamp_begin.is_some(), timestamp_begin, timestamp_eot, max_initial_timestamp);
-    add!("thinking_budget", request.thinking_budget.is_some(), thinking_budget, thinking_start, thinking_end);
-    add!("forced_tokens", request.forced_tokens.iter().any(holds_here), forced_tokens);
+    let of_step = |step: &'static str| FIELDS.iter().filter(move |field| field.traits.step == Some(step));
+    // A field with no step of its own does nothing until another is set.
+    let mut so_far = Request::new(request.row);
+    let tunes = |class: Class| matches!(class, Class::Edit | Class::Filter | Class::Chance | Class::State);
+    let tuning = FIELDS.iter().filter(|field| field.traits.step.is_none() && tunes(field.traits.class));
+    tuning.for_each(|field| (field.copy)(&mut so_far, request));
+    so_far.state = None;
 
+    let holds_here = |(position, _): &(u32, Vec<u32>)| *position as usize == request.output.len();
+    let is_on = |step: &'static str| match step {
+        "guidance" => request.guidance().is_some(),
+        "min_tokens" => !request.stop_tokens.is_empty() && request.output.len() < request.min_tokens as usize,
+        "dry" => request.dry_reach() > 0,
+        "banned_tokens" => request.banned_tokens.iter().any(holds_here),
+        "forced_tokens" => request.forced_tokens.iter().any(holds_here),
+        _ => of_step(step).any(|field| !(field.is_default)(request)),
+    };
+    let edits = FIELDS.iter().filter(|field| field.traits.class == Class::Edit).filter_map(|field| field.traits.step);
+    // The stop tokens are banned just after the mask.
+    let mut edits = Vec::from_iter(edits.flat_map(|step| [step, if step == "allowed" { "min_tokens" } else { step }]));
+    edits.dedup();
     // XTC is shown even if its coin says no.
-    for stage in request.stages_given(vocab, true) {
-        stage.set(&mut so_far, stage.setting(request).value);
-        match stage {
-            Stage::Temperature => add!(stage.name(), true, dynatemp_range, dynatemp_exponent),
-            _ => add!(stage.name(), true, xtc_threshold),
-        }
+    let stages = request.stages_given(vocab, true).map(Stage::name);
+    let draws = ["mirostat", "adaptive_p"].into_iter().filter(|step| is_on(step));
+
+    let mut prefixes = vec![("logits", so_far.clone())];
+    for step in edits.into_iter().filter(|step| is_on(step)).chain(stages).chain(draws) {
+        of_step(step).for_each(|field| (field.copy)(&mut so_far, request));
+        so_far.state = request.state.filter(|_| so_far.carries_state());
+        prefixes.push((step, so_far.clone()));
     }
-    add!("mirostat", request.mirostat_tau.is_some(), mirostat_tau, mirostat_eta, mirostat_mu);
     prefixes
 }

@@ -46,6 +46,7 @@
 //! | Filters, masks, penalties, logprobs and seeds | [`Request`] |
 //! | Another order of the filters, or another engine's | [`Stage`], [`Engine`] |
 //! | Types, offsets and strides of logits | [`Layout`] |
+//! | The same requests at every step | [`Roster`] |
 //! | A loop that never stalls | [`Reservation`], [`Kernels`] |
 //! | Many steps in one submit | [`Sequences`] |
 //! | The logprobs and ranks of given tokens | [`Scored`] |
@@ -65,7 +66,7 @@
 //! | `wgpu-30`, `wgpu-29` | | The same types for those versions, in `wgpu_30` and `wgpu_29` |
 //! | `cpu` | by `cli` | `cpu`: the same contract for logits in a slice. It needs no wgpu |
 //! | `rayon` | by `cli` | Threads for `cpu` |
-//! | `serde` | by `cli` | `settings`: requests from JSON, and from other engines' files |
+//! | `serde` | by `cli` | `settings`: requests from JSON, and from other engines' files. Requests and results serialise |
 //! | `check` | by `cli` | `check`, the conformance suite |
 //! | `cli` | yes | The `logit-sampler` program |
 
@@ -83,10 +84,15 @@ mod api;
 #[cfg(feature = "bench")]
 #[doc(hidden)]
 pub mod bench;
+#[cfg(feature = "bridge")]
+#[doc(hidden)]
+#[allow(missing_docs, missing_debug_implementations, clippy::missing_errors_doc)]
+pub mod bridge;
 #[cfg(feature = "cpu")]
 pub mod cpu;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
+#[allow(missing_docs)]
 pub mod inspect;
 mod kernels;
 mod plan;
@@ -100,8 +106,8 @@ pub mod table;
 
 pub use api::{
     Beam, Breakers, Draft, Dtype, EarlyStopping, Emitted, Engine, Error, Feature, Finish, Hypothesis, Layout, Lent,
-    Logprobs, Mask, Output, Purpose, Request, Reservation, Sample, Score, Scored, Search, SearchUpdate, Sequence,
-    SequenceUpdate, Stage, Status, StopStrings, limits, seeded_uniform, stream_seed,
+    Logprobs, LogprobsOf, Mask, Output, Purpose, Request, Reservation, Sample, SamplerState, Score, Scored, Search,
+    SearchUpdate, Sequence, SequenceUpdate, Stage, Status, StopStrings, limits, seeded_uniform, stream_seed,
 };
 
 /// The GPU types for one major version of wgpu, from the one source.

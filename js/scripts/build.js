@@ -3,7 +3,7 @@
 import { execFileSync } from "node:child_process";
 import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { compress } from "lzma1";
+import { gzipSync } from "node:zlib";
 import { build, minifySync } from "vite";
 
 const TARGET = "wasm32-unknown-unknown";
@@ -29,26 +29,11 @@ function compileCore(entry, { profile, flags, optimise }) {
   return readFileSync(optimised);
 }
 
-/** The shaders' comments and indents are an eighth of the download. Each file keeps its length, so that nothing moves. */
-function withBareShaders(wasm) {
-  for (const file of filesIn("../shaders", ".wgsl")) {
-    const source = readFileSync(file, "latin1");
-    const bare = source
-      .replace(/ *\/\/ (?!import |unrolled$).*/gm, "")
-      .replace(/\n+/g, "\n")
-      .replace(/^(?! *(?:if|for|\/\/) ).*/gm, (line) => line.replace(/(?<=\S) ?([,:=*]|->) ?/g, "$1"))
-      .replace(/ {4}/g, "\t");
-    wasm.write(bare.padEnd(source.length), wasm.indexOf(source, 0, "latin1"), "latin1");
-  }
-  return wasm;
-}
-
-/** LZMA takes a sixth off what gzip would leave. */
 async function writeScript(entry, wasm) {
   const lib = { entry: "scripts/unpack.js", formats: ["es"], fileName: "wasm" };
   await build({
     logLevel: "warn",
-    define: { "import.meta.env.PACKED_WASM": JSON.stringify(Buffer.from(compress(wasm, 5)).toString("base64")) },
+    define: { "import.meta.env.PACKED_WASM": JSON.stringify(gzipSync(wasm, { level: 9 }).toString("base64")) },
     build: { emptyOutDir: false, outDir: `dist/${entry}`, lib },
   });
 }
@@ -59,8 +44,7 @@ run(["node", "node_modules/typescript/bin/tsc", "--declaration", "false", "--rem
 for (const script of filesIn("dist", ".js")) {
   writeFileSync(script, minifySync(script, readFileSync(script, "utf8"), { mangle: { toplevel: false } }).code);
 }
-await writeScript("gpu", withBareShaders(compileCore("gpu", FOR_SIZE)));
+await writeScript("gpu", compileCore("gpu", FOR_SIZE));
 await writeScript("cpu", compileCore("cpu", FOR_SPEED));
 await writeScript("settings", compileCore("settings", FOR_SIZE));
-copyFileSync("node_modules/lzma1/LICENSE", "dist/LICENSE-lzma1");
 for (const licence of ["LICENSE-MIT", "LICENSE-APACHE"]) copyFileSync(`../${licence}`, `dist/${licence}`);

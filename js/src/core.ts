@@ -1,6 +1,7 @@
-// One build of the crate, in WebAssembly. core/src/calls lists what each can be asked.
+// One build of the crate, in WebAssembly. Its src/bridge lists what each can be asked.
 
 import { SamplerError } from "./errors.js";
+import { camelCase } from "./spelling.js";
 import { Words } from "./words.js";
 
 interface Exports {
@@ -26,22 +27,26 @@ export interface Reply<T> {
 /** A quarter of what WebAssembly can address, since a batch may be copied again in there. */
 const MOST_BYTES = 2 ** 30;
 
+/** JSON has no infinity, but JavaScript reads so large a number as one. */
+const inJavaScript = (json: string): string =>
+  json.replaceAll('"mirostat_mu":', '"mirostatMu":').replaceAll('"-inf"', "-1e999");
+
 export class Core {
   readonly #exports: Exports;
-  readonly #spell: (text: string) => string;
+  readonly #samples: boolean;
   readonly #encoder = new TextEncoder();
   readonly #decoder = new TextDecoder();
   #lastId = 0;
 
-  private constructor(exports: Exports, spell: (text: string) => string) {
+  private constructor(exports: Exports, samples: boolean) {
     this.#exports = exports;
-    this.#spell = spell;
+    this.#samples = samples;
   }
 
-  /** Its errors pass through `spell`. */
-  static async create(module: Promise<WebAssembly.Module>, spell = (text: string) => text): Promise<Core> {
+  /** A sampler's results and errors are put as JavaScript has them. A file's keys keep their own spelling. */
+  static async create(module: Promise<WebAssembly.Module>, role: "sampler" | "settings"): Promise<Core> {
     const instance = await WebAssembly.instantiate(await module);
-    return new Core(instance.exports as unknown as Exports, spell);
+    return new Core(instance.exports as unknown as Exports, role === "sampler");
   }
 
   get bytes(): number {
@@ -77,11 +82,12 @@ export class Core {
     const [replyAt, replyBytes, replyWordsAt, replyWords] = new Uint32Array(buffer, placesAt, 4);
     const reply = this.#decoder.decode(new Uint8Array(buffer, replyAt, replyBytes));
     const [json = ""] = reply.split("\n", 1);
-    const value = JSON.parse(json) as (T & Failure) | null;
+    const value = JSON.parse(this.#samples ? inJavaScript(json) : json) as (T & Failure) | null;
     const rest = reply.slice(json.length + 1);
     if (value?.error !== undefined) {
-      const field = value.field === null ? undefined : this.#spell(value.field);
-      throw new SamplerError(value.error, this.#spell(rest), { field, request: value.request ?? undefined });
+      const spell = this.#samples ? camelCase : String;
+      const field = value.field === null ? undefined : spell(value.field);
+      throw new SamplerError(value.error, spell(rest), { field, request: value.request ?? undefined });
     }
     return { value: value as T, text: rest, words: new Uint32Array(buffer, replyWordsAt, replyWords) };
   }

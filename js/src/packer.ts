@@ -3,7 +3,7 @@
 import { Breakers } from "./breakers.js";
 import type { Core, Reply } from "./core.js";
 import { invalid, isPlain, SamplerError, whole } from "./errors.js";
-import { type PoolInCore, Search, Sequence } from "./pooled.js";
+import { type Pool, Search, Sequence } from "./pooled.js";
 import type { Request } from "./request.js";
 import { asSetting, asWritten } from "./spelling.js";
 import type { IdsInBuffer, Mask } from "./types.js";
@@ -17,9 +17,9 @@ export const entropy = (): number => Math.floor(Math.random() * 2 ** 53);
 
 export class Packer {
   readonly words = new Words();
-  /** `Requests`, in core/src/requests.rs. */
+  /** `Requests`, in the crate's src/bridge/requests.rs. */
   readonly packed: object;
-  pool: PoolInCore | undefined;
+  pool: Pool | undefined;
   readonly #core: Core;
   readonly #requests: readonly Request[];
   /** A line for each request. */
@@ -98,7 +98,7 @@ export class Packer {
   }
 
   #handle(field: "sequence" | "search", value: unknown): unknown {
-    const own = value instanceof (field === "search" ? Search : Sequence) ? (value as Sequence<PoolInCore>) : undefined;
+    const own = value instanceof (field === "search" ? Search : Sequence) ? (value as Sequence<Pool>) : undefined;
     if (own?.pool.core !== this.#core) throw invalid(field, value, `a ${field} of this sampler's`);
     if (own.pool !== (this.pool ??= own.pool)) throw invalid(field, "of a second pool", "of the batch's one pool");
     return own.handle;

@@ -15,20 +15,7 @@ export interface Layout {
   rowStride?: number;
 }
 
-export type Stage =
-  | "temperature"
-  | "topNSigma"
-  | "topH"
-  | "topK"
-  | "topP"
-  | "minP"
-  | "topA"
-  | "typicalP"
-  | "epsilonCutoff"
-  | "etaCutoff"
-  | "xtc";
-
-export type Engine = "transformers" | "llama.cpp" | "vllm" | "openai" | "ollama" | "sglang";
+export type { Engine, Stage } from "./fields.js";
 
 /** Token ids. A long list is quickest as a `Uint32Array` or an `Int32Array`. */
 export type Ids = readonly (number | bigint)[] | Uint32Array | Int32Array | BigInt64Array;
@@ -42,6 +29,13 @@ export interface IdsInBuffer {
 
 /** Bit `id % 32` of word `id / 32` is 1 for an allowed token; or one of the batch's `masks`. */
 export type Mask = Uint32Array | Int32Array | { row: number };
+
+/** What to add to tokens' logits. `-Infinity` bans a token. */
+export type Biases =
+  Readonly<Record<number, number>> | ReadonlyMap<number, number> | readonly (readonly [number, number])[];
+
+/** What mirostat or adaptive-p carries from one draw to the next. */
+export type SamplerState = readonly (number | null)[];
 
 export type OutputKind = "scaledLogits" | "softmax" | "maskedLogits" | "probabilities" | { sortedTopK: number };
 
@@ -70,6 +64,8 @@ export interface Sample {
   logprobs: { logprob: number; rank: number; top: { token: number; logprob: number }[] } | null;
   scores: { token: number; logprob: number; rank: number }[];
   mirostatMu: number | null;
+  /** Pass it to the next request, unless a sequence carries it. */
+  state: SamplerState | null;
   /** The accepted drafts that come before `token`. */
   accepted: Sample[];
   /** For a tree of drafts, which of its tokens those are. */
@@ -118,4 +114,6 @@ export interface SequenceUpdate {
   /** Of the whole sequence, prompt included. */
   length: number;
   finish: Finish | null;
+  /** A request that resumes the sequence needs it. */
+  state: SamplerState | null;
 }

@@ -40,6 +40,7 @@ const kinds = [
   { topH: 0.4, topA: 0.2, guidanceRow: 0, guidanceScale: 1.5, topLogprobs: 1, editedLogprobs: true },
   { bannedTokens: [[0, [11, 13]]], timestampBegin: 50000, timestampEot: 49990, maxInitialTimestamp: 50 },
   { ...history, thinkingBudget: 2, thinkingStart: [318], thinkingEnd: [7, 8], forcedTokens: [[9, 1]] },
+  { topP: 0.3, minKeep: 5, adaptiveTarget: 0.2, adaptiveDecay: 0.5, state: [null, 0.5, 2] },
   { mirostatTau: 5, mirostatEta: 0.2, mirostatMu: 8 },
   {
     ...history,

@@ -56,7 +56,7 @@ test("real rows give what the reference allows, and the crate's tokens", async (
     run(
       join(PACKAGE, "core"),
       judge,
-      jsonLines(samples.map((sample, index) => ({ settings: inSnakeCase(REQUESTS[index]), sample }))),
+      jsonLines(samples.map((sample, index) => inSnakeCase([REQUESTS[index], sample]))),
     );
   assert.equal(mismatches(samples), "");
   assert.notEqual(mismatches([{ ...samples[0], token: samples[0].token + 1 }]), "");

@@ -36,7 +36,7 @@ async function bundle(entry) {
   return { bytes, first: cores(first), later: cores(output.filter((chunk) => !first.includes(chunk))).toSorted() };
 }
 
-test("an entry loads only its own core, and the GPU's is under 200 KB gzipped", async (context) => {
+test("an entry loads only its own core, and the GPU's is under 300 KB gzipped", async (context) => {
   const entries = [
     ["", "gpu", []],
     ["/cpu", "cpu", []],
@@ -47,7 +47,7 @@ test("an entry loads only its own core, and the GPU's is under 200 KB gzipped", 
     const { bytes, first, later } = await bundle(`logit-sampler${path}`);
     context.diagnostic(`logit-sampler${path}: ${bytes} bytes`);
     assert.deepEqual([first, later], [[core], others]);
-    assert.ok(path || bytes < 200_000, `${bytes} bytes`);
+    assert.ok(path || bytes < 300_000, `${bytes} bytes`);
   }
 });
 

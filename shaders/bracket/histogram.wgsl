@@ -10,7 +10,8 @@ const OVERFLOW_BINS = 32u;
 const LAST_BIN = BINS - OVERFLOW_BINS;
 // The weight that the action drops comes to this in the bins.
 const DROPPED_UNITS = 0x1p21f;
-// A token adds at most about three times that. It is no round number, or 1,024 of them would wrap round to zero.
+// A token adds at most about three times that, which is enough to cross the goal alone. The number is
+// odd, since 2,048 tokens of a round one would wrap a bin round to zero.
 const MOST_UNITS = 6250003.0;
 // Typical-p may drop the heaviest tokens, which a probe sees badly. So many come from a shortlist.
 const EXACT_HEAD = 64u;

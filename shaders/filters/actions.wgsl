@@ -8,19 +8,27 @@ fn scale_of(action: Action, progress: Progress) -> Scale {
     return Scale(exponent, select(progress.scale.mantissa, action.scale.mantissa, is_known));
 }
 
+fn marks(action: Action) -> bool {
+    return MIN_KEEP && has(action.flags, ACTION_MARKS);
+}
+
+fn heeds_min_keep(action: Action) -> bool {
+    return MIN_KEEP && has(action.flags, ACTION_HEEDS_MIN_KEEP);
+}
+
 // Whether it may drop the likeliest tokens.
 fn drops_top(action: Action) -> bool {
-    return (action.kind == ACTION_TYPICAL_P) | (action.kind == ACTION_XTC);
+    return ((action.kind == ACTION_TYPICAL_P) | (action.kind == ACTION_XTC)) & !marks(action);
 }
 
 // Whether its cutoff is where a sum of weights reaches a goal. The other cuts count tokens.
 fn cuts_by_mass(action: Action) -> bool {
-    return (action.kind == ACTION_TOP_P) | (action.kind == ACTION_TYPICAL_P);
+    return ((action.kind == ACTION_TOP_P) | (action.kind == ACTION_TYPICAL_P)) & !marks(action);
 }
 
 // Whether it finds its cutoff among undecided tokens.
 fn cuts(action: Action) -> bool {
-    return cuts_by_mass(action) | (action.kind == ACTION_TOP_K) | (action.kind == ACTION_XTC);
+    return cuts_by_mass(action) | (action.kind == ACTION_TOP_K) | (action.kind == ACTION_XTC) | marks(action);
 }
 
 // Whether `gather` makes a pass for it.

@@ -125,6 +125,22 @@ fn band_after(band: Band, action: Action, order: Order, cutoff: Rank) -> Band {
     return Band(band.first, earlier(band.last, last));
 }
 
+// The band that an action leaves, if `cut` is what it would leave without `min_keep`.
+fn under_min_keep(lane: u32, job_ix: u32, action: Action, before: Progress, cut: Band, undecided: u32) -> Band {
+    if marks(action) && lane == 0u {
+        states[job_ix].marked = cut;
+    }
+    var stays_whole = marks(action);
+    var band = cut;
+    if heeds_min_keep(action) && action.kind == ACTION_XTC {
+        // All but the last of the undecided tokens would go.
+        stays_whole = before.totals.count + 1u - undecided < jobs[job_ix].min_keep;
+    } else if heeds_min_keep(action) {
+        band = hull(cut, states[job_ix].marked);
+    }
+    return Band(rank_if(stays_whole, before.band.first, band.first), rank_if(stays_whole, before.band.last, band.last));
+}
+
 // Only the lane that finds the token holds the conclusion, and so writes it.
 fn end_pass(lane: u32, job_ix: u32, from_progress: Progress, passed: Passed, next: u32) -> Conclusion {
     let job = jobs[job_ix];
@@ -168,6 +184,9 @@ fn end_pass(lane: u32, job_ix: u32, from_progress: Progress, passed: Passed, nex
     // With no cutoff the goal was never crossed, and the whole band stays.
     if CUTS && has_cutoff {
         progress.band = band_after(progress.band, action, order, cutoff());
+    }
+    if MIN_KEEP {
+        progress.band = under_min_keep(lane, job_ix, action, from_progress, progress.band, passed.undecided);
     }
 
     // A draw with no filter before it is the action of the first pass itself.

@@ -62,7 +62,7 @@ fn judge_by_threshold(lane: u32, job: Job, progress: Progress, action: Action, p
         // The last token that reaches the threshold leads the rest.
         return vec2(lane + 1u == places.end || shortlisted_at(lane + 1u).key < lowest_key, true);
     }
-    if TOP_H && action.kind == ACTION_TOP_K {
+    if (TOP_H || MIN_KEEP) && action.kind == ACTION_TOP_K {
         let last = places.start + min(u32(action.value), places.end - places.start) - 1u;
         let ties_with_last = has(action.flags, ACTION_KEEPS_TIES) && key == shortlisted_at(last).key;
         return vec2(is_first, lane <= last || ties_with_last);
@@ -76,6 +76,7 @@ fn judge_by_threshold(lane: u32, job: Job, progress: Progress, action: Action, p
 fn run_on_shortlist(lane: u32, job: Job, from_progress: Progress, first_action: u32, count: u32) -> Conclusion {
     var progress = from_progress;
     var places = Places(0u, count);
+    var marked: Places;
     var conclusion: Conclusion;
     let u = draw_uniform(job);
     let mine = shortlisted_at(lane);
@@ -109,6 +110,11 @@ fn run_on_shortlist(lane: u32, job: Job, from_progress: Progress, first_action: 
                 atomicAdd(&(*survivors).moment, shortlist_units(exp2(-d) * d));
             }
         }
+        // Typical-p's mark goes through the same order, but counts the tokens.
+        let counts = marks(action) && action.kind == ACTION_TYPICAL_P;
+        if MIN_KEEP && counts {
+            queued.weight = u32(survives);
+        }
         if lane < FRONT_LANES {
             sh_queue[lane / 8u][lane % 8u] = queued;
         }
@@ -131,7 +137,7 @@ fn run_on_shortlist(lane: u32, job: Job, from_progress: Progress, first_action: 
             workgroupBarrier();
         }
         var before = 0u;
-        if survives && (cuts_by_mass(action) || action.kind == ACTION_DRAW) {
+        if survives && (cuts_by_mass(action) || counts || action.kind == ACTION_DRAW) {
             before = weight_before(queued.position, places);
         }
         let goal = min(u32(select(action.value, u, action.kind == ACTION_DRAW) * f32(mass)), mass - 1u);
@@ -145,8 +151,8 @@ fn run_on_shortlist(lane: u32, job: Job, from_progress: Progress, first_action: 
         }
 
         // Whether this survivor may be the first that stays, and whether it stays.
-        var verdict = vec2(before <= goal);
-        if survives && !cuts_by_mass(action) {
+        var verdict = vec2(before <= select(goal, u32(action.value) - 1u, counts));
+        if survives && !cuts_by_mass(action) && !counts {
             verdict = judge_by_threshold(lane, job, progress, action, places, mine.key);
         }
         if DYNAMIC && is_dynamic {
@@ -162,7 +168,19 @@ fn run_on_shortlist(lane: u32, job: Job, from_progress: Progress, first_action: 
             atomicMax(&(*survivors).end, lane + 1u);
         }
         workgroupBarrier();
-        places = Places(atomicLoad(&(*survivors).start), atomicLoad(&(*survivors).end));
+        var left = Places(atomicLoad(&(*survivors).start), atomicLoad(&(*survivors).end));
+        if MIN_KEEP && marks(action) {
+            marked = left;
+            left = places;
+        }
+        if MIN_KEEP && heeds_min_keep(action) {
+            if action.kind != ACTION_XTC {
+                left = Places(min(left.start, marked.start), max(left.end, marked.end));
+            } else if left.end - left.start < job.min_keep {
+                left = places;
+            }
+        }
+        places = left;
     }
     return conclusion;
 }

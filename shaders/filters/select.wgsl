@@ -84,6 +84,9 @@ fn advance(lane: u32, job_ix: u32, from_progress: Progress, scanned: Scanned, fi
         if has(actions[ix].flags, ACTION_IS_THRESHOLD) {
             for (; has(actions[ix].flags, ACTION_IS_THRESHOLD); ix++) {
                 only_first |= apply_threshold(job, &progress, actions[ix]);
+                if MIN_KEEP && heeds_min_keep(actions[ix]) {
+                    progress.band = hull(progress.band, states[job_ix].marked);
+                }
             }
         }
     }
@@ -119,7 +122,11 @@ fn advance(lane: u32, job_ix: u32, from_progress: Progress, scanned: Scanned, fi
         }
         let ties_run_on = has(action.flags, ACTION_KEEPS_TIES) && listed == shortlist_depth(action);
         let last = shortlisted_at(listed - 1u);
-        progress.band.last = earlier(progress.band.last, rank_if(ties_run_on, all_at(last.key), last));
+        if !marks(action) {
+            progress.band.last = earlier(progress.band.last, rank_if(ties_run_on, all_at(last.key), last));
+        } else if lane == 0u {
+            states[job_ix].marked = Band(progress.band.first, last);
+        }
         ends_on_shortlist = !ties_run_on && !has(action.flags, ACTION_LEAVES_SHORTLIST);
         ix++;
     }

@@ -2,6 +2,18 @@
 // It binds no logits, so the tokens may share a buffer with them.
 // import history/stops
 
+fn run_at(job: Job) -> u32 {
+    return params.output_at + 2u * params.slots + job.slot * params.run_width;
+}
+
+// A request that can emit several tokens has them in its run.
+fn new_token(lead: Job, added: Added, back: u32) -> u32 {
+    if back == 0u {
+        return added.latest;
+    }
+    return output[run_at(lead) + added.count - 1u - back];
+}
+
 fn append(job: Job, position: u32, token: u32) {
     let entry = entry_at(job.history.at, position);
     sequences[entry] = token;
@@ -13,10 +25,16 @@ fn append(job: Job, position: u32, token: u32) {
 
 fn update_mu(job: Job) {
     let surprise = -log2(max(bitcast<f32>(results[result_at(job) + RESULT_PROB]), 1e-30));
-    let mu = bitcast<u32>(clamp(mu_of(job) - job.mirostat.eta * (surprise - job.mirostat.tau), -1e18, 1e18));
-    results[params.mus_at + job.record] = mu;
-    if has(job.flags, FLAG_SEQUENCE) {
-        sequences[job.history.at + SEQUENCE_MU] = mu;
+    let mu = carried_by(job).mu - job.mirostat.eta * (surprise - job.mirostat.tau);
+    store_state(job, vec3(bitcast<u32>(clamp(mu, -1e18, 1e18)), UNSET, UNSET));
+}
+
+// The sequence takes the words that this draw has set.
+fn keep_state(job: Job) {
+    for (var word = 0u; word < STATE_WORDS; word++) {
+        if results[state_at(job) + word] != UNSET {
+            sequences[job.history.at + SEQUENCE_STATE + word] = results[state_at(job) + word];
+        }
     }
 }
 
@@ -78,7 +96,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     let stale = is_stale(lead);
     let history = history_of(lead);
     // A history that was resumed or appended to may have come to its end already.
-    var finish = select(finish_after(lead, history, 0u), FINISH_NONE, stale);
+    var finish = select(finish_after(lead, history, Added()), FINISH_NONE, stale);
     if on_device && !stale && sequences[lead.history.at + SEQUENCE_FINISH] != FINISH_NONE {
         finish = sequences[lead.history.at + SEQUENCE_FINISH];
     }
@@ -105,8 +123,11 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
             if has(job.flags, FLAG_MIROSTAT) {
                 update_mu(job);
             }
+            if on_device && has(job.flags, FLAG_MIROSTAT | FLAG_ADAPTIVE) {
+                keep_state(job);
+            }
             emitted++;
-            finish = finish_after(lead, history, emitted);
+            finish = finish_after(lead, history, Added(emitted, last_token));
         } else if status == STATUS_NAN || status == STATUS_EMPTY {
             last_token = params.fallback_token;
             finish = select(FINISH_EMPTY, FINISH_NAN, status == STATUS_NAN);

@@ -6,12 +6,10 @@ const SEQUENCE_GENERATION = 0u;
 const SEQUENCE_LENGTH = 1u;
 const SEQUENCE_PROMPT_LENGTH = 2u;
 const SEQUENCE_FINISH = 3u;
-// Mirostat's, or NO_MU until it has drawn.
-const SEQUENCE_MU = 4u;
 // How many drafts stand past its end.
-const SEQUENCE_DRAFTED = 5u;
-
-const NO_MU = 0xffffffffu;
+const SEQUENCE_DRAFTED = 4u;
+// The words of a `Carried`. Each is UNSET until a draw has set it.
+const SEQUENCE_STATE = 5u;
 
 fn entry_at(sequence: u32, position: u32) -> u32 {
     return sequence + SEQUENCE_HEADER + position;
@@ -49,10 +47,18 @@ fn history_token(job: Job, position: u32) -> u32 {
     return words[job.history.at + position];
 }
 
-fn mu_of(job: Job) -> f32 {
-    var bits = bitcast<u32>(job.mirostat.mu);
-    if has(job.flags, FLAG_SEQUENCE) && sequences[job.history.at + SEQUENCE_MU] != NO_MU {
-        bits = sequences[job.history.at + SEQUENCE_MU];
+fn state_of_sequence(sequence: u32) -> vec3u {
+    let at = sequence + SEQUENCE_STATE;
+    return vec3(sequences[at], sequences[at + 1u], sequences[at + 2u]);
+}
+
+// The sequence's own words go before the request's.
+fn carried_by(job: Job) -> Carried {
+    var stored = vec3(UNSET);
+    if has(job.flags, FLAG_SEQUENCE) {
+        stored = state_of_sequence(job.history.at);
     }
-    return bitcast<f32>(bits);
+    let given = bitcast<vec3u>(vec3(job.carried.mu, job.carried.sum, job.carried.weight));
+    let state = bitcast<vec3f>(select(stored, given, stored == vec3(UNSET)));
+    return Carried(state.x, state.y, state.z);
 }

@@ -6,7 +6,7 @@ struct Header {
     length: u32,
     prompt_length: u32,
     finish: u32,
-    mu: u32,
+    state: vec3u,
 }
 
 fn header_of(sequence: u32) -> Header {
@@ -15,7 +15,7 @@ fn header_of(sequence: u32) -> Header {
         sequences[sequence + SEQUENCE_LENGTH],
         sequences[sequence + SEQUENCE_PROMPT_LENGTH],
         sequences[sequence + SEQUENCE_FINISH],
-        sequences[sequence + SEQUENCE_MU],
+        state_of_sequence(sequence),
     );
 }
 
@@ -24,7 +24,9 @@ fn store_header(sequence: u32, header: Header) {
     sequences[sequence + SEQUENCE_LENGTH] = header.length;
     sequences[sequence + SEQUENCE_PROMPT_LENGTH] = header.prompt_length;
     sequences[sequence + SEQUENCE_FINISH] = header.finish;
-    sequences[sequence + SEQUENCE_MU] = header.mu;
+    for (var word = 0u; word < 3u; word++) { // unrolled
+        sequences[sequence + SEQUENCE_STATE + word] = header.state[word];
+    }
     sequences[sequence + SEQUENCE_DRAFTED] = 0u;
 }
 
@@ -45,7 +47,9 @@ fn read(lane: u32, op: Operation, header: Header, live: bool) {
         results[op.tokens.at + READ_STATUS] = stamped(select(STATUS_STALE, STATUS_OK, live), header.finish);
         results[op.tokens.at + READ_LENGTH] = header.length;
         results[op.tokens.at + READ_COUNT] = count;
-        results[op.tokens.at + READ_SCORE] = sequences[op.sequence + MEMBER_SCORE];
+        for (var word = 0u; word < 3u; word++) { // unrolled
+            results[op.tokens.at + READ_STATE + word] = header.state[word];
+        }
         results[op.tokens.at + READ_PLACE] = sequences[op.sequence + MEMBER_PLACE];
     }
 }
@@ -64,8 +68,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
     if op.kind == OPERATION_CREATE || op.kind == OPERATION_CREATE_FIRST_BEAM {
         store_tokens(lane, op, 0u);
         // A search starts with one live beam, whose score is zero.
-        let mu = select(0u, NO_MU, op.kind == OPERATION_CREATE);
-        header = Header(op.generation, op.tokens.count, op.position, FINISH_NONE, mu);
+        let state = vec3(select(0u, UNSET, op.kind == OPERATION_CREATE));
+        header = Header(op.generation, op.tokens.count, op.position, FINISH_NONE, state);
         changes = true;
     } else if op.kind == OPERATION_FORK {
         for (var i = lane; i < header.length; i += LANES) {
@@ -88,7 +92,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
         }
         changes = true;
     } else if op.kind == OPERATION_TRUNCATE && live && op.position <= header.length {
-        header = Header(op.generation, op.position, header.prompt_length, FINISH_NONE, NO_MU);
+        header = Header(op.generation, op.position, header.prompt_length, FINISH_NONE, vec3(UNSET));
         changes = true;
     }
     if changes && lane == 0u {

@@ -1,7 +1,14 @@
-// The rules that finish a request.
+// The rules that finish a request. Whoever imports this supplies
+// `fn new_token(job: Job, added: Added, back: u32) -> u32`, which counts back from the latest.
 // import history/history
 // import history/trie
 // import shared/outcome
+
+// The tokens that a step adds to a history.
+struct Added {
+    count: u32,
+    latest: u32,
+}
 
 fn is_stop_token(job: Job, token: u32) -> bool {
     var found = false;
@@ -11,46 +18,38 @@ fn is_stop_token(job: Job, token: u32) -> bool {
     return found;
 }
 
-fn run_at(job: Job) -> u32 {
-    return params.output_at + 2u * params.slots + job.slot * params.run_width;
-}
-
-// The output's tokens from its last one back, once the request's first `emitted` tokens have
-// joined it. A request that can emit several has them in its run.
-fn output_back(lead: Job, history: History, emitted: u32, back: u32) -> u32 {
-    if back < emitted && params.run_width != 0u {
-        return output[run_at(lead) + emitted - 1u - back];
+// The output's tokens from its last one back.
+fn output_back(job: Job, history: History, added: Added, back: u32) -> u32 {
+    if back < added.count {
+        return new_token(job, added, back);
     }
-    if back < emitted {
-        return results[result_at(lead) + RESULT_TOKEN];
-    }
-    return history_token(lead, history.length + emitted - 1u - back);
+    return history_token(job, history.length + added.count - 1u - back);
 }
 
 // The trie holds the sequences backwards.
-fn ends_with_stop_sequence(lead: Job, history: History, emitted: u32) -> bool {
-    let counts = lead.stops.sequences != NOWHERE && history.output_length + emitted > lead.stops.min_tokens;
+fn ends_with_stop_sequence(job: Job, history: History, added: Added) -> bool {
+    let counts = job.stops.sequences != NOWHERE && history.output_length + added.count > job.stops.min_tokens;
+    let stored = added.count + history.length - history.prompt_length;
     var node = select(NOWHERE, ROOT, counts);
     var found = false;
-    for (var back = 0u; back < emitted + history.length - history.prompt_length && node != NOWHERE && !found; back++) {
-        node = child_of(lead.stops.sequences, node, output_back(lead, history, emitted, back));
-        found = ends_sequence(lead.stops.sequences, node);
+    for (var back = 0u; back < stored && node != NOWHERE && !found; back++) {
+        node = child_of(job.stops.sequences, node, output_back(job, history, added, back));
+        found = ends_sequence(job.stops.sequences, node);
     }
     return found;
 }
 
-// Why a history that has grown by `emitted` tokens can take no more, if so.
-fn finish_after(lead: Job, history: History, emitted: u32) -> u32 {
-    let output_length = history.output_length + emitted;
+// Why the history can take no more tokens after these, if so.
+fn finish_after(job: Job, history: History, added: Added) -> u32 {
+    let output_length = history.output_length + added.count;
     if output_length != 0u {
-        let latest = output_back(lead, history, emitted, 0u);
-        if is_stop_token(lead, latest) || ends_with_stop_sequence(lead, history, emitted) {
+        if is_stop_token(job, output_back(job, history, added, 0u)) || ends_with_stop_sequence(job, history, added) {
             return FINISH_STOP;
         }
     }
-    if output_length >= lead.stops.max_tokens {
+    if output_length >= job.stops.max_tokens {
         return FINISH_LENGTH;
     }
-    let full = has(lead.flags, FLAG_SEQUENCE) && history.length + emitted >= params.sequence_capacity;
+    let full = has(job.flags, FLAG_SEQUENCE) && history.length + added.count >= params.sequence_capacity;
     return select(FINISH_NONE, FINISH_FULL, full);
 }

@@ -1,5 +1,5 @@
 // Writes one f32 for every token of a finished job: its scaled logit, masked logit or probability.
-// import report/probability
+// import adaptive/urn
 // import shared/arithmetic
 // import shared/scratch_quads
 
@@ -11,10 +11,13 @@ fn scaled_bits(temperature: Scale, key: u32) -> u32 {
     return select(select(logit, divided(logit, temperature), is_normal), BITS_NAN, key > KEY_INF);
 }
 
-fn write_quad(job: Job, kept: Kept, tokens: Tokens) {
+fn write_quad(job_ix: u32, job: Job, kept: Kept, tokens: Tokens) {
     var bits = bits_of_keys(kept_keys(kept, tokens));
     if params.output_kind == OUTPUT_PROBABILITIES {
         bits = bitcast<vec4u>(probabilities(job, kept, tokens));
+        if has(job.flags, FLAG_ADAPTIVE) && states[job_ix].reshaped_mass != 0.0 {
+            bits = bitcast<vec4u>(reshaped(urn_of(job_ix), tokens) / states[job_ix].reshaped_mass);
+        }
     }
     for (var place = 0u; place < 4u; place++) { // unrolled
         if params.output_kind == OUTPUT_SCALED {
@@ -35,7 +38,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     for (var ix = share.first; ix < share.end; ix += WEAVE) {
         let chunk = open_chunk(row_of(job), ix);
         for (var nth = 0u; nth < CHUNK_QUADS; nth++) {
-            write_quad(job, kept, chunk_tokens(row_of(job), chunk, nth));
+            write_quad(job_ix, job, kept, chunk_tokens(row_of(job), chunk, nth));
         }
     }
 }

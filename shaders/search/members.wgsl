@@ -1,13 +1,13 @@
 // A search's sequences: its beams, and then as many hypotheses.
 // import history/history
 
-// A member has no mu and no drafts, so those words hold its score and its place among its kind, from 0.
-const MEMBER_SCORE = SEQUENCE_MU;
+// A member has no state and no drafts, so those words hold its score and its place among its kind, from 0.
+const MEMBER_SCORE = SEQUENCE_STATE;
 const MEMBER_PLACE = SEQUENCE_DRAFTED;
 // At the score's place among the logprobs: what rounding has left out of it, which the next step adds.
 const MEMBER_CARRY = MEMBER_SCORE;
 // Of a beam that does not live, or a hypothesis that is yet to be found.
-const NO_SCORE = NO_MU;
+const NO_SCORE = UNSET;
 
 fn member_at(lead: Job, member: u32) -> u32 {
     return words[lead.search.members + 2u * member];

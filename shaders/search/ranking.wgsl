@@ -27,18 +27,9 @@ fn carried_gain(job: Job, gain: u32) -> u32 {
     return plus(gain, sequence_logprobs[job.history.at + MEMBER_CARRY]);
 }
 
-fn finish_with(job: Job, history: History, token: u32) -> u32 {
-    let counts = job.stops.sequences != NOWHERE && history.output_length >= job.stops.min_tokens;
-    var node = select(NOWHERE, ROOT, counts);
-    var stops = is_stop_token(job, token);
-    var earlier_token = token;
-    for (var back = 0u; back <= history.output_length && node != NOWHERE && !stops; back++) {
-        node = child_of(job.stops.sequences, node, earlier_token);
-        stops = ends_sequence(job.stops.sequences, node);
-        earlier_token = history_token(job, max(history.length - back, 1u) - 1u);
-    }
-    let is_last = history.output_length + 1u >= job.stops.max_tokens;
-    return select(select(FINISH_NONE, FINISH_LENGTH, is_last), FINISH_STOP, stops);
+// A candidate adds just one.
+fn new_token(job: Job, added: Added, back: u32) -> u32 {
+    return added.latest;
 }
 
 // A search that is over has none. A barrier must follow.
@@ -54,7 +45,7 @@ fn load_candidates(lane: u32, lead_ix: u32, is_over: bool) {
             if listed.y != BITS_NEG_INF {
                 let order = sequences[job.history.at + MEMBER_PLACE] * search.depth + ix % search.depth;
                 let rank = Rank(key_of_bits(plus(score, carried_gain(job, listed.y))), order);
-                candidate = Candidate(rank, finish_with(job, history_of(job), listed.x));
+                candidate = Candidate(rank, finish_after(job, history_of(job), Added(1u, listed.x)));
             }
             if states[job_ix].kept.status == STATUS_NAN {
                 atomicStore(&sh_has_nan, 1u);

@@ -5,6 +5,17 @@ fn result_at(job: Job) -> u32 {
     return job.record * RESULT_WORDS;
 }
 
+fn state_at(job: Job) -> u32 {
+    return params.states_at + job.record * STATE_WORDS;
+}
+
+// The bits of a `Carried`, with UNSET for the words that the job does not use.
+fn store_state(job: Job, state: vec3u) {
+    results[state_at(job)] = state.x;
+    results[state_at(job) + 1u] = state.y;
+    results[state_at(job) + 2u] = state.z;
+}
+
 struct Outcome {
     status: u32,
     token: u32,

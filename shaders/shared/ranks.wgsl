@@ -39,6 +39,11 @@ fn overlap(a: Band, b: Band) -> Band {
     return Band(later(a.first, b.first), earlier(a.last, b.last));
 }
 
+// The narrowest band that holds both.
+fn hull(a: Band, b: Band) -> Band {
+    return Band(earlier(a.first, b.first), later(a.last, b.last));
+}
+
 fn contains(outer: Band, inner: Band) -> bool {
     return !precedes(inner.first, outer.first) & !precedes(outer.last, inner.last);
 }

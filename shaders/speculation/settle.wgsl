@@ -1,11 +1,8 @@
 // One workgroup a request. Draws from the residual if a draft was rejected, and replaces each
 // position's own draw with the token that it emits.
-// import filters/draw
+// import filters/redraw
 // import shared/outcome
-// import shared/scratch_quads
 // import speculation/urn
-
-const TALLIES = 1u;
 
 var<workgroup> sh_redraws: atomic<u32>;
 
@@ -21,16 +18,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
     let acceptance = states[lead].acceptance;
     let urn = urn_at(lead + acceptance.accepted);
 
-    clear_tally(lane, runs());
-    workgroupBarrier();
     let chunks = select(0u, params.chunks, acceptance.ending == ENDING_RESIDUAL);
-    for (var chunk = 2u * lane; chunk < chunks; chunk += 2u * LANES) {
-        let two = four_words(residual_at(lead, chunk));
-        if any(two != vec4(0u)) {
-            add_to_bin(runs(), run_of_block(chunk / WEAVE), wide_add(Wide(two.x, two.y), Wide(two.z, two.w)));
-        }
-    }
-    let weighed_runs = sum_up_tally(lane, runs());
+    let weighed_runs = reweighed_runs(lane, jobs[lead].area.redraws, chunks);
     if lane == 0u {
         atomicStore(&sh_redraws, u32(!wide_is_zero(weighed_runs.running.total)));
     }

@@ -22,8 +22,3 @@ fn urn_weights(urn: Urn, quad: u32) -> vec4f {
     }
     return max(probabilities(urn.job, urn.kept, quad_tokens(row_of(urn.job), quad)) - draft, vec4(0.0));
 }
-
-// Two words for each chunk, in the area of the request's first job.
-fn residual_at(lead: u32, chunk: u32) -> u32 {
-    return jobs[lead].area.residuals + 2u * chunk;
-}

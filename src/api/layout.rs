@@ -6,7 +6,7 @@ use crate::limits::MAX_VOCAB;
 /// The type of one logit. None of them needs a device feature.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-#[cfg_attr(feature = "javascript", derive(serde::Deserialize), serde(rename_all = "camelCase"))]
+#[cfg_attr(feature = "bridge", derive(serde::Deserialize), serde(rename_all = "camelCase"))]
 pub enum Dtype {
     /// IEEE single precision.
     F32,
@@ -47,7 +47,7 @@ impl fmt::Display for Dtype {
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-#[cfg_attr(feature = "javascript", derive(serde::Deserialize), serde(rename_all = "camelCase"))]
+#[cfg_attr(feature = "bridge", derive(serde::Deserialize), serde(rename_all = "camelCase"))]
 pub struct Layout {
     /// The type of each element.
     pub dtype: Dtype,

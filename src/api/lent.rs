@@ -30,7 +30,7 @@ impl<'a> Lent<'a> {
 
 /// The lists that hold for a request, wherever they are.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Lists<'a> {
+pub struct Lists<'a> {
     pub lent_mask: Option<&'a [u32]>,
     pub logit_bias: &'a [(u32, f32)],
     pub prompt: &'a [u32],

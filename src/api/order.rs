@@ -3,10 +3,10 @@ use std::str::FromStr;
 
 use super::{Error, Request};
 
-/// Declares each stage with its number, which never changes, its name, the field that turns it on, the value of that field at
-/// which it does nothing, and the field's greatest value. They stand in the default order.
+/// Declares each stage with its number, which never changes, its name, and the field that turns it on.
+/// They stand in the default order.
 macro_rules! stages {
-    ($($stage:ident = $number:literal: $name:literal, $field:ident, off at $off:literal, up to $most:expr;)*) => {
+    ($($stage:ident = $number:literal: $name:literal, $field:ident;)*) => {
         /// A filter or the temperature, as an entry of [`Request::order`](Request#structfield.order).
         ///
         /// Each works on the renormalised survivors of those before it. The stages before
@@ -30,9 +30,10 @@ macro_rules! stages {
                 match self { $(Self::$stage => stringify!($field)),* }
             }
 
-            pub(crate) fn setting(self, request: &Request) -> Setting {
+            /// The value of its field.
+            pub(crate) fn setting(self, request: &Request) -> f32 {
                 match self {
-                    $(Self::$stage => Setting { field: self.field(), value: request.$field as f32, off: $off, most: $most }),*
+                    $(Self::$stage => request.$field as f32),*
                 }
             }
 
@@ -44,35 +45,33 @@ macro_rules! stages {
 }
 
 stages! {
-    Temperature = 0: "temperature", temperature, off at 1.0, up to f32::MAX;
-    TopNSigma = 1: "top_n_sigma", top_n_sigma, off at 0.0, up to f32::MAX;
-    TopH = 9: "top_h", top_h, off at 0.0, up to 1.0;
-    TopK = 2: "top_k", top_k, off at 0.0, up to f32::MAX;
-    TopP = 3: "top_p", top_p, off at 1.0, up to 1.0;
-    MinP = 4: "min_p", min_p, off at 0.0, up to 1.0;
-    TopA = 10: "top_a", top_a, off at 0.0, up to 1.0;
-    TypicalP = 5: "typical_p", typical_p, off at 1.0, up to 1.0;
-    EpsilonCutoff = 6: "epsilon_cutoff", epsilon_cutoff, off at 0.0, up to 1.0;
-    EtaCutoff = 7: "eta_cutoff", eta_cutoff, off at 0.0, up to 1.0;
-    Xtc = 8: "xtc", xtc_probability, off at 0.0, up to 1.0;
+    Temperature = 0: "temperature", temperature;
+    TopNSigma = 1: "top_n_sigma", top_n_sigma;
+    TopH = 9: "top_h", top_h;
+    TopK = 2: "top_k", top_k;
+    TopP = 3: "top_p", top_p;
+    MinP = 4: "min_p", min_p;
+    TopA = 10: "top_a", top_a;
+    TypicalP = 5: "typical_p", typical_p;
+    EpsilonCutoff = 6: "epsilon_cutoff", epsilon_cutoff;
+    EtaCutoff = 7: "eta_cutoff", eta_cutoff;
+    Xtc = 8: "xtc", xtc_probability;
 }
 
-/// The field of a request that turns a stage on. Its least value is zero.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Setting {
-    pub field: &'static str,
-    pub value: f32,
-    pub off: f32,
-    pub most: f32,
-}
+/// A value reaches a threshold if it is this share of it, so that round examples come out as on paper.
+pub(crate) const REACH: f64 = 1.0 - 1e-6;
 
 impl Stage {
     /// Top-h looks no further.
     pub(crate) const TOP_H_TOKENS: u32 = 100;
 
+    pub(crate) fn heeds_min_keep(self) -> bool {
+        matches!(self, Self::TopP | Self::MinP | Self::TypicalP | Self::Xtc)
+    }
+
     #[inline]
     pub(crate) fn is_on(self, request: &Request, vocab: u32) -> bool {
-        let Setting { value, off, .. } = self.setting(request);
+        let (value, off) = (self.setting(request), self.setting(Request::default_ref()));
         match self {
             Self::TopK => (1..vocab).contains(&request.top_k),
             Self::Temperature => value != off || request.dynatemp_range > 0.0,

@@ -4,7 +4,7 @@
 /// of zero, and masked and sorted logits of negative infinity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-#[cfg_attr(feature = "javascript", derive(serde::Deserialize), serde(rename_all = "camelCase"))]
+#[cfg_attr(feature = "bridge", derive(serde::Deserialize), serde(rename_all = "camelCase"))]
 pub enum Output {
     /// Each logit over `temperature`, without its dynamic range. Zero leaves them as they are.
     ScaledLogits,

@@ -29,6 +29,10 @@ pub enum Feature {
     Guidance,
     /// Beam searches. They too are reserved only if you add them, and each beam counts as a request.
     Search,
+    /// `min_keep`.
+    MinKeep,
+    /// `adaptive_target`.
+    AdaptiveP,
 }
 
 /// The batches to be ready for, so that none of them has to compile a kernel or create a buffer.
@@ -67,7 +71,19 @@ impl Reservation {
     /// Every request without guidance or beams, in batches of up to this many.
     pub fn new(dtype: Dtype, vocab: u32, batch: u32) -> Self {
         use Feature::*;
-        let others = [DynamicTemperature, Mirostat, Edits, Repeats, Logprobs, Scores, Speculation, Outputs, Rules];
+        let others = [
+            DynamicTemperature,
+            Mirostat,
+            Edits,
+            Repeats,
+            Logprobs,
+            Scores,
+            Speculation,
+            Outputs,
+            Rules,
+            MinKeep,
+            AdaptiveP,
+        ];
         let features = Stage::ALL.iter().copied().map(Filter).chain(others).collect();
         Self { dtype, vocab, batch, features, in_flight: 2, history: 4096, drafts: 4, listed: 1024 }
     }

@@ -4,9 +4,13 @@ use super::{Draft, Lists, Mask, Request};
 
 /// What a request's logprobs are those of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum LogprobsOf {
+#[non_exhaustive]
+pub enum LogprobsOf {
+    /// The model's logits.
     Raw,
+    /// The logits after every edit, and before the temperature and the filters.
     Edited,
+    /// The final distribution.
     Final,
 }
 
@@ -20,13 +24,9 @@ impl Request {
         ((self.temperature - self.dynatemp_range).max(0.0), (self.temperature + self.dynatemp_range).min(f32::MAX))
     }
 
-    pub(crate) fn first_mu(&self) -> Option<f32> {
-        self.mirostat_tau.map(|tau| self.mirostat_mu.unwrap_or(2.0 * tau))
-    }
-
     pub(crate) fn only_scores(&self) -> bool {
         let can_draw = self.seed.is_some() || self.uniform.is_some() || self.is_greedy();
-        let needs_token = self.sequence.is_some() || self.top_logprobs.is_some() || self.mirostat_tau.is_some();
+        let needs_token = self.sequence.is_some() || self.top_logprobs.is_some() || self.carries_state();
         self.score.is_some() && !can_draw && !needs_token
     }
 
@@ -88,7 +88,7 @@ impl Request {
         latest.unwrap_or(vocab).min(vocab - 1) + 1
     }
 
-    pub(crate) fn logprobs_of(&self) -> LogprobsOf {
+    pub(crate) fn reported_logits(&self) -> LogprobsOf {
         match (self.final_logprobs, self.edited_logprobs) {
             (true, _) => LogprobsOf::Final,
             (_, true) => LogprobsOf::Edited,

@@ -1,10 +1,11 @@
-use super::Beam;
+use super::{Beam, SamplerState};
 
 /// Whether a request gave a token.
 ///
 /// The discriminants are those of the status bits on the GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "snake_case"))]
 pub enum Status {
     /// A token was drawn.
     Ok = 1,
@@ -34,6 +35,7 @@ impl Status {
 /// The discriminants are those of the finish bits on the GPU, where 0 means that it goes on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "snake_case"))]
 pub enum Finish {
     /// It drew a stop token or ended a stop sequence, and that token is its last.
     Stop = 1,
@@ -50,12 +52,13 @@ pub enum Finish {
 /// What one request gave.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Sample {
     /// Whether there is a token, and if not, why.
     pub status: Status,
     /// The drawn token, if the status is [`Status::Ok`].
     pub token: Option<u32>,
-    /// Its probability among the kept tokens, or 0. After a rejected draft it is still the target's.
+    /// The probability with which it was drawn, or 0. After a rejected draft it is still the target's.
     pub prob: f32,
     /// How many tokens passed the filters, or 0.
     pub kept: u32,
@@ -67,8 +70,10 @@ pub struct Sample {
     /// One for each of the request's [`Scored`](super::Scored) tokens, unless its row failed or its
     /// sequence is stale. A finished request has them too, so `max_tokens` of 0 only scores.
     pub scores: Vec<Score>,
-    /// Mirostat's mu after this draw. Pass it to the next request, unless a sequence carries it.
+    /// Mirostat's mu after this draw, as `state` has it.
     pub mirostat_mu: Option<f32>,
+    /// What mirostat or adaptive-p has come to. Pass it to the next request, unless a sequence carries it.
+    pub state: Option<SamplerState>,
     /// The accepted drafts that come before `token`.
     pub accepted: Vec<Sample>,
     /// For a tree of drafts, which of its tokens those are.
@@ -88,10 +93,15 @@ impl Sample {
             logprobs: None,
             scores: Vec::new(),
             mirostat_mu: None,
+            state: None,
             accepted: Vec::new(),
             path: Vec::new(),
             beams: Vec::new(),
         }
+    }
+
+    pub(crate) fn set_state(&mut self, state: SamplerState) {
+        (self.state, self.mirostat_mu) = (state.if_any(), state.mu());
     }
 
     /// Which of the request's rows each accepted draft was drawn from, and then its own token.
@@ -109,22 +119,27 @@ impl Sample {
 /// Natural logs of probabilities, under the raw logits or the final distribution.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Logprobs {
     /// The drawn token's.
+    #[cfg_attr(feature = "serde", serde(with = "super::forms::real"))]
     pub logprob: f32,
     /// The drawn token's place in rank order, from 1.
     pub rank: u32,
     /// (token, logprob) in rank order. Tokens of probability zero are left out.
+    #[cfg_attr(feature = "serde", serde(with = "super::forms::top"))]
     pub top: Vec<(u32, f32)>,
 }
 
 /// How likely the raw logits make a given token.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Score {
     /// The token that was asked about.
     pub token: u32,
     /// The natural log of its probability.
+    #[cfg_attr(feature = "serde", serde(with = "super::forms::real"))]
     pub logprob: f32,
     /// Its place in rank order, from 1.
     pub rank: u32,

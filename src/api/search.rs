@@ -29,6 +29,7 @@ pub enum EarlyStopping {
 /// A live beam after a step.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Beam {
     /// Which of the search's beams it is, and so which of its rows it reads in the next step.
     pub index: u32,
@@ -37,16 +38,19 @@ pub struct Beam {
     /// Its latest token.
     pub token: u32,
     /// The sum of its tokens' edited logprobs.
+    #[cfg_attr(feature = "serde", serde(with = "super::forms::real"))]
     pub score: f32,
 }
 
 /// An output that a search has brought to its end.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Hypothesis {
     /// Without the prompt, and with any stop token.
     pub tokens: Vec<u32>,
     /// The sum of their edited logprobs, over their number to the power of `length_penalty`.
+    #[cfg_attr(feature = "serde", serde(with = "super::forms::real"))]
     pub score: f32,
     /// [`Finish::Stop`] or [`Finish::Length`].
     pub finish: Finish,
@@ -55,6 +59,7 @@ pub struct Hypothesis {
 /// A search, read back.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct SearchUpdate {
     /// [`Status::Ok`], or else there are no hypotheses.
     pub status: Status,

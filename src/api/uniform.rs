@@ -39,8 +39,8 @@ pub(crate) fn split_mix(state: u64) -> u64 {
 }
 
 /// A request's uniforms at one step. Validation has made sure that each that matters is listed or seeded.
-#[derive(Clone, Copy)]
-pub(crate) struct Uniforms<'a> {
+#[derive(Clone, Copy, Debug)]
+pub struct Uniforms<'a> {
     request: &'a Request,
     step: u64,
 }

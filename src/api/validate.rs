@@ -3,7 +3,6 @@
 use std::fmt::Display;
 
 use super::limits::*;
-use super::order::Setting;
 use super::{Error, Lent, Lists, Request, Scored, Stage, TokenIds};
 
 /// Checks values on behalf of the request with this index.
@@ -25,11 +24,6 @@ impl Rules {
     #[cold]
     fn invalid(self, field: &'static str, value: &dyn Display, expected: &dyn Display) -> Error {
         Error::InvalidRequest { request: self.0, field, value: value.to_string(), expected: expected.to_string() }
-    }
-
-    #[inline]
-    fn count(self, field: &'static str, count: usize, limit: u32) -> Result<(), Error> {
-        self.require(count <= limit as usize, field, count, format_args!("from 0 to {limit}"))
     }
 
     #[inline]
@@ -72,15 +66,17 @@ impl Rules {
     }
 
     pub fn request_with(self, request: &Request, lists: Lists<'_>, vocab: u32, draws: bool) -> Result<(), Error> {
-        self.parameters(request)?;
+        request.check_ranges(self, vocab)?;
+        let has_one_kind = !(request.final_logprobs && request.edited_logprobs);
+        self.require(has_one_kind, "edited_logprobs", "set", "unset beside final_logprobs")?;
         self.order(request, vocab)?;
         self.edits(request, lists, vocab)?;
         self.matches(request, vocab)?;
         self.guidance(request)?;
-        self.timestamps(request, vocab)?;
+        self.timestamps(request)?;
         self.positions(request, vocab)?;
         self.thinking(request, vocab)?;
-        self.mirostat(request)?;
+        self.state(request)?;
         self.scores(request, vocab)?;
 
         let drafts = request.draft_count();
@@ -108,49 +104,6 @@ impl Rules {
             }
         }
         Ok(())
-    }
-
-    fn parameters(self, request: &Request) -> Result<(), Error> {
-        for stage in Stage::ALL {
-            let Setting { field, value, most, .. } = stage.setting(request);
-            self.require(
-                (0.0..=most).contains(&value),
-                field,
-                value,
-                if most == 1.0 { "from 0 to 1" } else { "finite and at least 0" },
-            )?;
-        }
-        self.require(
-            (0.0..=1.0).contains(&request.xtc_threshold),
-            "xtc_threshold",
-            request.xtc_threshold,
-            "from 0 to 1",
-        )?;
-        for (field, value) in
-            [("dynatemp_range", request.dynatemp_range), ("dynatemp_exponent", request.dynatemp_exponent)]
-        {
-            self.at_least(field, value, 0.0)?;
-        }
-        let repetition = request.repetition_penalty;
-        self.require(
-            repetition.is_finite() && repetition > 0.0,
-            "repetition_penalty",
-            repetition,
-            "finite and above 0",
-        )?;
-        for (field, value) in
-            [("frequency_penalty", request.frequency_penalty), ("presence_penalty", request.presence_penalty)]
-        {
-            self.require(value.is_finite(), field, value, "finite")?;
-        }
-        let has_one_kind = !(request.final_logprobs && request.edited_logprobs);
-        self.require(has_one_kind, "edited_logprobs", "set", "unset beside final_logprobs")?;
-        self.count("top_logprobs", request.top_logprobs.unwrap_or(0) as usize, MAX_TOP_LOGPROBS)
-    }
-
-    #[inline]
-    fn at_least(self, field: &'static str, value: f32, least: f32) -> Result<(), Error> {
-        self.require(value.is_finite() && value >= least, field, value, format_args!("finite and at least {least}"))
     }
 
     /// `checked` picks the ids of an entry that must be in the vocabulary.
@@ -188,11 +141,7 @@ impl Rules {
             self.require(bias < f32::INFINITY, "sequence_bias", bias, "finite or -inf")?;
         }
         self.patterns("bad_words_ids", request.bad_words_ids.iter(), (MAX_PATTERNS, vocab), last)?;
-        self.patterns("stop_sequences", request.stop_sequences.iter(), (MAX_STOP_SEQUENCES, vocab), |ids| ids)?;
-        self.at_least("dry_multiplier", request.dry_multiplier, 0.0)?;
-        self.at_least("dry_base", request.dry_base, 1.0)?;
-        self.count("dry_allowed_length", request.dry_allowed_length as usize, MAX_REPEAT_LENGTH)?;
-        self.count("no_repeat_ngram_size", request.no_repeat_ngram_size as usize, MAX_REPEAT_LENGTH)
+        self.patterns("stop_sequences", request.stop_sequences.iter(), (MAX_STOP_SEQUENCES, vocab), |ids| ids)
     }
 
     fn given_with<T, U>(
@@ -206,18 +155,15 @@ impl Rules {
     fn guidance(self, request: &Request) -> Result<(), Error> {
         let (row, scale) = (("guidance_row", request.guidance_row), ("guidance_scale", request.guidance_scale));
         self.given_with(row, scale)?;
-        self.given_with(scale, row)?;
-        let scale = request.guidance_scale.unwrap_or(1.0);
-        self.require(scale.is_finite(), "guidance_scale", scale, "finite")
+        self.given_with(scale, row)
     }
 
-    fn timestamps(self, request: &Request, vocab: u32) -> Result<(), Error> {
+    fn timestamps(self, request: &Request) -> Result<(), Error> {
         let (begin, eot) = (("timestamp_begin", request.timestamp_begin), ("timestamp_eot", request.timestamp_eot));
         self.given_with(begin, eot)?;
         self.given_with(eot, begin)?;
         self.given_with(begin, ("max_initial_timestamp", request.max_initial_timestamp))?;
         let Some((begin, eot)) = request.timestamp_begin.zip(request.timestamp_eot) else { return Ok(()) };
-        self.tokens("timestamp_begin", [begin].into_iter(), vocab)?;
         self.require(eot < begin, "timestamp_eot", eot, format_args!("below timestamp_begin, {begin}"))
     }
 
@@ -247,17 +193,26 @@ impl Rules {
         self.tokens("thinking_end", request.thinking_end.iter().copied(), vocab)
     }
 
-    fn mirostat(self, request: &Request) -> Result<(), Error> {
-        const MOST: f32 = 1e6;
-        let eta = request.mirostat_eta;
-        self.require((0.0..=MOST).contains(&eta), "mirostat_eta", eta, format_args!("from 0 to {MOST}"))?;
-        let mu = request.mirostat_mu.unwrap_or(0.0);
-        self.require(mu.abs() <= 1e18, "mirostat_mu", mu, "from -1e18 to 1e18")?;
-        let Some(tau) = request.mirostat_tau else { return Ok(()) };
-        self.require(tau > 0.0 && tau <= MOST, "mirostat_tau", tau, format_args!("above 0 and at most {MOST}"))?;
-        // Each position's mu would rest on the target's verdict on the one before.
+    /// The samplers that carry a state from draw to draw.
+    fn state(self, request: &Request) -> Result<(), Error> {
+        if !request.carries_state() {
+            return self.require(request.state.is_none(), "state", "given", "absent without mirostat or adaptive-p");
+        }
+        let field = if request.adaptive_target.is_some() { "adaptive_target" } else { "mirostat_tau" };
+        let has_both = request.adaptive_target.is_some() && request.mirostat_tau.is_some();
+        self.require(!has_both, field, "given", "absent beside mirostat_tau")?;
+        // Each position's state would rest on the target's verdict on the one before.
         let speculates = request.draft_count() > 0 || request.drafting.is_some();
-        self.require(!speculates, "mirostat_tau", "given", "absent in speculative decoding, which could not be exact")
+        self.require(!speculates, field, "given", "absent in speculative decoding, which could not be exact")?;
+        let ranks_differ = request.adaptive_target.is_some() && request.final_logprobs;
+        self.require(!ranks_differ, "final_logprobs", "set", "unset beside adaptive_target")?;
+
+        let state = request.first_state();
+        let is_possible = state.mu().is_none_or(|mu| mu.abs() <= 1e18)
+            && state
+                .sum_and_weight()
+                .is_none_or(|(sum, weight)| (1.0..=1e3).contains(&weight) && (0.0..=1e3).contains(&sum));
+        self.require(is_possible, "state", format_args!("{:?}", state.0), "as a sample reported it")
     }
 
     fn scores(self, request: &Request, vocab: u32) -> Result<(), Error> {

@@ -1,6 +1,6 @@
 //! The rules for requests that branch: trees of drafts, and beam searches.
 
-use super::limits::{MAX_BEAM_DEPTH, MAX_BEAMS, MAX_SEARCH_TOKENS};
+use super::limits::{MAX_BEAM_DEPTH, MAX_SEARCH_TOKENS};
 use super::validate::Rules;
 use super::{EarlyStopping, Error, Lists, Request, Stage};
 
@@ -57,9 +57,7 @@ impl Rules {
             ];
             return self.none_of(&settings, "absent unless beams is given");
         }
-        self.require(beams <= MAX_BEAMS, "beams", beams, format_args!("at most {MAX_BEAMS}"))?;
         self.require(draws, "beams", beams, "absent where only a distribution is wanted")?;
-        self.require(length_penalty.abs() <= 10.0, "length_penalty", length_penalty, "from -10 to 10")?;
         self.require(request.max_tokens.is_some(), "max_tokens", "missing", "given beside beams")?;
         let (most, room) = (request.max_tokens.unwrap_or(0), request.search.map_or(u32::MAX, |search| search.room));
         let fits = (1..=MAX_SEARCH_TOKENS).contains(&most);
@@ -90,12 +88,12 @@ impl Rules {
 
         self.require(temperature == 0.0 || temperature == 1.0, "temperature", temperature, "0 or 1 beside beams")?;
         for &stage in Stage::ALL.iter().filter(|&&stage| stage != Stage::Temperature) {
-            let setting = stage.setting(request);
-            self.require(!stage.is_on(request, u32::MAX), setting.field, setting.value, "off beside beams")?;
+            self.require(!stage.is_on(request, u32::MAX), stage.field(), stage.setting(request), "off beside beams")?;
         }
         let others = [
             ("dynatemp_range", request.dynatemp_range > 0.0),
             ("mirostat_tau", request.mirostat_tau.is_some()),
+            ("adaptive_target", request.adaptive_target.is_some()),
             ("guidance_row", request.guidance().is_some()),
             ("draft", request.draft.is_some()),
             ("drafting", request.drafting.is_some()),

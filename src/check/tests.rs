@@ -42,9 +42,9 @@ fn with_suite(test: impl FnOnce(&mut Suite)) {
 /// `LOGIT_SAMPLER_CASES` narrows them, as `check --case` does.
 fn failures_of_every_case(suite: &mut Suite) -> Vec<(&'static str, Failure)> {
     let wanted = std::env::var("LOGIT_SAMPLER_CASES").unwrap_or_default();
-    let cases = Vec::from_iter(cases().filter(|case| wanted.split(',').any(|part| case.contains(part))));
-    assert!(!cases.is_empty());
-    cases.into_iter().filter_map(|case| block_on(suite.run(case)).err().map(|failure| (case, failure))).collect()
+    wanted.split(',').for_each(|part| assert!(cases().any(|case| case.contains(part)), "no case is named {part:?}"));
+    let cases = cases().filter(|case| wanted.split(',').any(|part| case.contains(part)));
+    cases.filter_map(|case| block_on(suite.run(case)).err().map(|failure| (case, failure))).collect()
 }
 
 #[test]
@@ -276,6 +276,7 @@ fn nothing_is_created_after_a_reservation_for_everything() {
                 7 => request = request.dynatemp_range(0.3).mirostat_tau(3.0),
                 8 if output.is_none() => request = request.draft(Draft::new(vec![1; random.below(5) as usize]).row(0)),
                 9 if requests.is_empty() => request = request.sequence(sequence).presence_penalty(1.0),
+                10 => request = request.min_keep(random.skewed(300)).adaptive_target(0.3),
                 _ => {}
             }
             requests.push(if random.one_in(3) { in_any_order(random, request) } else { request });

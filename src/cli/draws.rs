@@ -6,8 +6,7 @@ use anyhow::Result;
 use logit_sampler::{Request, Sample, reference};
 use serde::Serialize;
 
-use crate::lines::id_alone;
-use crate::names::{Names, Token, status_name};
+use crate::names::{Names, Token, id_alone, name_of};
 use crate::requests::Replay;
 use crate::session::Session;
 use crate::text;
@@ -26,7 +25,7 @@ struct Bin {
 #[derive(Serialize)]
 pub struct Histogram {
     row: u32,
-    status: &'static str,
+    status: String,
     draws: u32,
     /// The likeliest tokens and all that were drawn, likeliest first.
     histogram: Vec<Bin>,
@@ -65,7 +64,7 @@ impl Histogram {
             .filter(|&(rank, ((_, count), expected))| count > 0 || (rank < MOST_SHOWN && expected > 0.0));
         let histogram =
             shown.map(|(_, ((id, count), expected))| Bin { token: names.token(id), count, expected }).collect();
-        let (row, status) = (request.row, status_name(last.status));
+        let (row, status) = (request.row, name_of(last.status));
         Ok((Self { row, status, draws, histogram, replay: Replay::default(), nan_token: None }, last))
     }
 

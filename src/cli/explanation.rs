@@ -4,12 +4,11 @@
 use std::io::Write;
 
 use anyhow::Result;
-use logit_sampler::{Output, Request, Status, inspect};
+use logit_sampler::{Finish, Output, Request, Status, inspect};
 use serde::Serialize;
 
 use crate::input::Input;
-use crate::lines::id_alone;
-use crate::names::{Names, Token, finish_name, status_name};
+use crate::names::{Names, Token, id_alone, name_of};
 use crate::requests::Replay;
 use crate::session::Session;
 use crate::text;
@@ -17,7 +16,7 @@ use crate::text;
 #[derive(Serialize)]
 pub struct Stage {
     pub stage: &'static str,
-    status: &'static str,
+    status: Status,
     pub kept: u32,
     /// The kept tokens' probability just before this stage, and under the raw logits.
     pub mass: Option<f64>,
@@ -47,11 +46,11 @@ pub struct Fate {
 #[derive(Serialize)]
 pub struct Explanation {
     row: u32,
-    status: &'static str,
+    status: Status,
     #[serde(flatten)]
     pub drawn: Token,
     #[serde(skip_serializing_if = "Option::is_none")]
-    finish: Option<&'static str>,
+    finish: Option<Finish>,
     #[serde(flatten)]
     replay: Replay,
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "id_alone")]
@@ -108,7 +107,7 @@ impl Explanation {
             };
             stages.push(Stage {
                 stage,
-                status: status_name(sample.status),
+                status: sample.status,
                 kept: sample.kept,
                 mass: latest.as_ref().map(mass),
                 raw_mass: raw.as_ref().map(mass),
@@ -131,9 +130,9 @@ impl Explanation {
         };
         let explanation = Self {
             row: request.row,
-            status: status_name(sample.status),
+            status: sample.status,
             drawn: sample.token.map_or_else(Token::default, |token| names.token(token)),
-            finish: sample.finish.map(finish_name),
+            finish: sample.finish,
             replay,
             nan_token: input.nan_token(&request, &sample),
             stages,
@@ -144,11 +143,11 @@ impl Explanation {
 
     pub fn title(&self, names: &Names) -> String {
         let drawn = self.drawn.token.map(|_| format!("drew {}", names.shown(&self.drawn)));
-        let finish = self.finish.map(|finish| format!("ended by {finish}"));
+        let finish = self.finish.map(|finish| format!("ended by {}", name_of(finish)));
         let seed = self.replay.seed.map(|seed| format!("seed {seed}"));
         let coin = self.replay.xtc_uniforms.first().map(|uniform| format!("xtc uniform {uniform}"));
         let nan = self.nan_token.as_ref().map(|token| format!("first at token {}", names.shown(token)));
-        let parts = [Some(format!("row {}: {}", self.row, self.status)), drawn, finish, nan, seed, coin];
+        let parts = [Some(format!("row {}: {}", self.row, name_of(self.status))), drawn, finish, nan, seed, coin];
         Vec::from_iter(parts.into_iter().flatten()).join(", ")
     }
 
@@ -160,7 +159,7 @@ impl Explanation {
                 .first()
                 .map(|first| format!("{} at {}", names.shown(&first.token), text::probability(first.prob.into())));
             let entropy = stage.entropy.map_or("-".to_owned(), |entropy| format!("{entropy:.3}"));
-            let (name, leader) = (stage.stage.to_owned(), leader.unwrap_or(stage.status.to_owned()));
+            let (name, leader) = (stage.stage.to_owned(), leader.unwrap_or(name_of(stage.status)));
             vec![name, stage.kept.to_string(), figure(stage.mass), figure(stage.raw_mass), entropy, leader]
         };
         writeln!(out, "{}\n", self.title(names))?;

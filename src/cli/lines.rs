@@ -5,148 +5,121 @@ use std::io::Write;
 use anyhow::Result;
 use logit_sampler::{Finish, Request, Sample};
 use serde::Serialize;
+use serde_json::{Map, Value, json};
 
 use crate::input::Input;
-use crate::names::{Names, Token, finish_name, status_name};
+use crate::names::{Names, Token, name_of};
 use crate::requests::Replay;
 use crate::text;
 
-#[derive(Serialize)]
+type Object = Map<String, Value>;
+
+/// By way of text, in which an f32 has only the digits that it needs.
+fn object_of(value: impl Serialize) -> Object {
+    serde_json::to_string(&value).and_then(|text| serde_json::from_str(&text)).expect("it is a struct")
+}
+
+/// A token gets its label or its text beside it.
+fn named(names: &Names, value: Value) -> Value {
+    let with_name = |(key, value): (String, Value)| match value.as_u64().filter(|_| key == "token") {
+        Some(id) => object_of(names.token(id as u32)),
+        None => Object::from_iter([(key, named(names, value))]),
+    };
+    match value {
+        Value::Array(items) => items.into_iter().map(|item| named(names, item)).collect(),
+        Value::Object(entries) => Value::Object(entries.into_iter().flat_map(with_name).collect()),
+        other => other,
+    }
+}
+
+/// The sample's own form, with its logprobs at the top level, and without what the request did not ask for.
+fn as_asked(request: &Request, row: u32, sample: &Sample) -> Object {
+    let mut line = Object::from_iter([("row".to_owned(), json!(row))]);
+    for (key, value) in object_of(sample) {
+        let shown = match key.as_str() {
+            "token" => Some(value),
+            "prob" => Some(sample.token.map_or(Value::Null, |_| value)),
+            "logprobs" if request.top_logprobs.is_some() => {
+                let top = value.get("top").cloned().unwrap_or(json!([]));
+                line.extend(["logprob", "rank"].map(|key| (key.to_owned(), value[key].clone())));
+                line.insert("top_logprobs".to_owned(), top);
+                None
+            }
+            "scores" => request.score.as_ref().map(|_| value),
+            "accepted" | "path" | "beams" => None,
+            _ => Some(value).filter(|value| !value.is_null()),
+        };
+        line.extend(shown.map(|value| (key, value)));
+    }
+    line
+}
+
 pub struct Line {
     row: u32,
-    status: &'static str,
-    #[serde(flatten)]
-    token: Token,
-    prob: Option<f32>,
-    kept: u32,
-    #[serde(flatten)]
-    logprobs: Option<Logprobs>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    scores: Option<Vec<Score>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    mirostat_mu: Option<f32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    finish: Option<&'static str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    accepted: Option<Vec<Line>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    path: Option<Vec<u32>>,
-    #[serde(flatten)]
+    has_drafts: bool,
+    sample: Sample,
     replay: Replay,
-    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "id_alone")]
     nan_token: Option<Token>,
 }
 
-pub fn id_alone<S: serde::Serializer>(token: &Option<Token>, serializer: S) -> Result<S::Ok, S::Error> {
-    token.as_ref().and_then(|token| token.token).serialize(serializer)
-}
-
-#[derive(Serialize)]
-struct Score {
-    #[serde(flatten)]
-    token: Token,
-    logprob: Logprob,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    rank: Option<u32>,
-}
-
-#[derive(Serialize)]
-struct Logprobs {
-    logprob: Option<Logprob>,
-    rank: Option<u32>,
-    top_logprobs: Vec<Score>,
-}
-
-/// Writes negative infinity as `"-inf"`.
-#[derive(Clone, Copy)]
-struct Logprob(f32);
-
-impl Serialize for Logprob {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if self.0 == f32::NEG_INFINITY { serializer.serialize_str("-inf") } else { serializer.serialize_f32(self.0) }
-    }
-}
-
 impl Line {
-    pub fn new(input: &Input, request: &Request, sample: &Sample, replay: Replay) -> Self {
-        let accepted = sample
-            .positions()
-            .zip(&sample.accepted)
-            .map(|(position, draft)| Self { row: request.row + position, ..Self::of(&input.names, request, draft) });
-        Self {
-            accepted: request.draft.as_ref().map(|_| accepted.collect()),
-            path: request.draft.as_ref().filter(|draft| !draft.parents.is_empty()).map(|_| sample.path.clone()),
-            finish: input
-                .ends_a_stop_string(request, sample)
-                .then_some(Finish::Stop)
-                .or(sample.finish)
-                .map(finish_name),
-            nan_token: input.nan_token(request, sample),
-            replay,
-            ..Self::of(&input.names, request, sample)
-        }
+    pub fn new(input: &Input, request: &Request, mut sample: Sample, replay: Replay) -> Self {
+        sample.finish = input.ends_a_stop_string(request, &sample).then_some(Finish::Stop).or(sample.finish);
+        let nan_token = input.nan_token(request, &sample);
+        Self { row: request.row, has_drafts: request.draft.is_some(), sample, replay, nan_token }
     }
 
-    fn of(names: &Names, request: &Request, sample: &Sample) -> Self {
-        let score =
-            |token: u32, logprob: f32, rank| Score { token: names.token(token), logprob: Logprob(logprob), rank };
-        let found = sample.logprobs.as_ref();
-        let top = found.into_iter().flat_map(|found| &found.top);
-        let logprobs = request.top_logprobs.map(|_| Logprobs {
-            logprob: found.map(|found| Logprob(found.logprob)),
-            rank: found.map(|found| found.rank),
-            top_logprobs: top.map(|&(token, logprob)| score(token, logprob, None)).collect(),
-        });
-        let scores = sample.scores.iter().map(|own| score(own.token, own.logprob, Some(own.rank)));
-        Self {
-            row: request.row,
-            status: status_name(sample.status),
-            token: sample.token.map_or_else(Token::default, |token| names.token(token)),
-            prob: sample.token.map(|_| sample.prob),
-            kept: sample.kept,
-            logprobs,
-            scores: request.score.as_ref().map(|_| scores.collect()),
-            mirostat_mu: sample.mirostat_mu,
-            finish: sample.finish.map(finish_name),
-            accepted: None,
-            path: None,
-            replay: Replay::default(),
-            nan_token: None,
+    pub fn json(&self, request: &Request, names: &Names) -> Value {
+        let (sample, mut line) = (&self.sample, as_asked(request, self.row, &self.sample));
+        if let Some(draft) = &request.draft {
+            let accepted = sample.positions().zip(&sample.accepted);
+            let accepted = accepted.map(|(position, own)| as_asked(request, self.row + position, own));
+            line.insert("accepted".to_owned(), accepted.collect());
+            line.extend((!draft.parents.is_empty()).then(|| ("path".to_owned(), json!(sample.path))));
         }
+        line.extend(object_of(&self.replay));
+        line.extend(self.nan_token.as_ref().map(|nan| ("nan_token".to_owned(), json!(nan.token))));
+        named(names, Value::Object(line))
     }
 
     /// Under each of `HEADINGS`.
     fn cells(&self, names: &Names) -> [Option<String>; HEADINGS.len()] {
-        let logprobs = self.logprobs.as_ref();
-        let score = |score: &Score| {
-            let rank = score.rank.map_or(String::new(), |rank| format!(" (rank {rank})"));
-            format!("{}: {:.3}{rank}", names.shown(&score.token), score.logprob.0)
-        };
-        let scores = |scores: &Vec<Score>| Vec::from_iter(scores.iter().map(score)).join(", ");
-        let coins = &self.replay.xtc_uniforms;
+        fn listed(items: impl Iterator<Item = String>, between: &str) -> Option<String> {
+            Some(Vec::from_iter(items).join(between)).filter(|list| !list.is_empty())
+        }
+        let Self { sample, replay, .. } = self;
+        let (logprobs, shown) = (sample.logprobs.as_ref(), |token: u32| names.shown(&names.token(token)));
+        let scores =
+            sample.scores.iter().map(|own| format!("{}: {:.3} (rank {})", shown(own.token), own.logprob, own.rank));
+        let top =
+            logprobs.iter().flat_map(|own| &own.top).map(|&(token, logprob)| format!("{}: {logprob:.3}", shown(token)));
+        let state = sample
+            .state
+            .filter(|_| sample.mirostat_mu.is_none())
+            .map(|state| serde_json::to_string(&state).unwrap_or_default());
+        let accepted = sample.accepted.iter().filter_map(|draft| draft.token).map(shown);
         [
             Some(self.row.to_string()),
-            Some(self.status.to_owned()),
-            Some(names.shown(&self.token)),
-            self.prob.map(|prob| text::probability(prob.into())),
-            Some(self.kept.to_string()),
-            logprobs.and_then(|logprobs| logprobs.logprob).map(|logprob| format!("{:.4}", logprob.0)),
-            logprobs.and_then(|logprobs| logprobs.rank).map(|rank| rank.to_string()),
-            self.finish.map(str::to_owned),
-            self.mirostat_mu.map(|mu| format!("{mu:.3}")),
-            self.accepted
-                .as_ref()
-                .map(|drafts| Vec::from_iter(drafts.iter().map(|draft| names.shown(&draft.token))).join(", ")),
-            self.replay.seed.map(|seed| seed.to_string()),
-            (!coins.is_empty()).then(|| Vec::from_iter(coins.iter().map(f64::to_string)).join(",")),
+            Some(name_of(sample.status)),
+            sample.token.map(shown),
+            sample.token.map(|_| text::probability(sample.prob.into())),
+            Some(sample.kept.to_string()),
+            logprobs.map(|own| format!("{:.4}", own.logprob)),
+            logprobs.map(|own| own.rank.to_string()),
+            sample.finish.map(name_of),
+            sample.mirostat_mu.map(|mu| format!("{mu:.3}")),
+            state,
+            self.has_drafts.then(|| listed(accepted, ", ").unwrap_or_default()),
+            replay.seed.map(|seed| seed.to_string()),
+            listed(replay.xtc_uniforms.iter().map(f64::to_string), ","),
             self.nan_token.as_ref().map(|token| names.shown(token)),
-            self.scores.as_ref().map(scores),
-            logprobs.map(|logprobs| scores(&logprobs.top_logprobs)),
+            listed(scores, ", "),
+            listed(top, ", "),
         ]
     }
 }
 
-const HEADINGS: [&str; 15] = [
+const HEADINGS: [&str; 16] = [
     "row",
     "status",
     "token",
@@ -156,6 +129,7 @@ const HEADINGS: [&str; 15] = [
     "rank",
     "finish",
     "mu",
+    "state",
     "accepted",
     "seed",
     "xtc uniforms",

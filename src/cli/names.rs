@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use logit_sampler::{Finish, Status};
+use logit_sampler::Status;
 use serde::Serialize;
 
 use crate::{text, tokenizer};
@@ -11,26 +11,13 @@ use crate::{text, tokenizer};
 /// Characters of a token's name in a table or a plot.
 const LONGEST_NAME: usize = 40;
 
-pub fn status_name(status: Status) -> &'static str {
-    match status {
-        Status::Ok => "ok",
-        Status::Nan => "nan",
-        Status::Empty => "empty",
-        Status::Finished => "finished",
-        _ => unreachable!("only sequences give {status:?}"),
-    }
+/// Of a status or a finish, as JSON has it.
+pub fn name_of(value: impl Serialize) -> String {
+    serde_json::json!(value).as_str().unwrap_or_default().to_owned()
 }
 
 pub fn has_failed(status: Status) -> bool {
     matches!(status, Status::Nan | Status::Empty)
-}
-
-pub fn finish_name(finish: Finish) -> &'static str {
-    match finish {
-        Finish::Stop => "stop",
-        Finish::Length => "length",
-        _ => unreachable!("only sequences give {finish:?}"),
-    }
 }
 
 #[derive(clap::Args)]
@@ -63,6 +50,10 @@ pub struct Token {
     /// Only for a token that holds part of a character, whose `text` has escapes.
     #[serde(skip_serializing_if = "Option::is_none")]
     bytes: Option<Vec<u8>>,
+}
+
+pub fn id_alone<S: serde::Serializer>(token: &Option<Token>, serializer: S) -> Result<S::Ok, S::Error> {
+    token.as_ref().and_then(|token| token.token).serialize(serializer)
 }
 
 impl Names {

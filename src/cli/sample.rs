@@ -48,8 +48,8 @@ fn draw_once(input: &Input, json: bool, adapter: Option<&str>, out: &mut dyn Wri
         }
         for ((request, sample), replay) in requests.iter().zip(session.sample(&requests)?).zip(replays) {
             all_well &= !has_failed(sample.status);
-            let line = Line::new(input, request, &sample, replay);
-            if json { text::json_line(out, &line)? } else { lines.push(line) }
+            let line = Line::new(input, request, sample, replay);
+            if json { text::json_line(out, &line.json(request, &input.names))? } else { lines.push(line) }
         }
     }
     if !json {

@@ -3,11 +3,11 @@
 use std::io::Write;
 
 use anyhow::{Result, ensure};
-use logit_sampler::{Hypothesis, Request, Sample};
+use logit_sampler::{Hypothesis, Status};
 use serde::Serialize;
 
 use crate::input::{self, Input};
-use crate::names::{Names, finish_name, has_failed, status_name};
+use crate::names::{Names, has_failed, name_of};
 use crate::text;
 
 #[derive(clap::Args)]
@@ -22,46 +22,25 @@ pub struct Arguments {
 #[derive(Serialize)]
 struct Line<'a> {
     row: u32,
-    status: &'static str,
+    status: Status,
     beams: Vec<Found<'a>>,
 }
 
 #[derive(Serialize)]
 struct Found<'a> {
-    tokens: &'a [u32],
-    score: f32,
-    finish: &'static str,
+    #[serde(flatten)]
+    hypothesis: &'a Hypothesis,
     #[serde(skip_serializing_if = "Option::is_none")]
     text: Option<String>,
 }
 
 impl<'a> Found<'a> {
-    fn new(Hypothesis { tokens, score, finish, .. }: &'a Hypothesis, names: &Names) -> Self {
+    fn new(hypothesis: &'a Hypothesis, names: &Names) -> Self {
         let spell = |spellings: &[Vec<u8>]| {
-            let bytes = tokens.iter().filter_map(|&token| spellings.get(token as usize)).flatten();
+            let bytes = hypothesis.tokens.iter().filter_map(|&token| spellings.get(token as usize)).flatten();
             text::with_bytes_escaped(&Vec::from_iter(bytes.copied()), str::to_owned)
         };
-        Self { tokens, score: *score, finish: finish_name(*finish), text: names.spellings().map(spell) }
-    }
-}
-
-/// The model: which row of the file each beam reads.
-pub struct Walk {
-    pub rows: Vec<u32>,
-    row_count: u32,
-    length: u32,
-}
-
-impl Walk {
-    pub fn new(request: &Request, row_count: u32) -> Self {
-        Self { rows: vec![request.row; request.beams as usize], row_count, length: 0 }
-    }
-
-    /// Returns whether the search goes on.
-    pub fn follow(&mut self, step: &Sample) -> bool {
-        self.length += 1;
-        step.beams.iter().for_each(|beam| self.rows[beam.index as usize] = (beam.token + self.length) % self.row_count);
-        step.finish.is_none()
+        Self { hypothesis, text: names.spellings().map(spell) }
     }
 }
 
@@ -78,7 +57,7 @@ pub fn run(arguments: &Arguments, adapter: Option<&str>, out: &mut dyn Write) ->
         let update = session.search(&request)?;
         all_well &= !has_failed(update.status);
         let beams = update.hypotheses.iter().map(|hypothesis| Found::new(hypothesis, &input.names)).collect();
-        let line = Line { row: request.row, status: status_name(update.status), beams };
+        let line = Line { row: request.row, status: update.status, beams };
         if arguments.json { text::json_line(out, &line)? } else { table.extend(table_rows(&line, &input.names)) }
     }
     if !arguments.json {
@@ -88,11 +67,11 @@ pub fn run(arguments: &Arguments, adapter: Option<&str>, out: &mut dyn Write) ->
 }
 
 fn table_rows(line: &Line<'_>, names: &Names) -> Vec<Vec<String>> {
-    let cells = |found: &Found<'_>| {
+    let cells = |&Found { hypothesis: found, .. }: &Found<'_>| {
         let tokens = Vec::from_iter(found.tokens.iter().map(|&token| names.shown(&names.token(token))));
-        [format!("{:.4}", found.score), found.finish.to_owned(), tokens.join(", ")]
+        [format!("{:.4}", found.score), name_of(found.finish), tokens.join(", ")]
     };
     let nothing = line.beams.is_empty().then(|| ["-", "-", ""].map(str::to_owned));
-    let row = |cells: [String; 3]| [line.row.to_string(), line.status.to_owned()].into_iter().chain(cells).collect();
+    let row = |cells: [String; 3]| [line.row.to_string(), name_of(line.status)].into_iter().chain(cells).collect();
     line.beams.iter().map(cells).chain(nothing).map(row).collect()
 }

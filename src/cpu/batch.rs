@@ -143,15 +143,21 @@ impl<'a> Batch<'a> {
         self
     }
 
-    /// Writes an intermediate result. No request may have drafts. The ids of
-    /// [`Output::SortedTopK`] are the values' [bits](f32::to_bits).
+    /// Writes an intermediate result. No request may have drafts. [`sorted_top_k`] reads an [`Output::SortedTopK`].
     ///
-    /// Unless the batch also names a slice for [`tokens`](Self::tokens), nothing is drawn and no
+    /// Unless the batch also [`draws`](Self::draws) or names a slice for [`tokens`](Self::tokens), nothing is drawn and no
     /// sequence grows. The samples then give each status and kept count, and any logprobs and scores.
     #[must_use]
     pub fn output(mut self, output: Output, values: &'a mut [f32]) -> Self {
         self.sources.inputs.output = Some((output, words(values)));
         Self { output: values, ..self }
+    }
+
+    /// Draws beside an [`output`](Self::output), with the tokens in the samples alone.
+    #[must_use]
+    pub fn draws(mut self) -> Self {
+        self.sources.inputs.tokens.get_or_insert(Words { offset: 0, buffer_size: u64::MAX });
+        self
     }
 
     /// The masks that [`Mask::Row`] names, one after another.
@@ -200,10 +206,25 @@ impl<'a> Batch<'a> {
         self
     }
 
+    /// How many bytes the batch writes: its [`output`](Self::output) or, with none, its tokens.
+    pub fn written_bytes(&self) -> u64 {
+        self.sources.inputs.written_words().saturating_mul(4)
+    }
+
     /// The indices of the requests that an [`Error::StaleSequence`] is about.
     pub fn stale_requests(&self) -> Vec<usize> {
         self.sources.inputs.stale_requests()
     }
+}
+
+/// Each request's `k` logits and their ids, among the values of an [`Output::SortedTopK`].
+///
+/// # Panics
+///
+/// If `k` is zero.
+pub fn sorted_top_k(values: &[f32], k: u32) -> impl Iterator<Item = (&[f32], &[u32])> {
+    let halves = values.chunks_exact(2 * k as usize).map(move |own| own.split_at(k as usize));
+    halves.map(|(logits, ids)| (logits, bytemuck::cast_slice(ids)))
 }
 
 impl<'a> Sources<'a> {

@@ -7,10 +7,8 @@ use libm::{exp, log, log1p, pow};
 use super::cut;
 use super::passes::{Band, Row, gap_sums, gather, nearness, scan};
 use super::survivors::Survivors;
-use crate::{Request, Stage};
-
-/// A value within a relative 1e-6 of a threshold reaches it.
-const REACH: f64 = 1.0 - 1e-6;
+use crate::api::REACH;
+use crate::{Request, SamplerState, Stage};
 
 /// Typical-p takes deviations this close, in nats, as equal.
 const TYPICAL_TIE: f64 = 1e-5;
@@ -23,10 +21,10 @@ const BOUNDLESS_MU: f32 = (1 << 20) as f32;
 pub struct Setting {
     pub vocab: u32,
     pub xtc_applies: bool,
-    pub mu: Option<f32>,
+    pub state: SamplerState,
 }
 
-/// Runs the request's stages and mirostat. Returns the temperature to draw at, which is above zero.
+/// Runs the request's stages, and then mirostat or adaptive-p. Returns the temperature to draw at, which is above zero.
 pub fn run(survivors: &mut Survivors<'_>, request: &Request, setting: Setting) -> f32 {
     let stages = request.stages_given(setting.vocab, setting.xtc_applies);
     // A greedy request takes the first survivor, which most filters cannot change.
@@ -40,8 +38,11 @@ pub fn run(survivors: &mut Survivors<'_>, request: &Request, setting: Setting) -
             filters.apply(stage);
         }
     }
-    if let Some(mu) = setting.mu.filter(|&mu| mu < BOUNDLESS_MU) {
+    if let Some(mu) = setting.state.mu().filter(|&mu| mu < BOUNDLESS_MU) {
         filters.keep_likely(-f64::from(mu) * LN_2, false);
+    }
+    if let Some((target, (sum, weight))) = request.adaptive_target.zip(setting.state.sum_and_weight()) {
+        filters.adaptive_p((2.0 * target - sum / weight).clamp(0.0, 1.0));
     }
     filters.temperature
 }
@@ -54,7 +55,7 @@ struct Filters<'a, 'b> {
 
 impl Filters<'_, '_> {
     fn apply(&mut self, stage: Stage) {
-        let (value, keep_ties) = (f64::from(stage.setting(self.request).value), self.request.keep_ties);
+        let (value, keep_ties) = (f64::from(stage.setting(self.request)), self.request.keep_ties);
         match stage {
             Stage::Temperature => self.heat(),
             Stage::TopNSigma | Stage::MinP if self.survivors.top() == f32::INFINITY => {}
@@ -62,7 +63,7 @@ impl Filters<'_, '_> {
             Stage::TopH => self.top_h(value),
             Stage::TopK => self.survivors.keep_best(self.request.top_k, keep_ties),
             Stage::TopP => self.top_p(value),
-            Stage::MinP => self.survivors.narrow(Band::down_to(self.lowest_reaching(log(value * REACH)))),
+            Stage::MinP => self.keep_at_least(Band::down_to(self.lowest_reaching(log(value * REACH)))),
             Stage::TopA => {
                 let log_weight = log(value * REACH) - self.log_mass();
                 self.survivors.narrow(Band::down_to(self.lowest_reaching(log_weight)));
@@ -161,6 +162,19 @@ impl Filters<'_, '_> {
         let band = likely
             .and_then(|likely| cut::among_the_best(from, weights, goal, likely.lowest, &mut spare.list))
             .unwrap_or_else(|| cut::by_mass(from, weights, goal, &mut spare.list));
+        self.keep_at_least(band);
+    }
+
+    /// Keeps a band that starts at the top, or the first `min_keep` tokens if those are more.
+    fn keep_at_least(&mut self, band: Band) {
+        let min_keep = self.request.min_keep;
+        if min_keep > 1 {
+            let (from, _, spare) = self.survivors.parts();
+            gather(from, band, &mut spare.list);
+            if spare.list.logits().len() < min_keep as usize {
+                return self.survivors.keep_best(min_keep.min(self.survivors.count()), false);
+            }
+        }
         self.survivors.narrow(band);
     }
 
@@ -170,16 +184,29 @@ impl Filters<'_, '_> {
         let (from, weights, spare) = self.survivors.parts();
         nearness(from, heat, mean, &mut spare.row);
         let by_nearness = scan(from.level, Row::F32(&spare.row[..from.row.len()]), &mut spare.peaks);
-        let farthest = cut::by_mass(by_nearness, weights, p * REACH * weights.mass, &mut spare.list).lowest;
+        let mut farthest = cut::by_mass(by_nearness, weights, p * REACH * weights.mass, &mut spare.list).lowest;
+        if self.request.min_keep > 1 {
+            farthest = farthest.min(cut::by_count(by_nearness, self.request.min_keep, &mut spare.list).lowest);
+        }
         let radius = TYPICAL_TIE - f64::from(farthest);
         self.survivors.narrow(Band::between(heat.lowest_reaching(mean - radius), heat.highest_within(mean + radius)));
     }
 
+    fn adaptive_p(&mut self, aim: f32) {
+        self.survivors.reshape(self.temperature, |p| {
+            let d = (p - aim).abs() / 0.3;
+            libm::expf(-10.0 * d * d / (1.0 + d))
+        });
+    }
+
     fn xtc(&mut self) {
         let Some(likely) = self.likely(log(self.request.xtc_threshold.into())) else { return };
+        // It drops all but one of the likely tokens.
+        let most_likely = (self.survivors.count() + 1).saturating_sub(self.request.min_keep) as usize;
         let (from, _, spare) = self.survivors.parts();
         gather(from, likely, &mut spare.list);
-        if let likely @ [_, _, ..] = spare.list.logits() {
+        let likely = spare.list.logits();
+        if (2..=most_likely).contains(&likely.len()) {
             let highest = likely.iter().copied().fold(f32::INFINITY, f32::min);
             let skipped_ties = likely.iter().filter(|&&logit| logit == highest).count() as u32 - 1;
             self.survivors.narrow(Band { highest, skipped_ties, ..Band::ALL });

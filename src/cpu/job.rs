@@ -1,16 +1,16 @@
 //! A request from start to end: its drafts, if it has any, and then its draw.
 
 use super::batch::Sources;
+use super::beams::Candidate;
 use super::edits::{Editor, Edits};
 use super::filters::{self, Setting};
 use super::history::History;
 use super::passes::{Buffer, Level, Row, copy_allowed};
-use super::report::Softmax;
-use super::search::Candidate;
+use super::softmax::Softmax;
 use super::survivors::{Scratch, Survivors};
 use crate::api::uniform::Uniforms;
 use crate::api::{Lists, LogprobsOf};
-use crate::{Finish, Request, Sample, Status};
+use crate::{Finish, Request, Sample, SamplerState, Status};
 
 #[derive(Debug)]
 pub struct Memory {
@@ -27,7 +27,7 @@ pub struct Job<'a> {
     pub request: &'a Request,
     pub lists: Lists<'a>,
     pub uniforms: Uniforms<'a>,
-    pub mu: Option<f32>,
+    pub state: SamplerState,
     /// Of its history.
     pub capacity: usize,
 }
@@ -87,7 +87,7 @@ impl<'a> Job<'a> {
     pub fn filter(self, survivors: &mut Survivors<'_>, position: u32) -> f32 {
         let (vocab, xtc_applies) =
             (self.sources.inputs.logits.layout.vocab, self.uniforms.at(position).xtc_applies(position));
-        filters::run(survivors, self.request, Setting { vocab, xtc_applies, mu: self.mu })
+        filters::run(survivors, self.request, Setting { vocab, xtc_applies, state: self.state })
     }
 
     fn only_score(self, memory: &mut Memory, history: &mut History, mut sample: Sample) -> Sample {
@@ -169,13 +169,11 @@ impl<'a> Job<'a> {
 
         let (prob, kept) = (survivors.probability(temperature, token), survivors.count());
         let mut sample = Sample { token: Some(token), prob, kept, ..Sample::without_token(Status::Ok, None) };
-        if let Some((tau, mu)) = self.request.mirostat_tau.zip(self.mu) {
+        if self.request.carries_state() {
             let logit = survivors.logit(survivors.place_of(token).expect("it is kept"));
-            let error = Softmax::of(&survivors, temperature).surprise(logit) - f64::from(tau);
-            sample.mirostat_mu =
-                Some((f64::from(mu) - f64::from(self.request.mirostat_eta) * error).clamp(-1e18, 1e18) as f32);
+            sample.set_state(self.state_after(Softmax::of(&survivors, temperature).surprise(logit)));
         }
-        sample.logprobs = match (self.request.top_logprobs, self.request.logprobs_of()) {
+        sample.logprobs = match (self.request.top_logprobs, self.request.reported_logits()) {
             (Some(count), LogprobsOf::Final) => {
                 Some(Softmax::of(&survivors, temperature).logprobs(survivors, token, count))
             }
@@ -187,6 +185,17 @@ impl<'a> Job<'a> {
         };
         self.report_raw(memory, position, Some(token), &mut sample);
         Ok((sample, passed))
+    }
+
+    /// `surprise` is the drawn token's, in bits and before adaptive-p.
+    fn state_after(self, surprise: f64) -> SamplerState {
+        let Request { mirostat_tau, mirostat_eta, adaptive_decay: decay, .. } = *self.request;
+        if let Some((tau, mu)) = mirostat_tau.zip(self.state.mu()) {
+            let mu = f64::from(mu) - f64::from(mirostat_eta) * (surprise - f64::from(tau));
+            return SamplerState::of_mirostat(mu.clamp(-1e18, 1e18) as f32);
+        }
+        let (sum, weight) = self.state.sum_and_weight().expect("it is adaptive-p");
+        SamplerState::of_adaptive_p(libm::exp2(-surprise) as f32 + decay * sum, 1.0 + decay * weight)
     }
 
     fn verify(

@@ -19,6 +19,7 @@
 //! A result is the same bit for bit whatever the batch, the threads and the instruction set.
 
 mod batch;
+mod beams;
 #[cfg(feature = "check")]
 pub mod check;
 mod cut;
@@ -34,11 +35,12 @@ mod rules;
 mod sampler;
 mod search;
 mod sequences;
+mod softmax;
 mod survivors;
 mod tokens;
 mod worker;
 
-pub use batch::{Batch, Logit};
+pub use batch::{Batch, Logit, sorted_top_k};
 pub use half;
 pub use sampler::Sampler;
 pub use sequences::Sequences;

@@ -2,35 +2,18 @@
 
 use std::sync::MutexGuard;
 
+use super::beams::{Candidate, Standing};
 use super::edits::Edits;
 use super::history::History;
 use super::job::{Job, Memory};
-use super::report::Softmax;
 use super::rules::forced;
 use super::sequences::{Sequences, State};
+use super::softmax::Softmax;
 use super::survivors::Survivors;
 use crate::limits::MAX_BEAMS;
 use crate::{Beam, EarlyStopping, Finish, Request, Sample, Search, Status};
 
 const MOST: usize = MAX_BEAMS as usize;
-
-/// A live beam's or a hypothesis's.
-#[derive(Clone, Copy, Debug)]
-pub struct Standing {
-    pub score: f64,
-    /// Among its kind, from 0.
-    pub place: u32,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Candidate {
-    score: f64,
-    /// Among equal scores: its beam's place, and its own in that beam.
-    order: (u32, u32),
-    parent: usize,
-    token: u32,
-    finish: Option<Finish>,
-}
 
 /// A search's sequences: its beams, and then as many hypotheses.
 struct Members<'a>([Option<MutexGuard<'a, State>>; 2 * MOST]);

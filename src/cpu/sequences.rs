@@ -1,12 +1,12 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::batch::NO_LIMITS;
+use super::beams::Standing;
 use super::history::History;
-use super::search::Standing;
 use crate::api::error::at_most;
 use crate::limits::MAX_REQUESTS;
 use crate::plan::sequences::Slots;
-use crate::{Error, Finish, Hypothesis, Sample, Search, SearchUpdate, Sequence, SequenceUpdate, Status};
+use crate::{Error, Finish, Hypothesis, Sample, SamplerState, Search, SearchUpdate, Sequence, SequenceUpdate, Status};
 
 /// A pool of histories, with the methods of the GPU's.
 ///
@@ -25,7 +25,7 @@ pub(super) struct State {
     /// One for each token, drafts included.
     logprobs: Vec<Option<f32>>,
     pub finish: Option<Finish>,
-    pub mu: Option<f32>,
+    pub carried: SamplerState,
     /// These two are for a member of a search.
     pub standing: Option<Standing>,
     pub tags: Vec<u8>,
@@ -59,7 +59,7 @@ impl Sequences {
         self.start(state, false, output.len() as u64)
     }
 
-    /// Starts a sequence as a copy of `parent`, with its mirostat mu and its count of steps. Give each
+    /// Starts a sequence as a copy of `parent`, with its sampler state and its count of steps. Give each
     /// fork a `stream` of its own, or those that share a seed draw alike.
     ///
     /// # Errors
@@ -70,7 +70,7 @@ impl Sequences {
         let (mut child, original) = (self.empty_state()?, self.state(parent)?);
         child.history.copy_from(&original.history);
         child.logprobs.extend(&original.logprobs[..child.history.tokens().len()]);
-        (child.finish, child.mu) = (original.finish, original.mu);
+        (child.finish, child.carried) = (original.finish, original.carried);
         drop(original);
         self.start(child, true, self.slots.steps_taken(parent))
     }
@@ -110,7 +110,7 @@ impl Sequences {
     }
 
     /// Cuts a sequence back to `length` tokens, prompt included, and lets it go on if it had
-    /// finished. Its mirostat mu starts afresh. A sequence that is shorter is left alone.
+    /// finished. Its sampler state starts afresh. A sequence that is shorter is left alone.
     ///
     /// # Errors
     ///
@@ -120,7 +120,7 @@ impl Sequences {
         if length as usize <= state.history.with_drafts().len() {
             state.history.end_at(length as usize);
             state.extend(&[]);
-            (state.finish, state.mu) = (None, None);
+            (state.finish, state.carried) = Default::default();
         }
         Ok(())
     }
@@ -142,7 +142,7 @@ impl Sequences {
     /// [`Error::StaleSequence`] if a sequence was released or is another pool's.
     pub fn read(&self, reads: &[(Sequence, u32)], most_tokens: u32) -> Result<Vec<SequenceUpdate>, Error> {
         let read = |&(sequence, from): &(Sequence, u32)| {
-            let State { history, logprobs, finish, .. } = &*self.state(sequence)?;
+            let State { history, logprobs, finish, carried, .. } = &*self.state(sequence)?;
             let tokens = if sequence.is_fork { history.with_drafts() } else { history.tokens() };
             let [start, end] = [from, from.saturating_add(most_tokens)].map(|at| tokens.len().min(at as usize));
             Ok(SequenceUpdate {
@@ -150,6 +150,7 @@ impl Sequences {
                 logprobs: logprobs[start..end].to_vec(),
                 length: tokens.len() as u32,
                 finish: *finish,
+                state: carried.if_any(),
                 status: Status::Ok,
             })
         };
@@ -252,6 +253,6 @@ impl State {
         self.logprobs.truncate(self.history.tokens().len() - sample.tokens().count());
         let emitted = sample.accepted.iter().chain([sample]).filter(|sample| sample.token.is_some());
         self.logprobs.extend(emitted.map(|sample| sample.logprobs.as_ref().map(|logprobs| logprobs.logprob)));
-        self.mu = sample.mirostat_mu.or(self.mu);
+        self.carried = sample.state.unwrap_or_default().or(self.carried);
     }
 }

@@ -211,6 +211,16 @@ impl<'a> Survivors<'a> {
         weights.draw(u).map(id)
     }
 
+    /// Gives each a weight that is made from its probability, for all that asks at this temperature from now on.
+    pub fn reshape(&mut self, temperature: f32, new_weight: impl Fn(f32) -> f32) {
+        // A token at -inf must not get one.
+        if self.whole.is_some() {
+            self.narrow(Band::ALL);
+        }
+        let (mass, places) = (self.weigh(temperature).mass, self.places());
+        self.scratch.weights.replace(places, |_, weight| new_weight(share(weight, mass)));
+    }
+
     pub fn probability(&mut self, temperature: f32, id: u32) -> f32 {
         let (place, weights) = (self.place_of(id), self.weigh(temperature));
         place.map_or(0.0, |place| share(weights.tokens[place], weights.mass))

@@ -35,7 +35,8 @@ impl Worker {
     pub fn run(&mut self, level: Level, sources: &Sources<'_>, index: usize, values: &mut [f32]) -> Sample {
         let (request, lists) = (&sources.inputs.requests[index], sources.inputs.lists(index));
         let uniforms = sources.inputs.uniforms(index);
-        let mut job = Job { level, sources, request, lists, uniforms, mu: request.first_mu(), capacity: usize::MAX };
+        let mut job =
+            Job { level, sources, request, lists, uniforms, state: request.first_state(), capacity: usize::MAX };
         if let Some((search, pool)) = request.search.zip(sources.pool) {
             return job.advance(&mut self.memory, pool, search);
         }
@@ -45,7 +46,7 @@ impl Worker {
         };
 
         let state = &mut *pool.state(sequence).expect("validated");
-        (job.mu, job.capacity) = (job.mu.map(|first| state.mu.unwrap_or(first)), pool.capacity());
+        (job.state, job.capacity) = (job.state.updated_by(state.carried), pool.capacity());
         let (length, drafts_seen) = (state.history.tokens().len(), request.drafting.filter(|_| request.is_drafter()));
         state.history.end_at(length.saturating_add(drafts_seen.unwrap_or(0) as usize));
         let mut sample = job.run(&mut self.memory, &mut state.history, state.finish, values);

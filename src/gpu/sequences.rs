@@ -87,7 +87,7 @@ impl Sequences {
         self.start(encoder, started)
     }
 
-    /// Starts a sequence as a copy of `parent`, with its mirostat mu and its count of steps. Give each
+    /// Starts a sequence as a copy of `parent`, with its sampler state and its count of steps. Give each
     /// fork a `stream` of its own, or those that share a seed draw alike.
     ///
     /// # Errors
@@ -131,7 +131,7 @@ impl Sequences {
     }
 
     /// Cuts a sequence back to `length` tokens, prompt included, and lets it go on if it had
-    /// finished. Its mirostat mu starts afresh. A sequence that is shorter is left alone.
+    /// finished. Its sampler state starts afresh. A sequence that is shorter is left alone.
     ///
     /// # Errors
     ///

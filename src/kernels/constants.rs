@@ -1,6 +1,6 @@
 //! The numbers that the host and the kernels share.
 
-use crate::api::{Dtype, Finish, Stage, Status, limits};
+use crate::api::{Dtype, Finish, SamplerState, Stage, Status, limits};
 
 /// Declares constants here and, through `CONSTANTS`, in every shader.
 macro_rules! shared_constants {
@@ -51,7 +51,7 @@ shared_constants! {
     /// `scan` also leaves the peaks and weights of the raw logits.
     FLAG_RAW_SUMMARIES = 1 << 11;
     FLAG_MATCHES = 1 << 12;
-    /// `recall` tells it its sequence's mu, and whether that is stale.
+    /// `recall` tells it the state that its sequence carries, and whether that is stale.
     FLAG_RECALLS = 1 << 13;
     FLAG_BUFFER_SCORES = 1 << 14;
     FLAG_ONLY_SCORES = 1 << 15;
@@ -69,6 +69,7 @@ shared_constants! {
     FLAG_BEAM = 1 << 23;
     /// `edit` leaves its penalties and DRY to `penalize`.
     FLAG_PENALIZES_LATE = 1 << 24;
+    FLAG_ADAPTIVE = 1 << 25;
 
     /// What `overrule` leaves in `is_overruled` for a forced token. For timestamps it leaves 1.
     OVERRULED_BY_FORCE = 2;
@@ -87,8 +88,10 @@ shared_constants! {
 
     /// The index of the action that a job rests on once it has ended.
     NO_ACTION = 0;
-    /// Every stage may need an `ACTION_MEASURE`, and so may mirostat and the draw.
-    MAX_ACTIONS = 2 * (Stage::ALL.len() as u32 + 2);
+    /// The stages, three marks for `min_keep`, mirostat and the draw.
+    MAX_FILTERS = Stage::ALL.len() as u32 + 5;
+    /// Each may need an `ACTION_MEASURE`.
+    MAX_ACTIONS = 2 * MAX_FILTERS;
 
     /// Weighs the band. The kinds after `ACTION_DRAW` are the stages: see [`action_kind`].
     ACTION_MEASURE = 1;
@@ -110,6 +113,10 @@ shared_constants! {
     ACTION_MENDS_SUMS = 1 << 5;
     /// A cut in a row so short that `finish` searches all of it, with no bracket and no `gather`.
     ACTION_SEARCHES_ROW = 1 << 6;
+    /// A cut by count that drops nothing. It marks the tokens that the next filter must keep.
+    ACTION_MARKS = 1 << 7;
+    /// It keeps the marked tokens too. XTC counts what it would leave instead.
+    ACTION_HEEDS_MIN_KEEP = 1 << 8;
 
     /// A status word is a stamp, a finish and a status, from its high bits to its low.
     STAMP_SHIFT = 8;
@@ -152,16 +159,20 @@ shared_constants! {
     NODE_WORDS = 3;
     NODE_ENDS = 1 << 31;
 
-    SEQUENCE_HEADER = 6;
+    /// Those of a `Carried`, by their places.
+    STATE_WORDS = SamplerState::WORDS as u32;
+    /// In a word of a sequence's state that no draw has set.
+    UNSET = u32::MAX;
+    SEQUENCE_HEADER = 5 + STATE_WORDS;
 
     READ_STATUS = 0;
     READ_LENGTH = 1;
     READ_COUNT = 2;
-    /// These two are a hypothesis's.
-    READ_SCORE = 3;
-    READ_PLACE = 4;
+    /// A hypothesis has its place here, and its score in the first word of the state.
+    READ_PLACE = 3;
+    READ_STATE = 4;
     /// (token, logprob) pairs follow.
-    READ_HEADER = 5;
+    READ_HEADER = READ_STATE + STATE_WORDS;
     NO_LOGPROB = u32::MAX;
 
     OUTPUT_SCALED = 0;

@@ -41,12 +41,12 @@ records! {
         draft_rows_at: u32,
 
         list_capacity: u32,
-        /// Always zero, which no compiler can know.
+        /// Always zero, which no compiler can know. Only `pinned4`, `not_before` and `unfixed` read it, and each says why.
         zero: u32,
 
         stamp: u32,
         fallback_token: u32,
-        mus_at: u32,
+        states_at: u32,
         rank_parts: u32,
         /// Nonzero if `score` stood in for `scan`.
         first_is_counted: u32,
@@ -79,7 +79,7 @@ records! {
         raw_weights: u32,
         raw_counts: u32,
         spreads: u32,
-        residuals: u32,
+        redraws: u32,
         list_keys: u32,
         list_ids: u32,
         overlay: u32,
@@ -192,11 +192,21 @@ records! {
         exponent: f32,
     }
 
-    /// It is off if `tau` is zero.
     struct Mirostat {
         tau: f32,
         eta: f32,
+    }
+
+    struct Adaptive {
+        target_prob: f32,
+        decay: f32,
+    }
+
+    /// The words of a `SamplerState`.
+    struct Carried {
         mu: f32,
+        sum: f32,
+        weight: f32,
     }
 
     /// Tokens in `words`, or in their own buffer under `FLAG_BUFFER_SCORES`.
@@ -268,7 +278,11 @@ records! {
         thinking: Thinking,
         timestamps: Timestamps,
         dynamic: DynamicTemperature,
+        min_keep: u32,
         mirostat: Mirostat,
+        adaptive: Adaptive,
+        /// For the words that no sequence has set.
+        carried: Carried,
         scores: Scores,
         history: HistoryPlace,
         stops: Stops,
@@ -347,6 +361,11 @@ records! {
         undecided: Counter,
         /// Set under `FLAG_RECALLS`.
         is_stale: u32,
+        carried: Carried,
+        /// What the latest `ACTION_MARKS` found.
+        marked: Band,
+        /// What adaptive-p's weights add up to, or zero if it leaves the distribution as it is.
+        reshaped_mass: f32,
         /// Set under `FLAG_EDITED_LOGPROBS`.
         edited_mass: f32,
         kept: Kept,

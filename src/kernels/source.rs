@@ -28,8 +28,9 @@ const FILES: &[(&str, &str)] = files! {
     "rules": ["chunks", "forced", "overrule", "thinking", "timestamps"],
     "filters": [
         "draw", "dynamic", "finish", "first", "gather", "gates", "listed", "scan", "select", "shortlist", "sigma", "spread",
-        "actions", "summaries", "survey", "thresholds", "conclusion", "careful", "top_h", "bound", "chunk_sort"
+        "actions", "summaries", "survey", "thresholds", "conclusion", "careful", "top_h", "bound", "chunk_sort", "redraw", "reweigh"
     ],
+    "adaptive": ["adapt", "reshape", "urn"],
     "bracket": ["bracket", "edges", "histogram", "probe", "ties"],
     "cut": ["contenders", "cut", "order", "undecided", "window"],
     "report": ["dense", "logprobs", "probability", "rank", "report", "score", "scored", "sorted"],

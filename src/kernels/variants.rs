@@ -36,15 +36,16 @@ impl Switches {
     /// Tokens that are banned by position.
     pub const BANS: Self = Self(1 << 10);
     pub const TOP_H: Self = Self(1 << 11);
+    pub const MIN_KEEP: Self = Self(1 << 12);
     /// Two rows are read for one. No variant with it stands in for one without.
-    pub const GUIDES: Self = Self(1 << 12);
+    pub const GUIDES: Self = Self(1 << 13);
     /// A job's workgroup has twice the lanes, which halves its loops over a long row.
-    const LONG: Self = Self(1 << 13);
+    const LONG: Self = Self(1 << 14);
 
     /// In the order of their bits.
-    const NAMES: [&str; 14] = [
+    const NAMES: [&str; 15] = [
         "EDITS", "WEIGHS", "MOMENTS", "RAW", "LISTS", "ROUNDS", "BRACKETS", "CUTS", "MATCHES", "DYNAMIC", "BANS",
-        "TOP_H", "GUIDES", "LONG",
+        "TOP_H", "MIN_KEEP", "GUIDES", "LONG",
     ];
     /// But for `GUIDES` and `LONG`.
     const ALL: Self = Self(Self::GUIDES.0 - 1);
@@ -79,7 +80,7 @@ impl Switches {
             Kernel::Select if self.has(Self::GUIDES) && is_within(Self::LISTS | Self::WEIGHS) => {
                 return Self::LISTS | Self::GUIDES;
             }
-            _ if self.has(Self::GUIDES) => Self::ALL,
+            _ if self.has(Self::GUIDES) || self.has(Self::MIN_KEEP) => Self::ALL,
             Kernel::Select if self.has(Self::TOP_H) && is_within(Self::TOP_H | Self::LISTS | Self::EDITS) => {
                 Self::LISTS | Self::EDITS
             }
@@ -91,7 +92,7 @@ impl Switches {
             Kernel::Score => Self::RAW,
             Kernel::Spread | Kernel::Report | Kernel::Dense | Kernel::Sorted => Self::EDITS,
             Kernel::Overrule | Kernel::Accept | Kernel::Residual | Kernel::Settle => Self::EDITS,
-            Kernel::Penalize | Kernel::Candidates => Self::EDITS,
+            Kernel::Penalize | Kernel::Candidates | Kernel::Reshape | Kernel::Adapt => Self::EDITS,
             _ => Self::NONE,
         };
         self | more
@@ -165,9 +166,11 @@ kernels! {
     Overrule: "rules/overrule", Overrule, Few, [EDITS, GUIDES];
     Spread: "filters/spread", Filters, Rows, [EDITS, GUIDES];
     Sigma: "filters/sigma", Filters, Nothing, [];
-    Select: "filters/select", Filters, Few, [EDITS, WEIGHS, MOMENTS, LISTS, ROUNDS, BRACKETS, DYNAMIC, TOP_H, GUIDES, LONG];
+    Select: "filters/select", Filters, Few, [EDITS, WEIGHS, MOMENTS, LISTS, ROUNDS, BRACKETS, DYNAMIC, TOP_H, MIN_KEEP, GUIDES, LONG];
     Gather: "filters/gather", Filters, Rows, [EDITS, GUIDES];
-    Finish: "filters/finish", Filters, Few, [EDITS, CUTS, GUIDES, LONG];
+    Finish: "filters/finish", Filters, Few, [EDITS, CUTS, MIN_KEEP, GUIDES, LONG];
+    Reshape: "adaptive/reshape", Filters, Few, [EDITS, GUIDES];
+    Adapt: "adaptive/adapt", Filters, Few, [EDITS, GUIDES];
     Accept: "speculation/accept", Accept, TwoModels, [EDITS, GUIDES];
     Residual: "speculation/residual", Redraw, TwoModels, [EDITS, GUIDES];
     Settle: "speculation/settle", Redraw, TwoModels, [EDITS, GUIDES];

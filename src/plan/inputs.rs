@@ -12,7 +12,7 @@ use crate::stages::{Loan, LongList};
 use crate::{Error, Layout, Lent, Mask, Output, Request};
 
 #[derive(Clone, Copy, Debug)]
-#[cfg_attr(feature = "javascript", derive(serde::Deserialize), serde(rename_all = "camelCase"))]
+#[cfg_attr(feature = "bridge", derive(serde::Deserialize), serde(rename_all = "camelCase"))]
 pub struct Rows {
     pub layout: Layout,
     pub buffer_size: u64,
@@ -48,7 +48,7 @@ impl Rows {
 
 /// 32-bit words of one of the caller's buffers, from a byte offset on.
 #[derive(Clone, Copy, Debug)]
-#[cfg_attr(feature = "javascript", derive(serde::Deserialize), serde(rename_all = "camelCase"))]
+#[cfg_attr(feature = "bridge", derive(serde::Deserialize), serde(rename_all = "camelCase"))]
 pub struct Words {
     pub offset: u64,
     pub buffer_size: u64,
@@ -111,19 +111,19 @@ impl DeviceLimits {
 
 /// The one description of a batch: `Batch` fills it in, and JavaScript sends it as JSON.
 #[derive(Clone, Copy, Debug)]
-#[cfg_attr(feature = "javascript", derive(serde::Deserialize), serde(rename_all = "camelCase"))]
+#[cfg_attr(feature = "bridge", derive(serde::Deserialize), serde(rename_all = "camelCase"))]
 pub struct Inputs<'a> {
-    #[cfg_attr(feature = "javascript", serde(skip))]
+    #[cfg_attr(feature = "bridge", serde(skip))]
     pub requests: &'a [Request],
     /// Empty, or one for each request.
-    #[cfg_attr(feature = "javascript", serde(skip))]
+    #[cfg_attr(feature = "bridge", serde(skip))]
     pub lent: &'a [Lent<'a>],
-    #[cfg_attr(feature = "javascript", serde(skip))]
+    #[cfg_attr(feature = "bridge", serde(skip))]
     pub sequences: Option<&'a Slots>,
-    #[cfg_attr(feature = "javascript", serde(skip))]
+    #[cfg_attr(feature = "bridge", serde(skip))]
     pub limits: DeviceLimits,
     /// It gives logprobs and scores, but stores no token and changes no sequence.
-    #[cfg_attr(feature = "javascript", serde(skip))]
+    #[cfg_attr(feature = "bridge", serde(skip))]
     pub only_reports: bool,
     pub logits: Rows,
     /// With the words in each mask.

@@ -51,7 +51,8 @@ impl Planned {
             raw_sums: self.has(FLAG_RAW_SUMMARIES),
             raw_counts: job.scores.count > 0,
             spreads: route.spreads.end() > 0,
-            residuals: job.draft.count > 0 && job.draft.position == 0 && !self.has(FLAG_TREE),
+            redraws: self.has(FLAG_ADAPTIVE)
+                || (job.draft.count > 0 && job.draft.position == 0 && !self.has(FLAG_TREE)),
             list: route.lists,
             overlay: self.has(FLAG_EDITED | FLAG_OVERRULED),
             dry_verdicts: self.has(FLAG_MATCHES),
@@ -128,6 +129,7 @@ impl Jobs {
             };
             let mut job = Job { scan_scale: route.scan_scale.unwrap_or_default(), ..shared };
             job.flags |= flag(FLAG_WEIGHS, route.scan_scale.is_some())
+                | flag(FLAG_ADAPTIVE | FLAG_RECALLS, filtering.adaptive_target.is_some())
                 | flag(FLAG_MOMENTS, route.switches.has(Switches::MOMENTS));
             (job.draft.position, job.draft.depth) = (position, request.depth_at(position));
             if let Some((at, generation)) = beams.next() {
@@ -178,7 +180,10 @@ impl Jobs {
             thinking: rules::thinking(request, words),
             timestamps: rules::timestamps(request, inputs.logits.layout.vocab),
             dynamic: stages::dynamic_temperature(request),
+            min_keep: request.min_keep,
             mirostat: stages::mirostat(request),
+            adaptive: stages::adaptive(request),
+            carried: stages::carried(request.first_state()),
             history: edits::history(index, request, lists, words),
             stops: edits::stops(request, words),
             draft: Drafting { count: request.draft_count(), model_job: NOWHERE, ..Drafting::default() },
@@ -186,7 +191,7 @@ impl Jobs {
         };
         if let Some(count) = inputs.top_logprobs(request) {
             job.top_logprobs = count;
-            job.flags |= match request.logprobs_of() {
+            job.flags |= match request.reported_logits() {
                 LogprobsOf::Raw => FLAG_LOGPROBS | FLAG_RAW_LOGPROBS | FLAG_RAW_SUMMARIES,
                 LogprobsOf::Edited => FLAG_LOGPROBS | FLAG_EDITED_LOGPROBS,
                 LogprobsOf::Final => FLAG_LOGPROBS,
@@ -200,7 +205,7 @@ impl Jobs {
                 | flag(FLAG_ONLY_SCORES, request.only_scores());
         }
         if let Some(slots) = request.sequence.and(inputs.sequences) {
-            job.flags |= FLAG_SEQUENCE | flag(FLAG_RECALLS, request.mirostat_tau.is_some() || inputs.output.is_some());
+            job.flags |= FLAG_SEQUENCE | flag(FLAG_RECALLS, request.carries_state() || inputs.output.is_some());
             job.history.length = slots.capacity();
             if let Some(position) = request.drafting.filter(|_| request.is_drafter()) {
                 job.flags |= FLAG_DRAFTING;

@@ -27,7 +27,7 @@ use crate::stages::Upload;
 
 /// The buffers that a plan refers to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "javascript", derive(serde::Serialize), serde(rename_all = "camelCase"))]
+#[cfg_attr(feature = "bridge", derive(serde::Serialize), serde(rename_all = "camelCase"))]
 pub enum Resource {
     /// What holds for every step of a batch: jobs, actions and lists.
     Upload,

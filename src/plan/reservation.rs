@@ -7,7 +7,6 @@ use super::{DeviceLimits, Inputs};
 use crate::api::error::at_most;
 use crate::api::layout::validate_vocab;
 use crate::api::limits::{MAX_HISTORY, MAX_PATTERNS, MAX_REQUESTS, MAX_TOP_LOGPROBS, MAX_VOCAB};
-use crate::api::sorted_by_number;
 use crate::api::{Error, Feature, Request, Reservation, Stage};
 use crate::kernels::constants::*;
 use crate::kernels::records::{Action, Job, Params, Task, Uniforms};
@@ -18,7 +17,9 @@ use crate::stages::Route;
 fn switches_of(feature: Feature) -> Switches {
     let plain = || Request::new(0);
     let examples = match feature {
-        Feature::Filter(Stage::Temperature) | Feature::Speculation | Feature::Guidance => return Switches::NONE,
+        Feature::Filter(Stage::Temperature) | Feature::Speculation | Feature::Guidance | Feature::AdaptiveP => {
+            return Switches::NONE;
+        }
         // A draw at another temperature than its logprobs' takes a second pass.
         Feature::Rules => return Switches::EDITS | Switches::BANS | Switches::ROUNDS,
         Feature::Search => return Switches::EDITS | Switches::RAW,
@@ -29,6 +30,7 @@ fn switches_of(feature: Feature) -> Switches {
             vec![plain().top_k(FRONT_LANES), plain().top_k(FRONT_LANES + 1)]
         }
         Feature::DynamicTemperature => vec![plain().dynatemp_range(0.5)],
+        Feature::MinKeep => vec![plain().top_p(0.5).min_keep(2)],
         Feature::Mirostat => vec![plain().mirostat_tau(5.0)],
         Feature::Filter(stage) => {
             let mut request = plain();
@@ -64,6 +66,7 @@ pub fn variants(reservation: &Reservation) -> Vec<Variant> {
         Kernel::Gather => switches.has(Switches::ROUNDS),
         Kernel::Spread | Kernel::Sigma => reservation.has(Feature::Filter(Stage::TopNSigma)),
         Kernel::Accept | Kernel::Residual | Kernel::Settle | Kernel::Follow => reservation.has(Feature::Speculation),
+        Kernel::Reshape | Kernel::Adapt => reservation.has(Feature::AdaptiveP),
         Kernel::Report => reservation.has(Feature::Logprobs),
         Kernel::Score | Kernel::Rank => reservation.has(Feature::Scores),
         Kernel::Dense | Kernel::Sorted => reservation.has(Feature::Outputs),
@@ -80,7 +83,8 @@ pub fn variants(reservation: &Reservation) -> Vec<Variant> {
             variants.push(variant);
         }
     }
-    sorted_by_number(&variants, |variant| variant.name().matches('-').count() as u64)
+    variants.sort_by_cached_key(|variant| variant.name().matches('-').count());
+    variants
 }
 
 /// In bytes.
@@ -111,7 +115,7 @@ pub fn sizes(reservation: &Reservation, limits: DeviceLimits) -> Result<Sizes, E
         overlay: edits,
         dry_verdicts: matches,
         spreads: reservation.has(Feature::Filter(Stage::TopNSigma)),
-        residuals: drafts > 0,
+        redraws: drafts > 0 || reservation.has(Feature::AdaptiveP),
         raw_counts: reservation.has(Feature::Scores),
         patches: when(edits, past.saturating_add(reservation.listed)),
         shifts: when(matches, past),
@@ -138,11 +142,11 @@ pub fn sizes(reservation: &Reservation, limits: DeviceLimits) -> Result<Sizes, E
 
     let logprobs = when(reservation.has(Feature::Logprobs), LOGPROBS_RANK + MOST_RANK_PARTS + 2 * MAX_TOP_LOGPROBS);
     let scores = scored * u64::from(SCORE_RANK + MOST_RANK_PARTS);
-    let results = 4 * batch * (positions * u64::from(RESULT_WORDS + logprobs + 1) + scores);
+    let results = 4 * batch * (positions * u64::from(RESULT_WORDS + logprobs + STATE_WORDS) + scores);
     let parts = 1 + u64::from(reservation.has(Feature::Outputs));
     Ok(Sizes {
         upload: (parts * 4 * words).min(limits.binding_bytes) + parts * (slices + records) + tasks,
-        results: (results + (parts - 1) * (limits.alignment + 4 * batch * u64::from(RESULT_WORDS + 1)))
+        results: (results + (parts - 1) * (limits.alignment + 4 * batch * u64::from(RESULT_WORDS + STATE_WORDS)))
             .min(limits.binding_bytes),
         scratch: (jobs * regions.bytes(vocab)).min(limits.binding_bytes) + 8 * limits.alignment,
         tokens: 4 * batch * (2 + 2 * positions),
@@ -150,27 +154,9 @@ pub fn sizes(reservation: &Reservation, limits: DeviceLimits) -> Result<Sizes, E
 }
 
 fn features_of(request: &Request, has_lent_edits: bool) -> impl Iterator<Item = Feature> {
-    let edits = request.mask.is_some() || !request.masks_by_row().is_empty();
-    let edits = edits
-        || has_lent_edits
-        || !request.logit_bias.is_empty()
-        || request.penalty_reach() > 0
-        || request.min_tokens > 0;
-    let repeats = request.dry_reach() > 0 || request.no_repeat_ngram_size > 0;
-    let others = [
-        (Feature::DynamicTemperature, request.dynatemp_range > 0.0),
-        (Feature::Mirostat, request.mirostat_tau.is_some()),
-        (Feature::Edits, edits),
-        (Feature::Repeats, repeats || !request.sequence_bias.is_empty() || !request.bad_words_ids.is_empty()),
-        (Feature::Logprobs, request.top_logprobs.is_some()),
-        (Feature::Scores, request.score.is_some()),
-        (Feature::Speculation, request.draft.is_some()),
-        (Feature::Rules, request.overrules() || !request.banned_tokens.is_empty() || request.edited_logprobs),
-        (Feature::Search, request.beams > 0),
-        (Feature::Guidance, request.guidance_row.is_some()),
-    ];
-    let filters = Stage::ALL.iter().map(|&stage| (Feature::Filter(stage), stage.is_on(request, u32::MAX)));
-    filters.chain(others).filter_map(|(feature, is_used)| is_used.then_some(feature))
+    let given = Request::FIELDS.iter().filter(|field| !(field.is_default)(request));
+    let has_masks = has_lent_edits || !request.masks_by_row().is_empty();
+    given.filter_map(|field| field.traits.feature).chain(has_masks.then_some(Feature::Edits))
 }
 
 /// For the kinds of request in a batch, at any settings, and with lists as long as its longest.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Inputs, slots_of};
-use crate::api::{Beam, Error, Finish, Logprobs, Sample, Score, Status};
+use crate::api::{Beam, Error, Finish, Logprobs, Sample, SamplerState, Score, Status};
 use crate::kernels::constants::*;
 
 pub const MOST_RANK_PARTS: u32 = 16;
@@ -22,7 +22,8 @@ struct Entry {
     /// As many as the kernels list, and as many as were asked for.
     top_logprobs: Option<u32>,
     asked_logprobs: u32,
-    with_mu: bool,
+    /// Only which words it has matters.
+    state: SamplerState,
     is_tree: bool,
     is_search: bool,
 }
@@ -51,7 +52,7 @@ impl Decoder {
 }
 
 /// A record for each position of each request. Then a block of logprobs for each record that
-/// asks for them, a mu for each record if any has one, and the scores.
+/// asks for them, a state for each record if any has one, and the scores.
 #[derive(Clone, Debug, Default)]
 pub struct ResultsLayout {
     /// For each request, and one more for the end of the last.
@@ -60,7 +61,7 @@ pub struct ResultsLayout {
     pub rank_parts: u32,
     /// In bytes, from the start of the buffer.
     pub offset: u64,
-    has_mus: bool,
+    has_states: bool,
     only_reports: bool,
 }
 
@@ -76,7 +77,7 @@ impl ResultsLayout {
                 draws: draws && !request.only_scores(),
                 top_logprobs,
                 asked_logprobs: request.top_logprobs.unwrap_or(0),
-                with_mu: request.mirostat_tau.is_some(),
+                state: if request.carries_state() { request.first_state() } else { SamplerState::default() },
                 is_tree: request.tree().is_some(),
                 is_search: request.beams > 0,
                 ..next
@@ -87,7 +88,7 @@ impl ResultsLayout {
             next.first_top += top_logprobs.map_or(0, |count| records * count as usize);
             next.first_score += scores as usize;
         }
-        let has_mus = entries.iter().any(|entry| entry.with_mu);
+        let has_states = entries.iter().any(|entry| entry.state.if_any().is_some());
         entries.push(next);
 
         let limits = inputs.limits;
@@ -95,7 +96,7 @@ impl ResultsLayout {
         let ranks = next.first_record.max(next.first_score).max(1).min(u32::MAX as usize) as u32;
         let idle = (limits.busy_invocations / FRONT_LANES / ranks).min(limits.workgroups);
         let rank_parts = idle.min(inputs.logits.layout.vocab / (64 * FRONT_LANES)).clamp(1, MOST_RANK_PARTS);
-        *self = Self { entries, rank_parts, offset, has_mus, only_reports: inputs.only_reports };
+        *self = Self { entries, rank_parts, offset, has_states, only_reports: inputs.only_reports };
     }
 
     pub fn records(&self, request: usize) -> Range<usize> {
@@ -123,12 +124,12 @@ impl ResultsLayout {
         self.record_count() * u64::from(RESULT_WORDS) + headers + 2 * tops as u64
     }
 
-    pub fn mus_at(&self) -> u64 {
+    pub fn states_at(&self) -> u64 {
         self.logprobs_at(self.request_count(), self.record_count() as usize)
     }
 
     pub fn scores_at(&self, request: usize) -> u64 {
-        let first = self.mus_at() + if self.has_mus { self.record_count() } else { 0 };
+        let first = self.states_at() + if self.has_states { self.record_count() * u64::from(STATE_WORDS) } else { 0 };
         first + self.entries[request].first_score as u64 * u64::from(SCORE_RANK + self.rank_parts)
     }
 
@@ -182,7 +183,10 @@ impl ResultsLayout {
             sample.logprobs = entry
                 .top_logprobs
                 .map(|_| self.decode_logprobs(&words[self.logprobs_at(request, record) as usize..], entry));
-            sample.mirostat_mu = entry.with_mu.then(|| f32::from_bits(words[self.mus_at() as usize + record]));
+            if entry.state.if_any().is_some() {
+                let stored = decode_state(&words[self.states_at() as usize + record * SamplerState::WORDS..]);
+                sample.set_state(entry.state.updated_by(stored));
+            }
         }
         Ok(Some(sample))
     }
@@ -211,6 +215,10 @@ impl ResultsLayout {
         };
         blocks.chunks_exact((SCORE_RANK + self.rank_parts) as usize).map(score).collect()
     }
+}
+
+pub fn decode_state(words: &[u32]) -> SamplerState {
+    SamplerState(std::array::from_fn(|word| (words[word] != UNSET).then(|| f32::from_bits(words[word]))))
 }
 
 /// `None` is a position that was not emitted.

@@ -23,7 +23,7 @@ fn needs_commit(inputs: &Inputs<'_>, firsts: &[u32]) -> bool {
     let has_rules = |request: &Request| {
         let stops =
             !request.stop_tokens.is_empty() || !request.stop_sequences.is_empty() || request.max_tokens.is_some();
-        stops || request.draft.is_some() || request.sequence.is_some() || request.mirostat_tau.is_some()
+        stops || request.draft.is_some() || request.sequence.is_some() || request.carries_state()
     };
     let mut kinds = firsts.iter().map(|&first| &inputs.requests[first as usize]);
     inputs.gives_tokens() && (inputs.tokens_share_buffer || inputs.fixed_token_layout.is_some() || kinds.any(has_rules))
@@ -36,7 +36,7 @@ fn params(inputs: &Inputs<'_>, results: &ResultsLayout, tokens: TokenLayout) -> 
         chunks: chunks(vocab),
         list_capacity: list_capacity(vocab),
         fallback_token: inputs.fallback_token,
-        mus_at: results.mus_at() as u32,
+        states_at: results.states_at() as u32,
         rank_parts: results.rank_parts,
         output_kind: match inputs.output_kind() {
             Some(Output::ScaledLogits) => OUTPUT_SCALED,
@@ -143,6 +143,8 @@ impl<'a> Scheduler<'a> {
 
         let target = Dispatcher::new(plan, self.list(&placed.target), params, ranges, Some(inputs.logits.loader()));
         target.sample(plan);
+        target.over_jobs(plan, Kernel::Reshape, target.row_width(), |planned| planned.has(FLAG_ADAPTIVE));
+        target.over_jobs(plan, Kernel::Adapt, 1, |planned| planned.has(FLAG_ADAPTIVE));
         if !placed.leads.is_empty() {
             self.verify(plan, extent, placed, ranges);
         }

@@ -60,7 +60,7 @@ pub fn decode_searches(
             let member = decode_read(read, stamp)?;
             is_stale |= member.status == Status::Stale;
             if let Some(finish @ (Finish::Stop | Finish::Length)) = member.finish {
-                let score = f32::from_bits(read[READ_SCORE as usize]);
+                let score = f32::from_bits(read[READ_STATE as usize]);
                 let place = found.get_mut(read[READ_PLACE as usize] as usize).ok_or(Error::NeverRan)?;
                 *place = Some(Hypothesis { tokens: member.tokens, score, finish });
             }

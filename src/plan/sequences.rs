@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::dispatcher::{Dispatcher, JobList};
-use super::results::decode_status;
+use super::results::{decode_state, decode_status};
 use super::{DeviceLimits, Plan, Range, Resource};
 use crate::api::error::at_most;
 use crate::api::limits::MAX_HISTORY;
@@ -268,6 +268,7 @@ pub fn decode_read(words: &[u32], stamp: u32) -> Result<SequenceUpdate, Error> {
         logprobs,
         length: header[READ_LENGTH as usize],
         finish: finish.filter(|_| status == Status::Ok),
+        state: decode_state(&header[READ_STATE as usize..]).if_any().filter(|_| status == Status::Ok),
         status,
     })
 }

@@ -62,7 +62,7 @@ impl<'a> Ranked<'a> {
     /// The ranks that pass every stage of a [`fixed`](Self::fixed) request, and mirostat.
     pub fn kept(&self, request: &Request, position: u32) -> Range<usize> {
         let kept = self.after(request.stages(self.logits.len() as u32, position), request);
-        let Some(mu) = request.first_mu().filter(|&mu| mu < BOUNDLESS_MU) else { return kept };
+        let Some(mu) = request.first_state().mu().filter(|&mu| mu < BOUNDLESS_MU) else { return kept };
         let threshold = REACH.ln() - f64::from(mu) * std::f64::consts::LN_2;
         let logprobs = log_softmax(self.logits, &self.ids[kept.clone()], request.temperature);
         kept.start..kept.start + logprobs.partition_point(|&logprob| logprob >= threshold).max(1)
@@ -86,7 +86,8 @@ impl<'a> Ranked<'a> {
             count
                 + (count..ids.len()).take_while(|&place| request.keep_ties && logit(place) == logit(count - 1)).count()
         };
-        let setting = f64::from(stage.setting(request).value);
+        let setting = f64::from(stage.setting(request));
+        let min_keep = ids.len().min(request.min_keep as usize);
         match stage {
             Stage::Temperature => 0..if request.is_greedy() { 1 } else { ids.len() },
             Stage::TopNSigma if logit(0).is_infinite() => 0..ids.len(),
@@ -96,15 +97,18 @@ impl<'a> Ranked<'a> {
                 0..within_share_of_entropy(self.logits, first, request.temperature_at(stage), setting)
             }
             Stage::TopK => 0..with_ties(ids.len().min(request.top_k as usize)),
-            Stage::TopP => 0..count_to_reach(logprobs().into_iter(), request.top_p),
-            Stage::MinP => 0..reaching(setting * logprobs()[0].exp()),
+            Stage::TopP => 0..count_to_reach(logprobs().into_iter(), request.top_p).max(min_keep),
+            Stage::MinP => 0..reaching(setting * logprobs()[0].exp()).max(min_keep),
             Stage::TopA => 0..reaching(setting * (2.0 * logprobs()[0]).exp()),
-            Stage::TypicalP => typical(&logprobs(), request.typical_p),
+            Stage::TypicalP => typical(&logprobs(), request.typical_p, min_keep),
             Stage::EpsilonCutoff => 0..with_ties(reaching(setting).max(1)),
             Stage::EtaCutoff => {
                 0..with_ties(reaching(setting.min(setting.sqrt() * (-entropy(&logprobs())).exp())).max(1))
             }
-            Stage::Xtc => reaching(request.xtc_threshold.into()).saturating_sub(1)..ids.len(),
+            Stage::Xtc => {
+                let dropped = reaching(request.xtc_threshold.into()).saturating_sub(1);
+                if ids.len() - dropped >= request.min_keep as usize { dropped..ids.len() } else { 0..ids.len() }
+            }
         }
     }
 }
@@ -168,12 +172,12 @@ fn within_share_of_entropy(logits: &[f32], ranked: &[u32], temperature: f32, sha
     (1..=terms.len()).rfind(|&count| sum_of_first(count) * REACH <= share * sum_of_first(terms.len())).unwrap_or(1)
 }
 
-fn typical(logprobs: &[f64], p: f32) -> Range<usize> {
+fn typical(logprobs: &[f64], p: f32, min_keep: usize) -> Range<usize> {
     let entropy = entropy(logprobs);
     let deviation = |logprob: f64| (-logprob - entropy).abs();
     let mut nearest = logprobs.to_vec();
     nearest.sort_by(|&a, &b| deviation(a).total_cmp(&deviation(b)));
-    let radius = deviation(nearest[count_to_reach(nearest.iter().copied(), p) - 1]) + TYPICAL_TIE;
+    let radius = deviation(nearest[count_to_reach(nearest.iter().copied(), p).max(min_keep) - 1]) + TYPICAL_TIE;
     logprobs.partition_point(|logprob| -logprob - entropy < -radius)
         ..logprobs.partition_point(|logprob| -logprob - entropy <= radius)
 }

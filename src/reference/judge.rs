@@ -6,7 +6,7 @@ use super::edits::edited_leaning;
 use super::filters::Ranked;
 use super::report::{finished, scored};
 use super::{Distribution, finish_after, validate};
-use crate::{Request, Sample, Stage, Status};
+use crate::{Request, Sample, SamplerState, Stage, Status};
 
 /// On `u`, `top_p`, `top_h` and `typical_p`, and relatively on the thresholds.
 const TOLERANCE: f32 = 1e-5;
@@ -72,8 +72,9 @@ fn judge_edited(logits: &[f32], edited: Vec<f32>, request: &Request, sample: &Sa
         for start in starts.filter(|start| ends.contains(&(start + sample.kept as usize))) {
             verdict = verdict.or_else(|_| {
                 let kept = &ranked.ids[start..start + sample.kept as usize];
-                let over =
-                    |fixed: &Request| Distribution::over(Status::Ok, edited.clone(), kept.to_vec(), fixed.temperature);
+                let over = |fixed: &Request| {
+                    Distribution::over(Status::Ok, edited.clone(), kept.to_vec(), fixed.temperature).reshaped(request)
+                };
                 judge_draw(logits, request, &Vec::from_iter(heated.iter().map(over)), token, sample)
             });
         }
@@ -108,9 +109,10 @@ type Bands = (RangeInclusive<usize>, RangeInclusive<usize>);
 fn allowed_bands(ranked: &Ranked<'_>, heated: &[Request], vocab: u32, tolerance: f32) -> Bands {
     let request = &heated[0];
     let mut variations = heated.to_vec();
-    if let Some(mu) = request.first_mu() {
+    if let Some(mu) = request.first_state().mu() {
         let by = tolerance.max(mu.abs() * f32::EPSILON) * std::f32::consts::LOG2_E;
-        let with_each_mu = |varied: &Request| [mu - by, mu + by].map(|mu| varied.clone().mirostat_mu(mu));
+        let with_each_mu =
+            |varied: &Request| [mu - by, mu + by].map(|mu| varied.clone().state(SamplerState::of_mirostat(mu)));
         variations = variations.iter().flat_map(with_each_mu).collect();
     }
     for stage in request.stages(vocab, 0) {
@@ -118,9 +120,12 @@ fn allowed_bands(ranked: &Ranked<'_>, heated: &[Request], vocab: u32, tolerance:
             let (mut varied, setting) = (varied.clone(), stage.setting(request));
             match stage {
                 Stage::Xtc => varied.xtc_threshold = (request.xtc_threshold * (1.0 + by)).min(1.0),
-                Stage::TopH => varied.top_h = (setting.value + by).clamp(f32::MIN_POSITIVE, 1.0),
-                Stage::TopP | Stage::TypicalP => stage.set(&mut varied, (setting.value + by).clamp(0.0, 1.0)),
-                _ => stage.set(&mut varied, (setting.value * (1.0 + by)).min(setting.most)),
+                Stage::TopH => varied.top_h = (setting + by).clamp(f32::MIN_POSITIVE, 1.0),
+                Stage::TopP | Stage::TypicalP => stage.set(&mut varied, (setting + by).clamp(0.0, 1.0)),
+                _ => stage.set(
+                    &mut varied,
+                    (setting * (1.0 + by)).min(if stage == Stage::TopNSigma { f32::MAX } else { 1.0 }),
+                ),
             }
             varied
         };
@@ -179,7 +184,9 @@ fn judge_draw(
     let sums_before = |id: u32| range_of(allowed.iter().map(|from| from.probabilities[..id as usize].iter().sum()));
     let ((start, _), (_, end)) = (sums_before(token), sums_before(token + 1));
     let (least, most) = range_of(allowed.iter().map(|from| from.probabilities[token as usize]));
-    let (u, tolerance) = (request.uniforms().draw(), f64::from(TOLERANCE));
+    // Adaptive-p's logits move up to 33 times as far as the probabilities that they are made from.
+    let tolerance = f64::from(TOLERANCE) * if request.adaptive_target.is_some() { 10.0 } else { 1.0 };
+    let u = request.uniforms().draw();
     require!(
         most > 0.0 && start - tolerance <= u && u < end + tolerance,
         "token {token} covers {start} to {end}, not u = {u}"
@@ -205,8 +212,9 @@ fn reported(request: &Request, sample: &Sample) -> (Vec<u32>, Vec<(f32, f64)>) {
     logprobs.extend(sample.scores.iter().map(|score| score.logprob));
     // Eta multiplies whatever error the surprise has.
     let mu_tolerance = 1e-3 * f64::from(request.mirostat_eta.max(1.0));
-    let floats =
-        logprobs.into_iter().map(|logprob| (logprob, 1e-4)).chain(sample.mirostat_mu.map(|mu| (mu, mu_tolerance)));
+    let state = sample.state.unwrap_or_default().0.into_iter().zip([mu_tolerance, 1e-3, 1e-5]);
+    let state = state.chain([(sample.mirostat_mu, mu_tolerance)]).filter_map(|(word, within)| Some((word?, within)));
+    let floats = logprobs.into_iter().map(|logprob| (logprob, 1e-4)).chain(state);
     (exact, floats.collect())
 }
 
@@ -221,7 +229,7 @@ fn judge_report(request: &Request, allowed: &[Sample], got: &Sample) -> Result<(
     };
     let agrees =
         exact == expected[0].0 && floats.len() == expected[0].1.len() && floats.iter().enumerate().all(is_close);
-    let shown = |sample: &Sample| format!("{:?}, {:?} and mu {:?}", sample.logprobs, sample.scores, sample.mirostat_mu);
+    let shown = |sample: &Sample| format!("{:?}, {:?} and {:?}", sample.logprobs, sample.scores, sample.state);
     require!(agrees, "expected {}, got {}", shown(&allowed[0]), shown(got));
     Ok(())
 }

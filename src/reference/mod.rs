@@ -45,6 +45,8 @@ pub struct Distribution {
     pub kept: Vec<u32>,
     /// Every token's final probability.
     pub probabilities: Vec<f64>,
+    /// Those before adaptive-p, if it is on.
+    unshaped: Vec<f64>,
     temperature: f32,
 }
 
@@ -99,7 +101,7 @@ fn distribution_at(logits: &[f32], request: &Request, drafts: &[u32]) -> Distrib
         }
         Err(status) => (status, Vec::new(), 1.0),
     };
-    Distribution::over(status, logits, kept, temperature)
+    Distribution::over(status, logits, kept, temperature).reshaped(request)
 }
 
 impl Distribution {
@@ -108,7 +110,23 @@ impl Distribution {
         for (&id, logprob) in kept.iter().zip(log_softmax(&logits, &kept, temperature)) {
             probabilities[id as usize] = logprob.exp();
         }
-        Self { status, logits, kept, probabilities, temperature }
+        Self { status, logits, kept, probabilities, unshaped: Vec::new(), temperature }
+    }
+
+    /// Under the request's adaptive-p, if it has that.
+    fn reshaped(mut self, request: &Request) -> Self {
+        let Some((target, (sum, weight))) = request.adaptive_target.zip(request.first_state().sum_and_weight()) else {
+            return self;
+        };
+        let aim = (2.0 * f64::from(target) - f64::from(sum) / f64::from(weight)).clamp(0.0, 1.0);
+        self.unshaped = self.probabilities.clone();
+        let weight_of = |&id: &u32| {
+            let d = (self.unshaped[id as usize] - aim).abs() / 0.3;
+            (5.0 - 10.0 * d * d / (1.0 + d)).exp()
+        };
+        let total: f64 = self.kept.iter().map(weight_of).sum();
+        self.kept.iter().for_each(|id| self.probabilities[*id as usize] = weight_of(id) / total);
+        self
     }
 }
 

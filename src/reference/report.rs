@@ -1,11 +1,11 @@
-//! What a sample says beside its token: logprobs, scores and mirostat's mu.
+//! What a sample says beside its token: logprobs, scores and the sampler's state.
 
 use super::edits::edited;
 use super::filters::{Ranked, rank_order};
 use super::rules::own_row;
 use super::{Distribution, log_softmax};
 use crate::api::{LogprobsOf, TokenIds};
-use crate::{Finish, Logprobs, Request, Sample, Score, Scored, Status};
+use crate::{Finish, Logprobs, Request, Sample, SamplerState, Score, Scored, Status};
 
 /// Some tokens in rank order, each with its logprob among just those.
 struct Ranking {
@@ -52,7 +52,7 @@ impl Distribution {
     /// The sample that says `token` came from this distribution over the row `raw`.
     pub(super) fn describe(&self, raw: &[f32], request: &Request, token: u32) -> Sample {
         let logprobs = request.top_logprobs.map(|count| {
-            let ranking = match request.logprobs_of() {
+            let ranking = match request.reported_logits() {
                 LogprobsOf::Final => Ranking::new(self.logits.clone(), &self.kept, self.temperature),
                 LogprobsOf::Edited => Ranking::of_raw(&self.logits),
                 LogprobsOf::Raw => Ranking::of_raw(own_row(raw, request)),
@@ -61,19 +61,22 @@ impl Distribution {
             Logprobs { logprob, rank, top: ranking.entries.into_iter().take(count as usize).collect() }
         });
         let prob = self.probabilities[token as usize];
-        let next_mu = |(tau, mu): (f32, f32)| {
-            (f64::from(mu) - f64::from(request.mirostat_eta) * (-prob.log2() - f64::from(tau))).clamp(-1e18, 1e18)
-                as f32
-        };
-        let mirostat_mu = request.mirostat_tau.zip(request.first_mu()).map(next_mu);
-        Sample {
-            token: Some(token),
-            prob: prob as f32,
-            kept: self.kept.len() as u32,
-            logprobs,
-            mirostat_mu,
-            ..scored(raw, request)
+        let (prob, kept) = (prob as f32, self.kept.len() as u32);
+        let mut sample = Sample { token: Some(token), prob, kept, logprobs, ..scored(raw, request) };
+        sample.set_state(self.state_after(request, token as usize));
+        sample
+    }
+
+    fn state_after(&self, request: &Request, token: usize) -> SamplerState {
+        let (before, decay) = (request.first_state(), f64::from(request.adaptive_decay));
+        if let Some((tau, mu)) = request.mirostat_tau.zip(before.mu()) {
+            let error = -self.probabilities[token].log2() - f64::from(tau);
+            let mu = f64::from(mu) - f64::from(request.mirostat_eta) * error;
+            return SamplerState::of_mirostat(mu.clamp(-1e18, 1e18) as f32);
         }
+        let Some((sum, weight)) = before.sum_and_weight() else { return before };
+        let (sum, weight) = (self.unshaped[token] + decay * f64::from(sum), 1.0 + decay * f64::from(weight));
+        SamplerState::of_adaptive_p(sum as f32, weight as f32)
     }
 }
 

@@ -1,6 +1,5 @@
 use super::dialects::own_key;
 use super::entries::{Entries, some_tokens};
-use super::keys::Key;
 use super::value::{Field, Value};
 use super::{PassedOver, Reader, Settings, llama_cpp, transformers, unsupported};
 use crate::{Breakers, Engine, Error, Request, Stage, StopStrings};
@@ -101,7 +100,7 @@ impl Config {
             Engine::OpenAi | Engine::Vllm | Engine::SgLang => {}
         }
         transformers::follow_beams(&self.entries, &mut request, vocab, overrides)?;
-        if !self.is_trusted && request.beams > 0 && !overrides.iter().any(|settings| settings.has(Key::beams)) {
+        if !self.is_trusted && request.beams > 0 && !overrides.iter().any(|settings| settings.has("beams")) {
             return Err(unsupported("num_beams", request.beams, "a client's request cannot start a search"));
         }
         add_unlisted_stages(&mut request);
@@ -117,7 +116,7 @@ impl Config {
         if request.dry_reach() > 0 && request.dry_breakers.is_none() {
             request.dry_breakers = self.dry_breakers.clone().transpose()?;
         }
-        let is_set = |key: Key| overrides.iter().any(|settings| settings.has(key));
+        let is_set = |key: &str| overrides.iter().any(|settings| settings.has(key));
         transformers::follow_history(&self.entries, &mut request, vocab, is_set)?;
         if self.engine == Engine::LlamaCpp {
             llama_cpp::follow_history(&self.entries, &mut request)?;
@@ -140,16 +139,16 @@ impl Config {
         // An engine's own name for a setting goes after OpenAI's, and so wins.
         known.sort_by_key(|&((key, name), _)| (key, name != key.name()));
         for ((key, name), value) in known {
-            let is_passed_over = match key {
-                Key::prompt | Key::output => !is_ids(value),
-                Key::top_logprobs => no_logprobs,
+            let is_passed_over = match key.name() {
+                "prompt" | "output" => !is_ids(value),
+                "top_logprobs" => no_logprobs,
                 // `follow_beams` reads them.
-                Key::length_penalty | Key::early_stopping => true,
+                "length_penalty" | "early_stopping" => true,
                 _ => false,
             };
             // These two take any negative count as no limit.
-            let is_lenient =
-                matches!(self.engine, Engine::LlamaCpp | Engine::Ollama) && matches!(key, Key::top_k | Key::max_tokens);
+            let is_lenient = matches!(self.engine, Engine::LlamaCpp | Engine::Ollama)
+                && matches!(key.name(), "top_k" | "max_tokens");
             let value =
                 if is_lenient && value.whole().is_some_and(|count| count < 0) { &Value::Whole(-1) } else { value };
             if !is_passed_over {

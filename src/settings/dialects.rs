@@ -118,29 +118,32 @@ pub fn usual_name(name: &str) -> &str {
 
 /// Our key for one that means the same wherever it is found, and that one's name.
 pub fn own_key(name: &str) -> Option<(Key, &'static str)> {
-    const OTHER_NAMES: &[(Key, &str)] = &[
-        (Key::allowed, "allowed_token_ids"),
-        (Key::dry_window, "dry_penalty_last_n"),
-        (Key::final_logprobs, "post_sampling_probs"),
-        (Key::max_tokens, "max_completion_tokens"),
-        (Key::max_tokens, "max_new_tokens"),
-        (Key::max_tokens, "max_output_tokens"),
-        (Key::max_tokens, "n_predict"),
-        (Key::max_tokens, "num_predict"),
-        (Key::min_tokens, "min_new_tokens"),
-        (Key::penalty_window, "repeat_last_n"),
-        (Key::prompt, "input_ids"),
-        (Key::repetition_penalty, "repeat_penalty"),
-        (Key::score, "logprob_token_ids"),
-        (Key::score, "token_ids_logprob"),
-        (Key::seed, "sampling_seed"),
-        (Key::thinking_budget, "max_thinking_tokens"),
-        (Key::thinking_budget, "thinking_token_budget"),
-        (Key::top_logprobs, "top_logprobs_num"),
+    const OTHER_NAMES: &[(&str, &str)] = &[
+        ("allowed", "allowed_token_ids"),
+        ("dry_window", "dry_penalty_last_n"),
+        ("final_logprobs", "post_sampling_probs"),
+        ("max_tokens", "max_completion_tokens"),
+        ("max_tokens", "max_new_tokens"),
+        ("max_tokens", "max_output_tokens"),
+        ("max_tokens", "n_predict"),
+        ("max_tokens", "num_predict"),
+        ("min_tokens", "min_new_tokens"),
+        ("penalty_window", "repeat_last_n"),
+        ("prompt", "input_ids"),
+        ("repetition_penalty", "repeat_penalty"),
+        ("score", "logprob_token_ids"),
+        ("score", "token_ids_logprob"),
+        ("seed", "sampling_seed"),
+        ("thinking_budget", "max_thinking_tokens"),
+        ("thinking_budget", "thinking_token_budget"),
+        ("top_logprobs", "top_logprobs_num"),
     ];
     // To a server, `stream` says how to send the reply.
-    let own = || Key::find(name).filter(|&key| key != Key::stream).map(|key| (key, key.name()));
-    OTHER_NAMES.iter().copied().find(|&(_, other)| other == name).or_else(own)
+    let own = || Key::find(name).filter(|&key| key.name() != "stream").map(|key| (key, key.name()));
+    OTHER_NAMES
+        .iter()
+        .find(|&&(_, other)| other == name)
+        .map_or_else(own, |&(key, other)| Some((Key::find(key)?, other)))
 }
 
 /// If the value turns on something that this crate lacks, the value that would not.
@@ -151,9 +154,7 @@ pub fn lacked(name: &str, value: &Value) -> Option<&'static str> {
     let (is_off, off) = match name {
         "num_beam_groups" | "best_of" | "beam_width" | "encoder_repetition_penalty" => (number == Some(1.0), "1"),
         "diversity_penalty" | "penalty_alpha" | "encoder_no_repeat_ngram_size" => (number == Some(0.0), "0"),
-        "min_keep" => (matches!(number, Some(0.0 | 1.0)), "0 or 1"),
         "mirostat" | "mirostat_mode" => (matches!(number, Some(0.0 | 2.0)), "0 or 2"),
-        "adaptive_target" => (number.is_some_and(|target| target < 0.0), "-1"),
         "use_beam_search" | "token_healing" | "remove_invalid_values" | "watermarking" | "watermark" => {
             (*value == Value::Bool(false), "false")
         }

@@ -1,126 +1,124 @@
-//! The keys of a request file, and the field that each sets.
+//! The keys of a request file. Most are the names of fields, which are read by their types.
+
+use std::collections::BTreeSet;
 
 use super::entries::some_tokens;
 use super::value::{Field, Value};
 use crate::api::TokenIds;
-use crate::limits::{MAX_BEAMS, MAX_DRAFTS, MAX_REPEAT_LENGTH, MAX_TOP_LOGPROBS};
-use crate::{Breakers, Draft, EarlyStopping, Engine, Error, Mask, Request, Scored, Stage};
+use crate::api::fields::{Place, Range, Traits};
+use crate::limits::MAX_TOP_LOGPROBS;
+use crate::{Breakers, Draft, EarlyStopping, Engine, Error, Mask, Request, SamplerState, Scored, Stage};
 
-/// `plain` keys set the field of their name to what a function makes of the value.
-macro_rules! keys {
-    (plain { $($($plain:ident),+ => $read:expr;)* } other { $($other:ident => $set:expr;)* }) => {
-        /// They apply in this order.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-        #[allow(non_camel_case_types, reason = "as a file spells them")]
-        pub enum Key {
-            $($other,)*
-            $($($plain,)+)*
-            /// The field that turns on the stage at this place of `Stage::ALL`, unless it is listed above.
-            stage(usize),
-        }
+type Setter = fn(&mut Request, Field<'_>) -> Result<(), Error>;
 
-        impl Key {
-            const LISTED: &[Self] = &[$(Self::$other,)* $($(Self::$plain,)+)*];
+/// The keys that do more or less than to set a field of their name. They apply first.
+const OTHER_KEYS: &[(&str, Setter)] = &[
+    ("order", order),
+    ("seed", seed),
+    ("logprobs", logprobs),
+    ("xtc_uniform", |request, field| field.double().map(|uniform| request.xtc_uniforms = vec![uniform])),
+    ("allowed", |request, field| mask(field).map(|mask| request.mask = Some(mask))),
+    ("draft_tokens", |request, field| field.tokens().map(|tokens| draft(request).tokens = TokenIds::Host(tokens))),
+    ("draft_row", |request, field| row(field).map(|row| draft(request).row = Some(row))),
+    ("draft_uniforms", |request, field| field.list(Field::double).map(|list| draft(request).uniforms = list)),
+    ("draft_parents", |request, field| field.list(Field::limit).map(|parents| draft(request).parents = parents)),
+    ("draft_allowed", |request, field| field.list(mask).map(|masks| draft(request).masks = masks)),
+];
 
-            pub fn name(self) -> &'static str {
-                match self {
-                    $(Self::$other => stringify!($other),)*
-                    $($(Self::$plain => stringify!($plain),)+)*
-                    Self::stage(place) => Stage::ALL[place].field(),
-                }
-            }
-
-            pub fn set(self, request: &mut Request, field: Field<'_>) -> Result<(), Error> {
-                match self {
-                    $($(Self::$plain => request.$plain = read(field, $read)?,)+)*
-                    $(Self::$other => change(request, field, $set)?,)*
-                    Self::stage(place) => Stage::ALL[place].set(request, field.real()?),
-                }
-                Ok(())
-            }
-        }
-    };
-}
-
-// These two give the closures below their types.
-fn read<'a, T>(field: Field<'a>, read: impl Fn(Field<'a>) -> Result<T, Error>) -> Result<T, Error> {
-    read(field)
-}
-
-fn change<T>(
-    request: &mut Request,
-    field: Field<'_>,
-    set: fn(&mut Request, Field<'_>) -> Result<T, Error>,
-) -> Result<(), Error> {
-    set(request, field).map(drop)
-}
-
-keys! {
-    plain {
-        dynatemp_range, dynatemp_exponent, xtc_threshold, mirostat_eta, repetition_penalty, frequency_penalty,
-        presence_penalty, dry_multiplier, dry_base, length_penalty => Field::real;
-        mirostat_tau, mirostat_mu, guidance_scale => |field| field.real().map(Some);
-        top_n_sigma => |field| field.real().map(|n| if n == -1.0 { 0.0 } else { n });
-        keep_ties, temperature_last, final_logprobs, edited_logprobs, auto_step, renormalize => Field::flag;
-        top_k => |field| field.limit().map(|k| k.unwrap_or(0));
-        penalty_window, dry_window, max_tokens, thinking_budget, max_initial_timestamp => Field::limit;
-        row => row;
-        beams => |field| field.count(MAX_BEAMS);
-        early_stopping => early_stopping;
-        guidance_row => |field| row(field).map(Some);
-        timestamp_begin, timestamp_eot => |field| field.token().map(Some);
-        forced_tokens, banned_tokens => |field| field.list(tokens_at);
-        min_tokens, stream => |field| field.count(u32::MAX);
-        dry_allowed_length, no_repeat_ngram_size => |field| field.count(MAX_REPEAT_LENGTH);
-        top_logprobs => |field| field.count(MAX_TOP_LOGPROBS).map(Some);
-        drafting => |field| field.count(MAX_DRAFTS - 1).map(Some);
-        step => |field| field.whole(0..=u64::MAX.into(), "").map(|step| step as u64);
-        uniform => |field| field.double().map(Some);
-        xtc_uniforms => |field| field.list(Field::double);
-        output, stop_tokens, thinking_end => Field::tokens;
-        prompt, thinking_start => |field| field.list(Field::any_id);
-        score => |field| field.tokens().map(|tokens| Some(Scored::new(tokens)));
-        logit_bias => logit_bias;
-        sequence_bias => |field| field.list(sequence_bias);
-        bad_words_ids => Field::patterns;
-        stop_sequences => |field| field.list(Field::tokens);
-        dry_breakers => |field| Breakers::new(field.patterns()?).map(Some);
-    }
-    other {
-        order => order;
-        seed => seed;
-        logprobs => logprobs;
-        xtc_uniform => |request, field| field.double().map(|uniform| request.xtc_uniforms = vec![uniform]);
-        allowed => |request, field| mask(field).map(|mask| request.mask = Some(mask));
-        draft_tokens => |request, field| field.tokens().map(|tokens| draft(request).tokens = TokenIds::Host(tokens));
-        draft_row => |request, field| row(field).map(|row| draft(request).row = Some(row));
-        draft_uniforms => |request, field| field.list(Field::double).map(|uniforms| draft(request).uniforms = uniforms);
-        draft_parents => |request, field| field.list(Field::limit).map(|parents| draft(request).parents = parents);
-        draft_allowed => |request, field| field.list(mask).map(|masks| draft(request).masks = masks);
-    }
+/// Keys apply in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Key {
+    /// Its place in `OTHER_KEYS`.
+    Other(usize),
+    /// Its place in `Request::FIELDS`.
+    Field(usize),
 }
 
 impl Key {
     fn all() -> impl Iterator<Item = Self> {
-        Self::LISTED.iter().copied().chain((0..Stage::ALL.len()).map(Self::stage))
+        let fields = (0..Request::FIELDS.len()).filter(|&place| Request::FIELDS[place].traits.has_key);
+        (0..OTHER_KEYS.len()).map(Self::Other).chain(fields.map(Self::Field))
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Other(place) => OTHER_KEYS[place].0,
+            Self::Field(place) => Request::FIELDS[place].name,
+        }
     }
 
     pub fn find(name: &str) -> Option<Self> {
-        match name {
-            "repeat_penalty" => Some(Self::repetition_penalty),
-            "repeat_last_n" => Some(Self::penalty_window),
-            _ => Self::all().find(|key| key.name() == name),
-        }
+        let name = match name {
+            "repeat_penalty" => "repetition_penalty",
+            "repeat_last_n" => "penalty_window",
+            _ => name,
+        };
+        Self::all().find(|key| key.name() == name)
     }
 
     pub fn named(name: &str) -> Result<Self, Error> {
         Self::find(name).ok_or_else(|| {
-            // A sort of strings would add a kilobyte to the npm package.
-            let after = |last: &&str| Self::all().map(Self::name).filter(|name| name > last).min();
-            let names = Vec::from_iter(std::iter::successors(after(&""), after));
+            let names = Vec::from_iter(BTreeSet::from_iter(Self::all().map(Self::name)));
             Error::argument("a key", Value::Text(name.to_owned()), format!("one of {}", names.join(", ")))
         })
     }
+
+    pub fn set(self, request: &mut Request, field: Field<'_>) -> Result<(), Error> {
+        match self {
+            Self::Other(place) => OTHER_KEYS[place].1(request, field),
+            Self::Field(place) => {
+                let declared = &Request::FIELDS[place];
+                if declared.traits.minus_one_is_off && field.value.real() == Some(-1.0) {
+                    declared.reset(request);
+                    return Ok(());
+                }
+                read_into((declared.place)(request), declared.traits, field)
+            }
+        }
+    }
+}
+
+/// Reals are left for validation, but a whole number must be in range before it is narrowed.
+fn read_into(place: Place<'_>, traits: Traits, field: Field<'_>) -> Result<(), Error> {
+    let whole = || match traits.range {
+        Range::Row => row(field),
+        Range::Token => field.token(),
+        Range::Count(most) => field.count(most),
+        _ if traits.minus_one_is_off => field.limit().map(|limit| limit.unwrap_or(0)),
+        _ => field.count(u32::MAX),
+    };
+    let ids = |list: Field<'_>| if traits.range == Range::Token { list.tokens() } else { list.list(Field::any_id) };
+    match place {
+        Place::Flag(own) => *own = field.flag()?,
+        Place::Real(own) => *own = field.real()?,
+        Place::OptionalReal(own) => *own = Some(field.real()?),
+        Place::Whole(own) => *own = whole()?,
+        Place::OptionalWhole(own) => *own = Some(whole()?),
+        Place::Step(own) => *own = field.whole(0..=u64::MAX.into(), "")? as u64,
+        Place::Uniform(own) => *own = Some(field.double()?),
+        Place::Uniforms(own) => *own = field.list(Field::double)?,
+        Place::Ids(own) => *own = ids(field)?,
+        Place::IdLists(own) => *own = field.list(ids)?,
+        Place::Biases(own) => *own = logit_bias(field)?,
+        Place::SequenceBiases(own) => *own = field.list(sequence_bias)?,
+        Place::ByPosition(own) => *own = field.list(tokens_at)?,
+        Place::EarlyStopping(own) => *own = early_stopping(field)?,
+        Place::State(own) => *own = Some(state(field)?),
+        Place::Breakers(own) => *own = Some(Breakers::new(field.patterns()?)?),
+        Place::Scored(own) => *own = Some(Scored::new(field.tokens()?)),
+        _ => unreachable!("{} is among the other keys, or has none", field.name),
+    }
+    Ok(())
+}
+
+/// On the command line a word that is unset is the text `null`.
+fn state(field: Field<'_>) -> Result<SamplerState, Error> {
+    let word = |word: Field<'_>| match word.value {
+        Value::Null => Ok(None),
+        Value::Text(text) if text.trim() == "null" => Ok(None),
+        _ => word.real().map(Some),
+    };
+    field.list(word)?.try_into().map(SamplerState).map_err(|_| field.wrong("as a sample reported it"))
 }
 
 fn row(field: Field<'_>) -> Result<u32, Error> {

@@ -19,10 +19,11 @@ enum Link {
     Penalties,
     Dry,
     Stage(Stage),
+    AdaptiveP,
 }
 
 /// Each has a name and a letter.
-const LINKS: [(&str, char, Link); 9] = [
+const LINKS: [(&str, char, Link); 10] = [
     ("penalties", 'e', Link::Penalties),
     ("dry", 'd', Link::Dry),
     ("top_n_sigma", 's', Link::Stage(Stage::TopNSigma)),
@@ -32,6 +33,7 @@ const LINKS: [(&str, char, Link); 9] = [
     ("min_p", 'm', Link::Stage(Stage::MinP)),
     ("xtc", 'x', Link::Stage(Stage::Xtc)),
     ("temperature", 't', Link::Stage(Stage::Temperature)),
+    ("adaptive_p", 'a', Link::AdaptiveP),
 ];
 
 /// The name in `LINKS` for any that the server takes.
@@ -63,6 +65,11 @@ pub fn skipped_samplers(entries: &Entries) -> impl Iterator<Item = Value> {
     entries.read("samplers", 0, words_of).into_iter().flatten().flatten().filter(|word| link(word).is_none())
 }
 
+/// The server's default chain has no adaptive-p, so a target alone does nothing.
+pub fn lacks_adaptive_p(entries: &Entries) -> bool {
+    !entries.read("samplers", 0, chain).into_iter().flatten().flatten().any(|link| link == Link::AdaptiveP)
+}
+
 fn chain(field: Field<'_>) -> Result<Vec<Link>, Error> {
     let words = words_of(field)?;
     if words.iter().filter_map(usual_name).any(|name| name == "infill" || name == "i") {
@@ -91,6 +98,9 @@ pub fn interpret(entries: &Entries, request: &mut Request) -> Result<(), Error> 
     if request.dry_base < 1.0 {
         request.dry_base = defaults().dry_base;
     }
+    let adapts = !lacks_adaptive_p(entries);
+    request.adaptive_target = request.adaptive_target.filter(|&target| adapts && target >= 0.0).map(|own| own.min(1.0));
+    request.adaptive_decay = request.adaptive_decay.clamp(0.0, 0.99);
     let mut biases = BTreeMap::new();
     request.logit_bias.iter().for_each(|&(token, bias)| *biases.entry(token).or_insert(0.0) += bias);
     request.logit_bias = biases.into_iter().collect();
@@ -111,6 +121,8 @@ pub fn interpret(entries: &Entries, request: &mut Request) -> Result<(), Error> 
             Link::Penalties => (request.penalty_reach() > 0).then_some(0),
             Link::Dry => (request.dry_reach() > 0).then_some(1),
             Link::Stage(stage) => stage.is_on(request, u32::MAX).then_some(2),
+            // The server moves it to the end.
+            Link::AdaptiveP => None,
         };
         if !chain.iter().filter_map(place).is_sorted() {
             return Err(unsupported("samplers", "in that order", "penalties must come first, and then dry"));
@@ -128,6 +140,7 @@ fn keep_only(chain: &[Link], request: &mut Request) {
             Link::Dry => request.dry_multiplier = 0.0,
             Link::Stage(Stage::Temperature) => (request.temperature, request.dynatemp_range) = (1.0, 0.0),
             Link::Stage(stage) => stage.turn_off(request),
+            Link::AdaptiveP => request.adaptive_target = None,
         }
     }
 }

@@ -25,6 +25,7 @@ mod llama_cpp;
 mod reader;
 mod transformers;
 mod value;
+mod writer;
 
 pub use config::Config;
 use keys::Key;
@@ -36,7 +37,7 @@ use crate::{Error, Request, Stage};
 
 impl Stage {
     fn turn_off(self, request: &mut Request) {
-        self.set(request, self.setting(request).off);
+        self.set(request, self.setting(Request::default_ref()));
     }
 }
 
@@ -94,8 +95,9 @@ impl Settings {
         Ok(())
     }
 
-    fn has(&self, key: Key) -> bool {
-        self.entries.iter().any(|&(own, _)| own == key)
+    fn has(&self, name: &str) -> bool {
+        debug_assert!(Key::find(name).is_some());
+        self.entries.iter().any(|(key, _)| key.name() == name)
     }
 
     /// Whether they set nothing.
@@ -110,9 +112,13 @@ impl Settings {
     /// If a value is of the wrong kind, or a count or an id is out of range. [`Request::validate`]
     /// checks the rest.
     pub fn apply(&self, request: &mut Request, vocab: u32) -> Result<(), Error> {
-        if self.has(Key::uniform) && self.has(Key::seed) {
+        if self.has("uniform") && self.has("seed") {
             return Err(Error::argument("the draw", "given a uniform and a seed", "given uniform or seed, not both"));
         }
+        self.set_each(request, vocab)
+    }
+
+    fn set_each(&self, request: &mut Request, vocab: u32) -> Result<(), Error> {
         self.entries.iter().try_for_each(|(key, value)| key.set(request, Field { name: key.name(), value, vocab }))
     }
 

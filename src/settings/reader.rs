@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::dialects::{is_common, is_idle, is_wrapper, lacked, samples_by, sampling_keys, usual_name};
 use super::entries::Entries;
-use super::llama_cpp::skipped_samplers;
+use super::llama_cpp::{lacks_adaptive_p, skipped_samplers};
 use super::value::Value;
 use super::{Config, guess, unsupported};
 use crate::{Engine, Error};
@@ -95,6 +95,10 @@ impl Reader {
         if engine == Engine::Transformers && !has("do_sample") && ["temperature", "top_k", "top_p"].into_iter().any(has)
         {
             warnings.push("without do_sample it is greedy".to_owned());
+        }
+        let has_target = entries.field("adaptive_target", 0).is_some_and(|field| field.value.real() >= Some(0.0));
+        if engine == Engine::LlamaCpp && has_target && lacks_adaptive_p(&entries) {
+            warnings.push("adaptive_target does nothing unless samplers lists adaptive_p".to_owned());
         }
         warnings.extend(
             skipped_samplers(&entries).map(|name| format!("samplers lists {name}, which is skipped")).take(MOST_NAMED),

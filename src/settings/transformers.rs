@@ -35,7 +35,7 @@ pub fn follow_beams(
     let mut asked = Request::new(0).beams(own.unwrap_or(request.beams));
     overrides
         .iter()
-        .filter(|settings| settings.has(Key::beams))
+        .filter(|settings| settings.has("beams"))
         .try_for_each(|settings| settings.apply(&mut asked, vocab))?;
     request.beams = asked.beams;
     if request.beams == 0 {
@@ -44,8 +44,8 @@ pub fn follow_beams(
     if entries.is("do_sample", true)? {
         return Err(unsupported("do_sample", true, "a beam search does not sample, so it must be false"));
     }
-    for key in [Key::length_penalty, Key::early_stopping] {
-        entries.field(key.name(), vocab).map_or(Ok(()), |field| key.set(request, field))?;
+    for key in ["length_penalty", "early_stopping"] {
+        entries.field(key, vocab).map_or(Ok(()), |field| Key::named(key)?.set(request, field))?;
     }
     request.renormalize |= entries.is("renormalize_logits", true)?;
     if request.temperature == 0.0 {
@@ -61,17 +61,17 @@ pub fn follow_history(
     entries: &Entries,
     request: &mut Request,
     vocab: u32,
-    is_set: impl Fn(Key) -> bool,
+    is_set: impl Fn(&str) -> bool,
 ) -> Result<(), Error> {
     // A decoder starts from that token, even if the caller gives none.
     let prompt = (request.prompt.len() as u32).max(entries.field("decoder_start_token_id", vocab).is_some().into());
-    let beyond_prompt = |whole: &'static str, new: &'static str, key: Key| {
+    let beyond_prompt = |whole: &'static str, new: &'static str, key: &str| {
         let length = entries.read(whole, vocab, |field| field.count(u32::MAX))?;
         let holds = !is_set(key) && entries.field(new, vocab).is_none();
         Ok::<_, Error>(length.filter(|_| holds).map(|length| length.saturating_sub(prompt)))
     };
-    request.min_tokens = beyond_prompt("min_length", "min_new_tokens", Key::min_tokens)?.unwrap_or(request.min_tokens);
-    request.max_tokens = beyond_prompt("max_length", "max_new_tokens", Key::max_tokens)?.or(request.max_tokens);
+    request.min_tokens = beyond_prompt("min_length", "min_new_tokens", "min_tokens")?.unwrap_or(request.min_tokens);
+    request.max_tokens = beyond_prompt("max_length", "max_new_tokens", "max_tokens")?.or(request.max_tokens);
 
     let forced_first = forced_at_the_start(entries, prompt, vocab)?;
     follow_timestamps(entries, request, vocab)?;

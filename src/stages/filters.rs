@@ -2,12 +2,9 @@
 
 use std::f64::consts::LOG2_E;
 
-use crate::api::{Request, Stage};
+use crate::api::{REACH, Request, SamplerState, Stage};
 use crate::kernels::constants::*;
-use crate::kernels::records::{Action, DynamicTemperature, Mirostat, Scale};
-
-/// A sum this close to `top_p` counts as reaching it, so round examples come out as on paper.
-const REACH: f64 = 1e-6;
+use crate::kernels::records::{Action, Adaptive, Carried, DynamicTemperature, Mirostat, Scale};
 
 /// Up to this many tokens, a bracket would leave most of the row undecided.
 pub const SHORT_ROW: u32 = 4096;
@@ -62,8 +59,12 @@ impl Filter {
         self.action.kind == action_kind(stage)
     }
 
+    pub fn has(&self, flag: u32) -> bool {
+        self.action.flags & flag != 0
+    }
+
     pub fn drops_top(&self) -> bool {
-        self.is(Stage::TypicalP) || self.is(Stage::Xtc)
+        (self.is(Stage::TypicalP) || self.is(Stage::Xtc)) && !self.has(ACTION_MARKS)
     }
 }
 
@@ -78,13 +79,13 @@ fn log2(p: f32) -> f32 {
 
 fn filter(stage: Stage, request: &Request, scale: Scale, vocab: u32) -> Filter {
     let new = |value: f32, method: Method, needs: Needs| Filter::new(action_kind(stage), value, scale, method, needs);
-    let setting = stage.setting(request).value;
-    let share = (f64::from(setting) * (1.0 - REACH)) as f32;
+    let setting = stage.setting(request);
+    let share = (f64::from(setting) * REACH) as f32;
     let threshold = |needs: Needs| new(log2(setting), Method::Threshold, needs).with(ACTION_IS_THRESHOLD, true);
     let cut = |value: f32, needs: Needs| new(value, Method::Cut, needs).with(ACTION_SEARCHES_ROW, vocab <= SHORT_ROW);
     match stage {
-        Stage::TopNSigma => new((f64::from(setting) * (1.0 + REACH)).min(1e30) as f32, Method::Spread, Needs::Nothing),
-        Stage::TopH => new((f64::from(setting) * (1.0 + REACH)) as f32, Method::Shortlist, Needs::Nothing)
+        Stage::TopNSigma => new((f64::from(setting) / REACH).min(1e30) as f32, Method::Spread, Needs::Nothing),
+        Stage::TopH => new((f64::from(setting) / REACH) as f32, Method::Shortlist, Needs::Nothing)
             .with(ACTION_IS_SHORTLISTED, true),
         Stage::TopA => threshold(Needs::Mass).with(ACTION_KEEPS_TIES, true),
         Stage::TopK if request.top_k <= FRONT_LANES => new(setting, Method::Shortlist, Needs::Nothing)
@@ -102,9 +103,22 @@ fn filter(stage: Stage, request: &Request, scale: Scale, vocab: u32) -> Filter {
     }
 }
 
+/// Finds the tokens that `min_keep` saves from this stage: the first so many in the stage's own order.
+fn mark(stage: Stage, min_keep: u32, scale: Scale, vocab: u32) -> Filter {
+    let new = |stage, method, needs| Filter::new(action_kind(stage), min_keep as f32, scale, method, needs);
+    let counting = match stage {
+        // A bracket for typical-p goes by mass alone.
+        Stage::TypicalP => new(stage, Method::Cut, Needs::Entropy).with(ACTION_SEARCHES_ROW, true),
+        _ if min_keep <= FRONT_LANES => new(Stage::TopK, Method::Shortlist, Needs::Nothing)
+            .with(ACTION_IS_SHORTLISTED | ACTION_LEAVES_SHORTLIST, true),
+        _ => new(Stage::TopK, Method::Cut, Needs::Nothing).with(ACTION_SEARCHES_ROW, vocab <= SHORT_ROW),
+    };
+    counting.with(ACTION_MARKS, true)
+}
+
 /// A request's filters for one position, and then its draw. They lie on the stack, since a step allocates nothing.
 pub struct Filters {
-    list: [Filter; Stage::ALL.len() + 2],
+    list: [Filter; MAX_FILTERS as usize],
     count: usize,
 }
 
@@ -132,10 +146,14 @@ pub fn filters(request: &Request, vocab: u32, xtc_applies: bool) -> Filters {
         _ => Scale::of(LOG2_E / f64::from(request.temperature)),
     };
     let draw = Filter::new(ACTION_DRAW, 0.0, heated, Method::Draw, Needs::Mass);
-    let mut filters = Filters { list: [draw; Stage::ALL.len() + 2], count: 0 };
+    let mut filters = Filters { list: [draw; MAX_FILTERS as usize], count: 0 };
     for stage in request.stages_given(vocab, xtc_applies).take_while(|&stage| !greedy || stage != Stage::Temperature) {
+        let heeds_min_keep = request.min_keep > 1 && stage.heeds_min_keep();
+        if heeds_min_keep && stage != Stage::Xtc {
+            filters.push(mark(stage, request.min_keep.min(vocab), scale, vocab));
+        }
         if stage != Stage::Temperature || is_dynamic {
-            filters.push(filter(stage, request, scale, vocab));
+            filters.push(filter(stage, request, scale, vocab).with(ACTION_HEEDS_MIN_KEEP, heeds_min_keep));
         }
         if stage == Stage::Temperature {
             scale = heated;
@@ -145,7 +163,7 @@ pub fn filters(request: &Request, vocab: u32, xtc_applies: bool) -> Filters {
         // It takes the first survivor, which most filters cannot change.
         filters.count = filters.iter().rposition(Filter::drops_top).map_or(0, |last| last + 1);
         filters.push(Filter::new(ACTION_FIRST, 0.0, heated, Method::First, Needs::Nothing));
-    } else if let Some(mu) = request.first_mu() {
+    } else if let Some(mu) = request.first_state().mu() {
         let mirostat = Filter::new(ACTION_MIROSTAT, -mu, heated, Method::Threshold, Needs::Mass);
         filters.push(mirostat.with(ACTION_IS_THRESHOLD, true));
     }
@@ -161,6 +179,13 @@ pub fn dynamic_temperature(request: &Request) -> DynamicTemperature {
 }
 
 pub fn mirostat(request: &Request) -> Mirostat {
-    let on = |(tau, mu): (f32, f32)| Mirostat { tau, eta: request.mirostat_eta, mu };
-    request.mirostat_tau.zip(request.first_mu()).map(on).unwrap_or_default()
+    Mirostat { tau: request.mirostat_tau.unwrap_or(0.0), eta: request.mirostat_eta }
+}
+
+pub fn adaptive(request: &Request) -> Adaptive {
+    Adaptive { target_prob: request.adaptive_target.unwrap_or(0.0), decay: request.adaptive_decay }
+}
+
+pub fn carried(SamplerState(words): SamplerState) -> Carried {
+    bytemuck::cast(words.map(|word| word.unwrap_or(0.0)))
 }

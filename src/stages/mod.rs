@@ -10,6 +10,6 @@ pub mod rules;
 mod trie;
 mod upload;
 
-pub use filters::{below_one, dynamic_temperature, mirostat};
+pub use filters::{adaptive, below_one, carried, dynamic_temperature, mirostat};
 pub use route::Route;
 pub use upload::{Loan, LongList, Upload};

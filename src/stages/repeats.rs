@@ -1,10 +1,11 @@
 //! The edits that match the end of the history: DRY, the n-gram ban and the sequence biases.
 //! The rules themselves are in `shaders/history/matches.wgsl` and `shaders/edits/`.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::{Upload, trie};
-use crate::api::{Breakers, Request, SmallMap, sorted_by_number};
+use crate::api::{Breakers, Request};
 use crate::kernels::constants::NOWHERE;
 use crate::kernels::records::{List, Repeats};
 
@@ -12,9 +13,9 @@ use crate::kernels::records::{List, Repeats};
 #[derive(Debug, Default)]
 pub struct Shared {
     /// By the address of the set.
-    breakers: SmallMap<usize, u32>,
+    breakers: HashMap<usize, u32>,
     /// By the bits of the multiplier and the base.
-    dry_penalties: SmallMap<[u32; 2], List>,
+    dry_penalties: HashMap<[u32; 2], List>,
 }
 
 impl Shared {
@@ -25,12 +26,12 @@ impl Shared {
 
     fn breakers(&mut self, breakers: &Breakers, words: &mut Upload) -> u32 {
         let packed = || breakers.0.packed.get_or_init(|| trie::pack(&breakers.0.sequences));
-        *self.breakers.get_or_insert_with(Arc::as_ptr(&breakers.0).addr(), || words.push(packed()).at)
+        *self.breakers.entry(Arc::as_ptr(&breakers.0).addr()).or_insert_with(|| words.push(packed()).at)
     }
 
     /// What DRY adds for each length past the allowed one. A GPU's own powers are not exact enough.
     fn dry_penalties(&mut self, request: &Request, words: &mut Upload) -> List {
-        *self.dry_penalties.get_or_insert_with([request.dry_multiplier, request.dry_base].map(f32::to_bits), || {
+        *self.dry_penalties.entry([request.dry_multiplier, request.dry_base].map(f32::to_bits)).or_insert_with(|| {
             let penalties =
                 (0..=request.dry_most_exponent()).map(|exponent| (-request.dry_penalty(exponent)).to_bits());
             words.push(&Vec::from_iter(penalties))
@@ -57,10 +58,8 @@ impl Shared {
 /// The sequence biases, by their last token, and then the bans.
 pub fn patterns(request: &Request, words: &mut Upload) -> List {
     let bans = request.bad_words_ids.iter().map(|ids| (ids, f32::NEG_INFINITY));
-    let patterns: Vec<_> = request.sequence_bias.iter().map(|(ids, value)| (ids, *value)).chain(bans).collect();
-    let place =
-        |(ids, value): (&Vec<u32>, f32)| u64::from(value == f32::NEG_INFINITY) << 32 | u64::from(ids[ids.len() - 1]);
-    let patterns = sorted_by_number(&patterns, place);
+    let mut patterns: Vec<_> = request.sequence_bias.iter().map(|(ids, value)| (ids, *value)).chain(bans).collect();
+    patterns.sort_by_key(|&(ids, value)| (value == f32::NEG_INFINITY, ids.last()));
     let entry = |&(ids, value): &(&Vec<u32>, f32)| [words.push(ids).at, ids.len() as u32, value.to_bits()];
     let entries: Vec<[u32; 3]> = patterns.iter().map(entry).collect();
     List { count: entries.len() as u32, ..words.push(entries.as_flattened()) }

@@ -89,6 +89,7 @@ impl Route {
         let filters = filters(request, vocab, xtc_applies);
         router.turn_on(Switches::TOP_H.when(filters.iter().any(|filter| filter.is(Stage::TopH))));
         router.turn_on(Switches::DYNAMIC.when(filters.iter().any(|filter| filter.needs == Needs::Field)));
+        router.turn_on(Switches::MIN_KEEP.when(filters.iter().any(|filter| filter.has(ACTION_HEEDS_MIN_KEEP))));
         for (index, mut filter) in filters.iter().copied().enumerate() {
             let (later, is_listed) = (&filters[index + 1..], filter.method == Method::Shortlist);
             if is_listed && later.iter().any(|later| later.method == Method::Spread) {
@@ -165,6 +166,13 @@ impl Router<'_> {
     }
 
     fn add(&mut self, filter: Filter) {
+        // It needs the band's count, which `scan` does not add up.
+        if filter.is(Stage::Xtc)
+            && filter.has(ACTION_HEEDS_MIN_KEEP)
+            && self.pass.is_some_and(|own| own.action.is_none())
+        {
+            self.pass = None;
+        }
         if filter.needs != Needs::Nothing {
             self.provide(&filter);
         }
@@ -209,8 +217,8 @@ impl Router<'_> {
             self.measure();
             self.pass =
                 self.pass.map(|pass| Pass { mends_at: (xtc && sums_are_whole).then_some(filter.action.scale), ..pass });
-        } else if filter.action.flags & ACTION_KEEPS_TIES != 0 {
-            // The k-th token's ties may run on past the bracket.
+        } else if filter.has(ACTION_KEEPS_TIES | ACTION_MARKS | ACTION_HEEDS_MIN_KEEP) {
+            // The pass has weighed only the tokens up to its cutoff, and the band may run on past that.
             self.measure();
         }
     }

@@ -89,12 +89,12 @@ impl Engine {
         let stop_token = self.model.config.eos_token_id;
         let grammar = options.schema.map(|schema| Grammar::new(schema, &self.text, stop_token)).transpose()?;
         let mut grammars = vec![grammar; prompts.len()];
+        let capacity = prompt_tokens.iter().map(Vec::len).max().unwrap_or(0) + steps;
         let mut sampling: Box<dyn Sampling> = match options.sample_on {
             SampleOn::Gpu => {
-                let capacity = prompt_tokens.iter().map(Vec::len).max().unwrap_or(0) + steps;
                 Box::new(OnGpu::new(&self.setup, &mut self.sampler, &prompt_tokens, capacity)?)
             }
-            SampleOn::Cpu => Box::new(OnCpu::new(&prompt_tokens)),
+            SampleOn::Cpu => Box::new(OnCpu::new(&prompt_tokens, capacity)?),
         };
         let mut completions = vec![Completion::default(); prompts.len()];
         let mut sampling_times = Vec::new();

@@ -55,7 +55,7 @@ function addOutput(words: Words, values: unknown): Span {
   throw invalid("output.values", values, "a Float32Array");
 }
 
-/** `Arrays`, in core/src/calls/cpu.rs. */
+/** `Arrays`, in the crate's src/bridge/cpu.rs. */
 export function addArrays(words: Words, logits: Logits, layout: Layout, options: BatchOptions): object {
   onlyOptions(options, OPTION_KEYS);
   const { tokens, tokenLayout, output, masks, draftRows, draftTokens, scoredTokens, fallbackToken } = options;

@@ -3,7 +3,6 @@ import { Core } from "../core.js";
 import { Packer } from "../packer.js";
 import type { Request } from "../request.js";
 import { warnOfFixedUniforms } from "../warnings.js";
-import { camelCase } from "../spelling.js";
 import type { Ids, Layout, Sample } from "../types.js";
 import { addArrays, copyBack } from "./batch.js";
 import { Sequences } from "./sequences.js";
@@ -19,7 +18,7 @@ export class Sampler {
   }
 
   static async create(): Promise<Sampler> {
-    return new Sampler(await Core.create(compiled(), camelCase));
+    return new Sampler(await Core.create(compiled(), "sampler"));
   }
 
   /** Gives a sample for each request, in order. It throws if the batch is wrong, and then changes nothing. */

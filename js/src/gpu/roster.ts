@@ -1,7 +1,7 @@
 import type { Core, Reply } from "../core.js";
 import { invalid, isPlain } from "../errors.js";
 import { entropy, Packer } from "../packer.js";
-import type { PoolInCore } from "../pooled.js";
+import type { Pool } from "../pooled.js";
 import type { Request } from "../request.js";
 import type { Plan, Upload } from "./runner.js";
 
@@ -15,7 +15,7 @@ export class Roster {
   /** @internal */
   upload: Upload | undefined;
   /** @internal */
-  pool: PoolInCore | undefined;
+  pool: Pool | undefined;
   readonly #id: number;
   readonly #requests: Request[] = [];
   /** What the core has: the call that sent the requests, and their vocabulary. */

@@ -2,10 +2,9 @@ import { Breakers } from "../breakers.js";
 import { Core } from "../core.js";
 import { invalid, SamplerError } from "../errors.js";
 import { Packer } from "../packer.js";
-import type { PoolInCore } from "../pooled.js";
+import type { Pool } from "../pooled.js";
 import type { Request } from "../request.js";
 import { warnOfFixedUniforms } from "../warnings.js";
-import { camelCase } from "../spelling.js";
 import type { Ids, Layout, Sample } from "../types.js";
 import { inputsOf, resourcesOf } from "./batch.js";
 import { type Loaded, type Plan, type Resources, Runner } from "./runner.js";
@@ -49,7 +48,7 @@ export class Sampler {
   static async create(device: GPUDevice): Promise<Sampler> {
     if (typeof (device as Partial<GPUDevice> | undefined)?.createBuffer !== "function")
       throw invalid("device", device, "a GPUDevice, as from `await adapter.requestDevice()`");
-    const core = await Core.create(compiled(), camelCase);
+    const core = await Core.create(compiled(), "sampler");
     const { limits } = device;
     const bytes = Math.min(limits.maxStorageBufferBindingSize, limits.maxBufferSize);
     const alignment = Math.max(limits.minStorageBufferOffsetAlignment, limits.minUniformBufferOffsetAlignment);
@@ -205,14 +204,14 @@ export class Sampler {
     return { loaded, resources, offset: (options.tokens ?? options.output)?.offset ?? 0 };
   }
 
-  #load(requests: readonly Request[], inputs: object, decoder: number | null): [Loaded, PoolInCore | undefined] {
+  #load(requests: readonly Request[], inputs: object, decoder: number | null): [Loaded, Pool | undefined] {
     const packer = new Packer(this.#runner.core, requests);
     const loaded = this.#runner.load(packer.send<Plan>({ plan: [[packer.packed, inputs], decoder] }));
     warnOfFixedUniforms(this.#runner.core, requests);
     return [loaded, packer.pool];
   }
 
-  #loadRoster(roster: Roster, inputs: object, vocab: number, decoder: number | null): [Loaded, PoolInCore | undefined] {
+  #loadRoster(roster: Roster, inputs: object, vocab: number, decoder: number | null): [Loaded, Pool | undefined] {
     if (roster.core !== this.#runner.core) throw invalid("the roster", "another sampler's", "this sampler's");
     const [reply, earlier] = [roster.plan(inputs, vocab, decoder), roster.upload];
     roster.upload = undefined;

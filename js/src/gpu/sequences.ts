@@ -1,8 +1,6 @@
-import type { Core } from "../core.js";
-import { whole } from "../errors.js";
-import { readOfSearches, readOfSequences, Search, searchIn, Sequence, sequenceIn } from "../pooled.js";
-import type { Ids, SearchUpdate, SequenceUpdate } from "../types.js";
-import { Words } from "../words.js";
+import { Pool, type Reads, type Search } from "../pooled.js";
+import type { SearchUpdate, SequenceUpdate } from "../types.js";
+import type { Words } from "../words.js";
 import type { Plan, Runner } from "./runner.js";
 import type { Readback } from "./types.js";
 
@@ -10,90 +8,45 @@ import type { Readback } from "./types.js";
  * A pool of histories that live on the GPU, so that many steps can be recorded with no readback
  * between them. Its changes take effect in encoder order, among those steps.
  */
-export class Sequences {
-  /** @internal */
-  readonly core: Core;
-  /** @internal */
-  readonly id: number;
+export class Sequences extends Pool<[encoder: GPUCommandEncoder]> {
   /** @internal */
   readonly buffer: GPUBuffer;
   readonly #runner: Runner;
 
   /** @internal */
   constructor(runner: Runner, count: number, capacity: number) {
+    super(runner.core, 1, count, capacity);
     this.#runner = runner;
-    this.core = runner.core;
-    this.id = this.core.newId();
-    const pool = [this.id, whole("count", count), whole("capacity", capacity)];
-    this.buffer = runner.memory.create("sequences", this.core.call<number>({ pool }).value);
-  }
-
-  /** Starts a sequence from its prompt and whatever it has output already. */
-  create(encoder: GPUCommandEncoder, prompt: Ids, output: Ids = []): Sequence<Sequences> {
-    const words = new Words();
-    const create = [words.add("prompt", prompt), words.add("output", output)];
-    return new Sequence(this, this.#change(encoder, { create }, words).started);
-  }
-
-  /** Starts a sequence as a copy of `parent`. Give each fork a `stream`, or those that share a seed draw alike. */
-  fork(encoder: GPUCommandEncoder, parent: Sequence): Sequence<Sequences> {
-    return new Sequence(this, this.#change(encoder, { fork: sequenceIn(this, parent) }).started);
-  }
-
-  /** Adds tokens to the output, such as those that a grammar forces. */
-  append(encoder: GPUCommandEncoder, sequence: Sequence, tokens: Ids): void {
-    const words = new Words();
-    this.#change(encoder, { append: [sequenceIn(this, sequence), words.add("tokens", tokens)] }, words);
-  }
-
-  /** Adds tokens to the prompt, such as a chat's next turn. What was output becomes prompt too. */
-  appendPrompt(encoder: GPUCommandEncoder, sequence: Sequence, tokens: Ids): void {
-    const words = new Words();
-    this.#change(encoder, { appendPrompt: [sequenceIn(this, sequence), words.add("tokens", tokens)] }, words);
-  }
-
-  /** Cuts a sequence back to `length` tokens, prompt included, and lets it go on if it had finished. */
-  truncate(encoder: GPUCommandEncoder, sequence: Sequence, length: number): void {
-    this.#change(encoder, { truncate: [sequenceIn(this, sequence), whole("length", length)] });
-  }
-
-  /** Frees its slot. Work that is recorded before the slot's next use still sees the sequence. */
-  release(sequence: Sequence): void {
-    this.core.call({ change: [this.id, { release: sequenceIn(this, sequence) }] });
+    this.buffer = runner.memory.create("sequences", this.bytes);
   }
 
   /** Reads up to `mostTokens` of each sequence, from the position beside it on. It consumes nothing. */
-  readBack(
-    encoder: GPUCommandEncoder,
-    reads: readonly (readonly [Sequence, number])[],
-    mostTokens: number,
-  ): Readback<SequenceUpdate[]> {
-    return this.#read(encoder, readOfSequences(this, reads, mostTokens));
+  readBack(encoder: GPUCommandEncoder, reads: Reads, mostTokens: number): Readback<SequenceUpdate[]> {
+    return this.#read(encoder, this.readOfSequences(reads, mostTokens));
   }
 
-  /** Starts a beam search. It takes two sequences for each beam, which must hold the prompt and `maxTokens`. */
-  createSearch(encoder: GPUCommandEncoder, prompt: Ids, beams: number): Search<Sequences> {
-    const words = new Words();
-    const createSearch = [words.add("prompt", prompt), whole("beams", beams)];
-    return new Search(this, beams, this.#change(encoder, { createSearch }, words).started);
+  /** The same after all that has been submitted, in a submit of its own. Awaited, it is the CPU pool's `read`. */
+  async read(reads: Reads, mostTokens: number): Promise<SequenceUpdate[]> {
+    const { device } = this.#runner;
+    const encoder = device.createCommandEncoder();
+    const readback = this.readBack(encoder, reads, mostTokens);
+    device.queue.submit([encoder.finish()]);
+    return readback.read();
   }
 
   /** Reads each search's hypotheses so far, and whether it is done. */
   readSearches(encoder: GPUCommandEncoder, searches: readonly Search[]): Readback<SearchUpdate[]> {
-    return this.#read(encoder, readOfSearches(this, searches));
+    return this.#read(encoder, this.readOfSearches(searches));
   }
 
-  releaseSearch(search: Search): void {
-    this.core.call({ change: [this.id, { releaseSearch: searchIn(this, search) }] });
-  }
-
-  destroy(): void {
-    this.core.forget(this.id);
+  override destroy(): void {
+    super.destroy();
     this.buffer.destroy();
   }
 
-  #change(encoder: GPUCommandEncoder, change: object, words?: Words): Plan {
-    return this.#record(encoder, { change: [this.id, change] }, words);
+  /** @internal */
+  protected run(call: object, words: Words, encoder: GPUCommandEncoder): unknown {
+    return this.#record(encoder, call, words).started;
   }
 
   #read<T>(encoder: GPUCommandEncoder, read: object): Readback<T> {

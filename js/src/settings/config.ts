@@ -99,21 +99,21 @@ function addTokens(words: Words, tokens: readonly (string | Uint8Array)[]): [byt
   return [words.addBytes(spellings), words.add("tokens", ends)];
 }
 
-/** See core/src/fields.rs. */
+/** From a key and its value as a request file has them. */
 function asField([key, value]: [string, unknown]): [string, unknown] {
   const field = camelCase(key);
   switch (field) {
+    case "logitBias":
+    case "sequenceBias":
+      return [field, (value as [unknown, number | "-inf"][]).map(([ids, by]) => [ids, by === "-inf" ? -Infinity : by])];
     case "order":
       return [field, (value as string[]).map(camelCase)];
     case "seed":
     case "step":
       return [field, Number.isSafeInteger(Number(value)) ? Number(value) : BigInt(value as string)];
-    case "mask":
     case "prompt":
     case "output":
       return [field, Uint32Array.from(value as number[])];
-    case "draftMasks":
-      return [field, (value as number[][]).map((words) => Uint32Array.from(words))];
     default:
       return [field, value];
   }

@@ -6,7 +6,7 @@ import { compiled } from "./wasm.js";
 
 let core: Promise<Core> | undefined;
 
-export const sharedCore = (): Promise<Core> => (core ??= Core.create(compiled()));
+export const sharedCore = (): Promise<Core> => (core ??= Core.create(compiled(), "settings"));
 
 const owners = new FinalizationRegistry<[Core, number]>(([core, id]) => core.forget(id));
 

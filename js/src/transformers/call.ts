@@ -1,8 +1,9 @@
 // What one call of `generate` asks for, and what it cannot have.
 
 import { invalid, SamplerError, whole } from "../errors.js";
+import { DRAW_KEYS } from "../fields.js";
 import { warnOnce } from "../warnings.js";
-import { DRAW_KEYS, OWN_KEYS, SEARCH_KEYS } from "./keys.js";
+import { OWN_KEYS, SEARCH_KEYS } from "./keys.js";
 import {
   type Criteria,
   type GenerateOptions,

@@ -25,7 +25,7 @@ export async function draw(run: Run, stopTexts: readonly StopText[]): Promise<Hi
       mustBeSampled(own.status, request.row);
       tokens[request.row] = BigInt(own.token as number);
       request.output = appended(request.output, own.token as number);
-      request.mirostatMu = own.mirostatMu ?? undefined;
+      request.state = own.state ?? undefined;
       await call.config.on_sample?.(own, request.row);
     }
     decoder.advance(tokens);

@@ -1,13 +1,18 @@
 // The keys of a call that the crate's reader of a generation config does not get.
 
+import { EDIT_KEYS, FILTER_KEYS } from "../fields.js";
+
 const words = (text: string): string[] => text.trim().split(/\s+/);
 
+/** A generation config has these with a meaning of its own, or the loop sets them. */
+const THEIR_KEYS = words(`
+  epsilon_cutoff eta_cutoff guidance_row guidance_scale min_p no_repeat_ngram_size repetition_penalty sequence_bias
+  temperature top_h top_k top_p typical_p`);
+
 /** Those of the crate's own requests. `bad_words_ids` is one, since only Python spares the end of text. */
-export const OWN_KEYS = words(`
-  allowed bad_words_ids banned_tokens dry_allowed_length dry_base dry_breakers dry_multiplier dry_window
-  dynatemp_exponent dynatemp_range edited_logprobs final_logprobs forced_tokens frequency_penalty logit_bias
-  mirostat_eta mirostat_tau order penalty_window presence_penalty seed stop_sequences thinking_budget thinking_end
-  thinking_start top_a top_logprobs top_n_sigma xtc_probability xtc_threshold`);
+export const OWN_KEYS = [...EDIT_KEYS, ...FILTER_KEYS]
+  .filter((key) => !THEIR_KEYS.includes(key))
+  .concat(words("allowed edited_logprobs final_logprobs seed stop_sequences top_logprobs"));
 
 /** They are acted on in this folder. */
 export const HANDLED_KEYS = words(`
@@ -17,10 +22,5 @@ export const HANDLED_KEYS = words(`
 export const SPENT_KEYS = words(`
   chunk_length_s cols force_full_sequences generation_kwargs num_frames original_sizes reshaped_input_sizes
   return_full_text return_token_timestamps rows src_lang stride_length_s tgt_lang`);
-
-/** They do nothing for a greedy call. */
-export const DRAW_KEYS = words(`
-  dynatemp_range epsilon_cutoff eta_cutoff min_p mirostat_tau temperature top_a top_h top_k top_n_sigma top_p typical_p
-  xtc_probability`);
 
 export const SEARCH_KEYS = words("early_stopping length_penalty");

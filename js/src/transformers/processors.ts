@@ -2,41 +2,18 @@
 
 import type { Logits } from "../cpu/types.js";
 import { invalid } from "../errors.js";
-import type { Edits, Request } from "../request.js";
+import { EDIT_KEYS } from "../fields.js";
+import type { Request } from "../request.js";
+import { camelCase } from "../spelling.js";
 import type { Sample } from "../types.js";
 import { lastPositions } from "./backend.js";
 import { download, type Histories, isTensor, library, type Processor, type Tensor } from "./library.js";
 import type { OnCpu } from "./on-cpu.js";
 
-const NO_EDITS: Record<keyof Edits | "stopTokens", undefined> = {
-  guidanceRow: undefined,
-  guidanceScale: undefined,
-  allowed: undefined,
-  mask: undefined,
-  logitBias: undefined,
-  sequenceBias: undefined,
-  badWordsIds: undefined,
-  repetitionPenalty: undefined,
-  frequencyPenalty: undefined,
-  presencePenalty: undefined,
-  penaltyWindow: undefined,
-  dryMultiplier: undefined,
-  dryBase: undefined,
-  dryAllowedLength: undefined,
-  dryWindow: undefined,
-  dryBreakers: undefined,
-  noRepeatNgramSize: undefined,
-  bannedTokens: undefined,
-  timestampBegin: undefined,
-  timestampEot: undefined,
-  maxInitialTimestamp: undefined,
-  forcedTokens: undefined,
-  thinkingBudget: undefined,
-  thinkingStart: undefined,
-  thinkingEnd: undefined,
-  // With `minTokens` they are a ban.
-  stopTokens: undefined,
-};
+/** With `minTokens`, the stop tokens are a ban. */
+const NO_EDITS = Object.fromEntries(
+  [...EDIT_KEYS.map(camelCase), "allowed", "mask", "stopTokens"].map((key) => [key, undefined]),
+);
 
 /** A temperature that comes after a filter, or that moves, has to wait for the draw. */
 const scalesFirst = ({ order, temperature, dynatempRange }: Request): boolean =>

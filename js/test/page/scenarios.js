@@ -84,7 +84,7 @@ export async function loopInOneSubmit() {
     8,
   );
   device.queue.submit([encoder.finish()]);
-  const updates = await reads.read();
+  const updates = [(await reads.read())[0], ...(await pool.read([[fork, 0]], 8))];
 
   pool.release(sequence);
   encoder = device.createCommandEncoder();

@@ -10,6 +10,7 @@ macro_rules! expect {
     };
 }
 
+mod adaptive_p;
 mod batches;
 mod branches;
 mod decoding;
@@ -17,6 +18,7 @@ mod drafting;
 mod history;
 pub(crate) mod inputs;
 pub(super) mod judging;
+mod min_keep;
 mod outputs;
 pub(super) mod rows;
 mod rules;
@@ -76,6 +78,9 @@ cases! {
     "history-rules" => history_rules(),
     "degenerate-histories" => degenerate_histories(),
     "adaptive-filters" => adaptive_filters(),
+    "adaptive-p" => adaptive_p(),
+    "adaptive-p-and-mirostat-resume" => resumed_state(),
+    "min-keep" => min_keep(),
     "small-entropies" => small_entropies(),
     "scores" => scores(),
     "plateaus" => plateaus(),

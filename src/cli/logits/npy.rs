@@ -32,40 +32,20 @@ fn take(reader: &mut impl Read, count: usize) -> io::Result<Vec<u8>> {
     reader.take(count as u64).read_to_end(&mut bytes).map(|_| bytes)
 }
 
-/// NumPy takes a type with no byte order, or by name, as little-endian on every common machine. npyz takes neither.
-fn with_byte_order(header: &str) -> String {
-    let types = [
-        ("f2", "float16"),
-        ("f4", "float32"),
-        ("f8", "float64"),
-        ("u2", "uint16"),
-        ("i2", "int16"),
-        ("V2", "bfloat16"),
-    ];
-    let spellings = types
-        .into_iter()
-        .flat_map(|(code, name)| [code.into(), format!("={code}"), name.into()].map(|own| (own, code)));
-    spellings.fold(header.replace('"', "'"), |header, (own, code)| {
-        header.replace(&format!("'{own}'"), &format!("'<{code}'"))
-    })
-}
-
 fn read_header(reader: &mut impl Read) -> Result<NpyHeader> {
     const DAMAGED: &str = "its .npy header is damaged";
     let start = take(reader, MAGIC.len() + 2)?;
     let Some(&[version @ 1..=3, _]) = start.strip_prefix(MAGIC) else {
         bail!("{DAMAGED}: it does not start as one does")
     };
-    let length = take(reader, if version == 1 { 2 } else { 4 })?
-        .iter()
-        .rfold(0, |length, &byte| length << 8 | usize::from(byte));
+    let length_bytes = take(reader, if version == 1 { 2 } else { 4 })?;
+    let length = length_bytes.iter().rfold(0, |length, &byte| length << 8 | usize::from(byte));
     // npyz would allocate whatever length a header claims, and its parser's time doubles with each level of brackets.
     ensure!(length <= LONGEST_HEADER, "its .npy header claims to be {length} bytes long");
-    let text = with_byte_order(&String::from_utf8_lossy(&take(reader, length)?));
-    let brackets = text.matches(['(', '[', '{']).count();
+    let text = take(reader, length)?;
+    let brackets = text.iter().filter(|byte| b"([{".contains(byte)).count();
     ensure!(brackets <= 4, "its .npy header has {brackets} opening brackets, and that of an array of floats has 2");
-    NpyHeader::from_reader(&[MAGIC, &[3, 0], &(text.len() as u32).to_le_bytes(), text.as_bytes()].concat()[..])
-        .context(DAMAGED)
+    NpyHeader::from_reader(&[start, length_bytes, text].concat()[..]).context(DAMAGED)
 }
 
 pub fn read<R: Read>(mut reader: R, skip: Skip<R>, choice: &Choice, vocab: Option<u32>) -> Result<Table> {

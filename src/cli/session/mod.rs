@@ -2,13 +2,14 @@
 
 mod cpu;
 mod gpu;
+mod walk;
 
 use anyhow::Result;
 use logit_sampler::table::Table;
 use logit_sampler::{Output, Request, Sample, SearchUpdate, inspect};
+use walk::Walk;
 
 use crate::adapters::BackEnd;
-use crate::search::Walk;
 
 /// Logits to read in one submit. A driver may reset a GPU that stays busy for seconds.
 const LOGITS_PER_SUBMIT: usize = 1 << 26;

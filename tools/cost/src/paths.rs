@@ -94,7 +94,8 @@ pub fn report(compiler: &Compiler, sources: &HashMap<String, String>, shows_loop
             || within(&|_, loads| loads <= most_loads) <= middle
             || within(&|instructions, _| instructions > most_for_any) > 0
         {
-            let budget = format!("{most_instructions} instructions and {most_loads} loads, or {most_for_any} for any row");
+            let budget =
+                format!("{most_instructions} instructions and {most_loads} loads, or {most_for_any} for any row");
             faults.push(format!("{} is over its budget of {budget}", workload.name()));
         }
     }

@@ -16,7 +16,7 @@ pub enum SampleOn {
     /// By logit-sampler, from logits that stay where they are.
     #[default]
     Gpu,
-    /// By a partial sort on one thread, from logits that are read back.
+    /// By its CPU back end on one thread, from logits that are read back.
     Cpu,
 }
 

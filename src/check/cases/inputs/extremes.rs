@@ -22,7 +22,7 @@ pub fn extreme_request(random: &mut Random, row: u32, vocab: u32) -> Request {
     let mut request = Request::new(row).seed(random.bits()).keep_ties(random.one_in(4));
     request.output = (0..random.skewed(40)).map(|_| random.skewed(vocab)).collect();
     for _ in 0..=random.skewed(6) {
-        request = match random.below(22) {
+        request = match random.below(24) {
             0..=2 => request.temperature(any_size(random, f32::MAX)),
             3 | 4 => request.dynatemp_range(any_size(random, f32::MAX)).dynatemp_exponent(any_size(random, f32::MAX)),
             5 => request.top_n_sigma(any_size(random, f32::MAX)),
@@ -44,8 +44,11 @@ pub fn extreme_request(random: &mut Random, row: u32, vocab: u32) -> Request {
             18 => request.uniform(f64::from(any_share(random)).min(1.0 - 1e-16)),
             19 => request.top_h(any_share(random)),
             20 => request.top_a(any_share(random)),
+            21 => request.min_keep(random.skewed(vocab + 2)),
+            22 => request.adaptive_target(any_share(random)).adaptive_decay(any_share(random).min(0.99)),
             _ => request.top_logprobs(random.skewed(129)).final_logprobs(random.one_in(2)),
         };
     }
+    request.adaptive_target.take_if(|_| request.mirostat_tau.is_some() || request.final_logprobs);
     if random.one_in(3) { in_any_order(random, request) } else { request }
 }

@@ -3,12 +3,13 @@
 use bytemuck::cast_slice;
 use serde::Deserialize;
 
-use crate::api::{Breakers, Dtype, Error, Layout, Output, SmallMap};
+use crate::api::{Breakers, Dtype, Error, Layout, Output};
+use crate::bridge::Span;
+use crate::bridge::pools::{self, Change, Read, Started};
+use crate::bridge::replies::Reply;
+use crate::bridge::requests::Requests;
+use crate::bridge::{Entry, Kept};
 use crate::cpu::{Batch, Sampler, Sequences};
-use crate::pools::{self, Change, Read, Started};
-use crate::replies::Reply;
-use crate::requests::Requests;
-use crate::{Span, samples};
 
 /// JavaScript chooses the id of whatever is kept.
 #[derive(Deserialize)]
@@ -43,37 +44,41 @@ pub struct Arrays {
 #[derive(Default)]
 pub struct Core {
     sampler: Sampler,
-    breakers: SmallMap<u32, Breakers>,
-    pools: SmallMap<u32, Sequences>,
+    breakers: Kept<Breakers>,
+    pools: Kept<Sequences>,
 }
 
-impl Core {
+impl Entry for Core {
+    type Call = Call;
+
     /// `settings` are those of a batch's requests.
-    pub fn call(&mut self, call: Call, settings: &str, words: &[u32]) -> Result<Reply, Error> {
+    fn call(&mut self, call: Call, settings: &str, words: &[u32]) -> Result<Reply, Error> {
         match call {
             Call::Sample(sent, arrays) => return self.sample(&sent, &arrays, settings, words),
             Call::Breakers(id, entries) => {
                 let set = Breakers::new(entries.iter().map(|entry| entry.of(words)))?;
-                self.breakers.get_or_insert_with(id, || set);
+                self.breakers.insert(id, set);
             }
             Call::Pool(id, count, capacity) => {
                 let pool = Sequences::new(count, capacity)?;
-                self.pools.get_or_insert_with(id, || pool);
+                self.pools.insert(id, pool);
             }
             Call::Change(id, asked) => return change(self.pool(id)?, asked, words).map(Reply::of),
             Call::Read(id, Read::Sequences(reads, most_tokens)) => {
-                return self.pool(id)?.read(&pools::starts(&reads), most_tokens).map(samples::sequence_updates);
+                return self.pool(id)?.read(&pools::starts(&reads), most_tokens).map(Reply::of);
             }
             Call::Read(id, Read::Searches(handles)) => {
-                return self.pool(id)?.read_searches(&pools::searches(&handles)).map(samples::search_updates);
+                return self.pool(id)?.read_searches(&pools::searches(&handles)).map(Reply::of);
             }
-            Call::Forget(id) => drop((self.breakers.remove(id), self.pools.remove(id))),
+            Call::Forget(id) => drop((self.breakers.remove(&id), self.pools.remove(&id))),
         }
         Ok(Reply::of(()))
     }
+}
 
+impl Core {
     fn pool(&mut self, id: u32) -> Result<&mut Sequences, Error> {
-        self.pools.get_mut(id).ok_or(Error::StaleSequence)
+        self.pools.get_mut(&id).ok_or(Error::StaleSequence)
     }
 
     fn sample(&mut self, sent: &Requests, arrays: &Arrays, settings: &str, words: &[u32]) -> Result<Reply, Error> {
@@ -99,7 +104,7 @@ impl Core {
         if let Some((kind, _)) = arrays.output {
             batch = batch.output(kind, bytemuck::cast_slice_mut(output));
         }
-        let reply = samples::samples(&self.sampler.run(batch)?);
+        let reply = Reply::of(self.sampler.run(batch)?);
         Ok(Reply { words: written, ..reply })
     }
 }

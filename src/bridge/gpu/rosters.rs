@@ -3,9 +3,10 @@
 use serde::Deserialize;
 
 use crate::api::validate::Rules;
-use crate::api::{Breakers, Error, Request, SmallMap};
+use crate::api::{Breakers, Error, Request};
+use crate::bridge::Kept;
+use crate::bridge::requests::{Requests, made_up_seed};
 use crate::plan::Planner;
-use crate::requests::{Requests, made_up_seed};
 
 pub struct Roster {
     pub requests: Vec<Request>,
@@ -32,14 +33,15 @@ impl Roster {
         vocab: u32,
         settings: &str,
         words: &[u32],
-        breakers: &SmallMap<u32, Breakers>,
+        breakers: &Kept<Breakers>,
     ) -> Result<Self, Error> {
         let mut requests = sent.read(vocab, settings, words, breakers)?;
         for (request, lent) in requests.iter_mut().zip(sent.lent(words)) {
             let lists = lent.over(request);
             (request.prompt, request.output) = (lists.prompt.to_vec(), lists.output.to_vec());
         }
-        let unseeded = (0..requests.len()).filter(|&index| requests[index].seed == Some(made_up_seed(sent.entropy, index)));
+        let unseeded =
+            (0..requests.len()).filter(|&index| requests[index].seed == Some(made_up_seed(sent.entropy, index)));
         Ok(Self { unseeded: unseeded.collect(), requests, planner: Planner::default(), pool: sent.pool })
     }
 

@@ -9,16 +9,17 @@ use kernels::Kernels;
 use rosters::{News, Roster};
 use serde::Deserialize;
 
-use crate::api::{Breakers, Error, Reservation, Search, SmallMap};
+use crate::api::{Breakers, Error, Reservation, Search};
+use crate::bridge::Span;
+use crate::bridge::pools::{self, Change, Read, Started};
+use crate::bridge::replies::Reply;
+use crate::bridge::requests::Requests;
+use crate::bridge::{Entry, Kept};
 use crate::kernels::{Kernel, Switches, Variant};
 use crate::plan::results::{Decoder, next_stamp};
 use crate::plan::searches::decode_searches;
 use crate::plan::sequences::{Slots, decode_read};
 use crate::plan::{DeviceLimits, Inputs, Planner, reservation};
-use crate::pools::{self, Change, Read, Started};
-use crate::replies::Reply;
-use crate::requests::Requests;
-use crate::{Span, samples};
 
 /// JavaScript chooses the id of whatever is kept.
 #[derive(Deserialize)]
@@ -59,7 +60,7 @@ enum Pending {
 struct Steps {
     stamp: u32,
     kernels: Kernels,
-    decoders: SmallMap<u32, Pending>,
+    decoders: Kept<Pending>,
 }
 
 impl Steps {
@@ -69,7 +70,7 @@ impl Steps {
         planner.fill_in(inputs, self.stamp);
         inputs.count_steps();
         if let Some(id) = decoder {
-            self.decoders.get_or_insert_with(id, || Pending::Samples(planner.decoder.clone(), self.stamp));
+            self.decoders.insert(id, Pending::Samples(planner.decoder.clone(), self.stamp));
         }
         let lent = |loan: &_| inputs.lent_words(loan);
         self.kernels.planned(&planner.plan, (!is_uploaded).then_some(&lent), Started::Nothing)
@@ -81,14 +82,16 @@ pub struct Core {
     limits: DeviceLimits,
     steps: Steps,
     planner: Planner,
-    rosters: SmallMap<u32, Roster>,
-    breakers: SmallMap<u32, Breakers>,
-    pools: SmallMap<u32, Slots>,
+    rosters: Kept<Roster>,
+    breakers: Kept<Breakers>,
+    pools: Kept<Slots>,
 }
 
-impl Core {
+impl Entry for Core {
+    type Call = Call;
+
     /// `settings` are those of a batch's requests.
-    pub fn call(&mut self, call: Call, settings: &str, words: &[u32]) -> Result<Reply, Error> {
+    fn call(&mut self, call: Call, settings: &str, words: &[u32]) -> Result<Reply, Error> {
         match call {
             Call::Open(bytes, alignment, workgroups, is_software) => {
                 self.limits = DeviceLimits::new(bytes, alignment, workgroups, is_software);
@@ -102,14 +105,14 @@ impl Core {
             }
             Call::Enroll(id, sent, vocab) => {
                 let roster = Roster::new(&sent, vocab, settings, words, &self.breakers)?;
-                self.rosters.remove(id);
-                self.rosters.get_or_insert_with(id, || roster);
+                self.rosters.insert(id, roster);
             }
             Call::Step(id, news, inputs, decoder) => {
-                let roster = self.rosters.get_mut(id).ok_or_else(|| Error::argument("the roster", "destroyed", "alive"))?;
+                let roster =
+                    self.rosters.get_mut(&id).ok_or_else(|| Error::argument("the roster", "destroyed", "alive"))?;
                 let is_uploaded = roster.take(news)?;
                 let Roster { requests, planner, pool, .. } = roster;
-                let sequences = pool.map(|id| self.pools.get(id).ok_or(Error::StaleSequence)).transpose()?;
+                let sequences = pool.map(|id| self.pools.get(&id).ok_or(Error::StaleSequence)).transpose()?;
                 let inputs = Inputs { requests, sequences, limits: self.limits, ..inputs };
                 let is_uploaded = is_uploaded && planner.serves(&inputs)?;
                 if !is_uploaded {
@@ -128,24 +131,31 @@ impl Core {
                 return Ok(Reply::of(Vec::from_iter(variants.map(|variant| self.steps.kernels.id_to_warm(variant)))));
             }
             Call::Source(id) => return Ok(self.steps.kernels.source(id)),
-            Call::Decode(id) => return decode(self.steps.decoders.remove(id).ok_or(Error::NeverRan)?, words),
+            Call::Decode(id) => return decode(self.steps.decoders.remove(&id).ok_or(Error::NeverRan)?, words),
             Call::Breakers(id, entries) => {
                 let set = Breakers::new(entries.iter().map(|entry| entry.of(words)))?;
-                self.breakers.get_or_insert_with(id, || set);
+                self.breakers.insert(id, set);
             }
             Call::Pool(id, count, capacity) => {
                 let slots = Slots::new(count, capacity, self.limits)?;
-                return Ok(Reply::of(self.pools.get_or_insert_with(id, || slots).bytes()));
+                return Ok(Reply::of(self.pools.entry(id).or_insert(slots).bytes()));
             }
             Call::Change(pool, change) => return self.change(pool, change, words),
             Call::Read(pool, read, decoder) => return self.read(pool, read, decoder),
-            Call::Forget(id) => drop((self.steps.decoders.remove(id), self.rosters.remove(id), self.breakers.remove(id), self.pools.remove(id))),
+            Call::Forget(id) => drop((
+                self.steps.decoders.remove(&id),
+                self.rosters.remove(&id),
+                self.breakers.remove(&id),
+                self.pools.remove(&id),
+            )),
         }
         Ok(Reply::of(()))
     }
+}
 
+impl Core {
     fn change(&mut self, pool: u32, change: Change, words: &[u32]) -> Result<Reply, Error> {
-        let slots = self.pools.get_mut(pool).ok_or(Error::StaleSequence)?;
+        let slots = self.pools.get_mut(&pool).ok_or(Error::StaleSequence)?;
         let (plan, started) = match change {
             Change::Create(prompt, output) => {
                 let (sequence, plan) = slots.create(prompt.of(words), output.of(words))?;
@@ -172,7 +182,7 @@ impl Core {
 
     fn read(&mut self, pool: u32, read: Read, decoder: u32) -> Result<Reply, Error> {
         self.steps.stamp = next_stamp(self.steps.stamp);
-        let (slots, stamp) = (self.pools.get(pool).ok_or(Error::StaleSequence)?, self.steps.stamp);
+        let (slots, stamp) = (self.pools.get(&pool).ok_or(Error::StaleSequence)?, self.steps.stamp);
         let (plan, pending) = match read {
             Read::Sequences(reads, most_tokens) => {
                 let (plan, stride) = slots.plan_read(&pools::starts(&reads), most_tokens, stamp)?;
@@ -184,20 +194,18 @@ impl Core {
                 (plan, Pending::Searches { searches, stride, stamp })
             }
         };
-        self.steps.decoders.get_or_insert_with(decoder, || pending);
+        self.steps.decoders.insert(decoder, pending);
         Ok(self.steps.kernels.planned_for_pool(&plan, Started::Nothing))
     }
 }
 
 fn decode(pending: Pending, words: &[u32]) -> Result<Reply, Error> {
     Ok(match pending {
-        Pending::Samples(decoder, stamp) => samples::samples(&decoder.decode(words, stamp)?),
+        Pending::Samples(decoder, stamp) => Reply::of(decoder.decode(words, stamp)?),
         Pending::Sequences { stride, stamp } => {
             let updates = words.chunks_exact(stride).map(|read| decode_read(read, stamp));
-            samples::sequence_updates(updates.collect::<Result<_, _>>()?)
+            Reply::of(updates.collect::<Result<Vec<_>, _>>()?)
         }
-        Pending::Searches { searches, stride, stamp } => {
-            samples::search_updates(decode_searches(&searches, words, stride, stamp)?)
-        }
+        Pending::Searches { searches, stride, stamp } => Reply::of(decode_searches(&searches, words, stride, stamp)?),
     })
 }

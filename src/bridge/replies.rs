@@ -1,8 +1,6 @@
 //! Replies, as a line of JSON. A kernel's source or an error's message follows on the next line.
 
-use std::io;
-
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 use crate::api::Error;
 
@@ -14,9 +12,7 @@ pub struct Reply {
 
 impl Reply {
     pub fn of(value: impl Serialize) -> Self {
-        let mut text = Vec::new();
-        value.serialize(&mut serde_json::Serializer::with_formatter(&mut text, Floats)).expect("every key is text");
-        Self { text: String::from_utf8(text).expect("JSON is UTF-8"), words: Vec::new() }
+        Self { text: serde_json::to_string(&value).expect("it names no buffer or pool"), words: Vec::new() }
     }
 
     pub fn followed_by(self, line: &str) -> Self {
@@ -35,36 +31,6 @@ macro_rules! object {
 }
 
 pub(crate) use object;
-
-/// Writes floats as the error messages do. serde_json's own way would add its tables to the download.
-struct Floats;
-
-impl serde_json::ser::Formatter for Floats {
-    fn write_f32<W: ?Sized + io::Write>(&mut self, writer: &mut W, value: f32) -> io::Result<()> {
-        write!(writer, "{value}")
-    }
-
-    /// JSON has no infinity, but JavaScript reads so large a number as one.
-    fn write_f64<W: ?Sized + io::Write>(&mut self, writer: &mut W, value: f64) -> io::Result<()> {
-        match value {
-            f64::MIN => writer.write_all(b"-1e999"),
-            f64::MAX => writer.write_all(b"1e999"),
-            _ => write!(writer, "{value}"),
-        }
-    }
-}
-
-/// An f32 that may be infinite, which serde_json would write as null.
-pub struct Real(pub f32);
-
-impl Serialize for Real {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.0.is_finite() {
-            true => serializer.serialize_f32(self.0),
-            false => serializer.serialize_f64(f64::MAX.copysign(self.0.into())),
-        }
-    }
-}
 
 /// Programs rely on these names, so each is spelled out.
 fn code(error: &Error) -> &'static str {

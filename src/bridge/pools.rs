@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Span;
 use crate::api::{Search, Sequence};
+use crate::bridge::Span;
 
 /// A sequence's pool, slot and generation, and whether it is a fork.
 #[derive(Clone, Copy, Deserialize, Serialize)]

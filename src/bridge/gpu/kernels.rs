@@ -1,10 +1,12 @@
 //! Kernels by id, and the plans that name them.
 
+use crate::bridge::pools::Started;
+use crate::bridge::replies::{Reply, object};
 use crate::kernels::{Binding, Variant};
 use crate::plan::{Dispatch, Group, Plan, Range};
-use crate::pools::Started;
-use crate::replies::{Reply, object};
 use crate::stages::Loan;
+
+type Lender<'f, 'a> = &'f dyn Fn(&Loan) -> &'a [u32];
 
 #[derive(Default)]
 pub struct Kernels {
@@ -48,7 +50,7 @@ impl Kernels {
     }
 
     /// `lent` finds the words of the upload's loans. Without it, an earlier step has uploaded the plan.
-    pub fn planned<'a>(&mut self, plan: &'a Plan, lent: Option<&dyn Fn(&Loan) -> &'a [u32]>, started: Started) -> Reply {
+    pub fn planned<'a>(&mut self, plan: &'a Plan, lent: Option<Lender<'_, 'a>>, started: Started) -> Reply {
         let mut words = lent.map(|lent| Vec::from_iter(plan.upload.pieces(lent)).concat()).unwrap_or_default();
         let step_offset = lent.map_or(0, |_| plan.step_upload_offset());
         words.resize(step_offset as usize / 4, 0);

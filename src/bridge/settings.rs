@@ -3,10 +3,10 @@
 use bytemuck::cast_slice;
 use serde::Deserialize;
 
-use crate::Span;
-use crate::api::{Error, Request, SmallMap, StopStrings};
-use crate::fields::Fields;
-use crate::replies::{Reply, object};
+use crate::api::{Error, Request, Stage, StopStrings};
+use crate::bridge::Span;
+use crate::bridge::replies::{Reply, object};
+use crate::bridge::{Entry, Kept};
 use crate::settings::{Config, Reader, Settings};
 
 /// JavaScript chooses the id of whatever is kept.
@@ -37,38 +37,42 @@ pub struct ReadAs {
 
 #[derive(Default)]
 pub struct Core {
-    configs: SmallMap<u32, Config>,
-    matchers: SmallMap<u32, StopStrings>,
+    configs: Kept<Config>,
+    matchers: Kept<StopStrings>,
 }
 
 /// JavaScript forgets only what it can no longer name.
 const KEPT: &str = "the id is in use";
 
-impl Core {
-    pub fn call(&mut self, call: Call, text: &str, words: &[u32]) -> Result<Reply, Error> {
+impl Entry for Core {
+    type Call = Call;
+
+    fn call(&mut self, call: Call, text: &str, words: &[u32]) -> Result<Reply, Error> {
         Ok(match call {
             Call::Read(id, how) => {
                 let config = how.read(text, words)?;
-                described(self.configs.get_or_insert_with(id, || config))
+                described(self.configs.entry(id).or_insert(config))
             }
-            Call::Request(id, vocab) => Reply::of(Fields(&request(self.configs.get(id).expect(KEPT), text, vocab)?)),
-            Call::StopsOf(id, config) => self.keep(id, self.configs.get(config).expect(KEPT).stop_strings()?),
+            Call::Request(id, vocab) => Reply::of(request(&self.configs[&id], text, vocab)?),
+            Call::StopsOf(id, config) => self.keep(id, self.configs.get(&config).expect(KEPT).stop_strings()?),
             Call::Stops(id, strings) => self.keep(id, StopStrings::new(strings)?),
             Call::Push(id, token, length) => {
-                let emitted = self.matchers.get_mut(id).expect(KEPT).push(&cast_slice(token.of(words))[..length]);
+                let emitted = self.matchers.get_mut(&id).expect(KEPT).push(&cast_slice(token.of(words))[..length]);
                 Reply::of(object! { text: emitted.text, stop: emitted.stop })
             }
-            Call::Flush(id) => Reply::of(self.matchers.get_mut(id).expect(KEPT).flush()),
+            Call::Flush(id) => Reply::of(self.matchers.get_mut(&id).expect(KEPT).flush()),
             Call::Forget(id) => {
-                drop((self.configs.remove(id), self.matchers.remove(id)));
+                drop((self.configs.remove(&id), self.matchers.remove(&id)));
                 Reply::of(())
             }
         })
     }
+}
 
+impl Core {
     /// Replies whether it is empty.
     fn keep(&mut self, id: u32, matcher: StopStrings) -> Reply {
-        Reply::of(self.matchers.get_or_insert_with(id, || matcher).is_empty())
+        Reply::of(self.matchers.entry(id).or_insert(matcher).is_empty())
     }
 }
 
@@ -100,8 +104,12 @@ fn described(config: &Config) -> Reply {
 fn request(config: &Config, overrides: &str, vocab: u32) -> Result<Request, Error> {
     let read = config.request(&[&Settings::from_json(overrides)?], vocab);
     let valid = read.and_then(|request| request.clone().seed(0).validate(vocab).map(|()| request));
-    // A search holds its own prompt.
-    let valid = valid.map(|request| if request.beams > 0 { request.prompt([]) } else { request });
+    let valid = valid.map(|mut request| {
+        // The default order is left unsaid, so that a caller may add `temperatureLast`.
+        request.order.take_if(|order| order == Stage::ALL);
+        // A search holds its own prompt.
+        if request.beams > 0 { request.prompt([]) } else { request }
+    });
     valid.map_err(|error| match error {
         Error::InvalidRequest { field, value, expected, .. } => Error::argument(field, value, expected),
         other => other,

@@ -2,10 +2,11 @@
 
 use serde::Deserialize;
 
-use crate::Span;
 use crate::api::uniform::split_mix;
 use crate::api::*;
-use crate::pools::{Handle, SearchHandle};
+use crate::bridge::Kept;
+use crate::bridge::Span;
+use crate::bridge::pools::{Handle, SearchHandle};
 use crate::settings::Settings;
 
 #[derive(Clone, Copy, Deserialize)]
@@ -46,7 +47,7 @@ pub fn made_up_seed(entropy: u64, index: usize) -> u64 {
 }
 
 impl Extras {
-    fn apply(&self, request: &mut Request, words: &[u32], breakers: &SmallMap<u32, Breakers>) -> Result<(), Error> {
+    fn apply(&self, request: &mut Request, words: &[u32], breakers: &Kept<Breakers>) -> Result<(), Error> {
         let mask = |mask: AnyMask| match mask {
             AnyMask::Words(span) => Mask::Words(span.of(words).to_vec()),
             AnyMask::Row(row) => Mask::Row(row),
@@ -58,7 +59,7 @@ impl Extras {
             return Err(Error::argument("mask", "given", "absent beside allowed"));
         }
         if let Some(id) = self.breakers {
-            let set = breakers.get(id).ok_or_else(|| Error::argument("dry_breakers", "destroyed", "alive"))?;
+            let set = breakers.get(&id).ok_or_else(|| Error::argument("dry_breakers", "destroyed", "alive"))?;
             request.dry_breakers = Some(set.clone());
         }
         if let Some([first, stride, count]) = self.score {
@@ -85,7 +86,7 @@ impl Requests {
         vocab: u32,
         settings: &str,
         words: &[u32],
-        breakers: &SmallMap<u32, Breakers>,
+        breakers: &Kept<Breakers>,
     ) -> Result<Vec<Request>, Error> {
         let vocab = layout::validate_vocab(vocab as usize)?;
         let mut next_row = 0u32;
@@ -112,8 +113,8 @@ impl Requests {
         numbered.collect()
     }
 
-    pub fn pool<'a, Pool>(&self, pools: &'a SmallMap<u32, Pool>) -> Result<Option<&'a Pool>, Error> {
-        self.pool.map(|id| pools.get(id).ok_or(Error::StaleSequence)).transpose()
+    pub fn pool<'a, Pool>(&self, pools: &'a Kept<Pool>) -> Result<Option<&'a Pool>, Error> {
+        self.pool.map(|id| pools.get(&id).ok_or(Error::StaleSequence)).transpose()
     }
 
     pub fn lent<'a>(&self, words: &'a [u32]) -> Vec<Lent<'a>> {
