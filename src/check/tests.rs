@@ -148,7 +148,7 @@ fn each_rare_route_is_taken_by_the_row_that_was_built_for_it() {
             "contenders = workgroupUniformLoad(&sh_collected);",
             "contenders = workgroupUniformLoad(&sh_collected); contenders *= u32(contenders <= FRONT_LANES);",
         )],
-        &[("bound = shortlisted_at(k - 1u);", "bound = shortlisted_at(k - 2u);")],
+        &[("bound = shortlisted_at(k - 1u);", "bound = BEFORE_ALL;")],
         &[("summary.sums.weight += weight_units(d);", "")],
         &[("(ends.deepest >= RAW_NEG_INF)", "false")],
     ];
