@@ -1,12 +1,14 @@
 //! What the program asks about a request's insides. It is not part of the public API, and may
 //! change in any release.
 
+use crate::api::MaskPart;
 pub use crate::api::fields::{Class, Field, Place, Range};
+use crate::cpu::NO_LIMITS;
 use crate::limits::{MAX_REPEAT_LENGTH, MAX_TOP_LOGPROBS};
+use crate::plan::sequences::Slots;
 use crate::plan::{Inputs, Planner, Rows};
-use crate::settings::Config;
 use crate::wgpu_31::device_limits;
-use crate::{Error, Layout, Mask, Request, Stage};
+use crate::{Error, Finish, Layout, Request, Sample, Stage, Status};
 
 pub const FIELDS: &[Field] = Request::FIELDS;
 
@@ -20,31 +22,56 @@ pub fn drafts(request: &Request) -> u32 {
     request.draft_count()
 }
 
-/// The beams that a file asks for, or zero.
-pub fn beams_of(config: &Config) -> u32 {
-    config.beams()
+/// Gives a copy of `first` the uniforms of so many steps later.
+pub fn set_steps_after(copy: &mut Request, first: &Request, steps: u32) {
+    (copy.step, copy.auto_step) = (first.step.wrapping_add(steps.into()), first.counts_steps());
 }
 
-/// Whether a request that is no search fits the device, in a batch of its own.
+/// With its start token, if that stands for it.
+pub fn prompt_of(request: &Request) -> &[u32] {
+    request.whole_prompt()
+}
+
+/// For an output that had stopped already.
+pub fn make_finished(sample: &mut Sample) {
+    let scores = std::mem::take(&mut sample.scores);
+    *sample = Sample { scores, ..Sample::without_token(Status::Finished, Some(Finish::Stop)) };
+}
+
+/// Whether a request fits the device, or with none the CPU back end, in a batch and a pool of its own.
 pub fn must_fit(
     request: &Request,
     layout: Layout,
     draft_layout: Option<Layout>,
-    device: &wgpu::Device,
+    device: Option<&wgpu::Device>,
 ) -> Result<(), Error> {
     let rows = |layout: Layout| Rows { layout, buffer_size: layout.row_end_byte(layout.rows - 1, 16) };
-    let limits = device_limits(device);
+    let limits = device.map_or(NO_LIMITS, device_limits);
+    if request.beams > 0 {
+        let (prompt, beams) = (request.whole_prompt().len(), request.beams);
+        let mut slots = Slots::new(2 * beams, prompt as u32 + request.max_tokens.unwrap_or(0), limits)?;
+        let requests = [request.clone().row(0).prompt([]).search(slots.take_search(prompt, beams)?)];
+        let inputs = Inputs::new(&requests, rows(Layout { rows: beams, ..layout }));
+        return Planner::default().plan(&Inputs { limits, sequences: Some(&slots), ..inputs });
+    }
+    if device.is_none() {
+        return Ok(());
+    }
     let inputs = Inputs::new(std::slice::from_ref(request), rows(layout));
     Planner::default().plan(&Inputs { limits, draft_rows: draft_layout.map(rows), ..inputs })
 }
 
 /// At least the bytes that the request takes on the host, in a batch's upload, or in its results.
 pub fn footprint(request: &Request) -> usize {
-    let masks = (0..=request.draft_count()).filter_map(|position| request.mask_at(position));
-    let masks: usize = masks.map(|mask| if let Mask::Words(words) = mask { words.len() } else { 0 }).sum();
+    let masks = (0..=request.draft_count()).flat_map(|position| request.masks_at(position));
+    let masks: usize = masks.map(|mask| if let MaskPart::Words(words) = mask { words.len() } else { 0 }).sum();
     let patterns = request.id_lists().chain(request.dry_breakers.iter().flat_map(|breakers| &breakers.0.sequences));
     let patterns: usize = patterns.map(|ids| 8 + 4 * ids.len()).sum();
-    let lists = request.prompt.len() + request.output.len() + request.stop_tokens.len() + 2 * request.logit_bias.len();
+    let lists = request.prompt.len()
+        + request.output.len()
+        + request.stop_tokens.len()
+        + request.early_bans.len()
+        + 2 * request.logit_bias.len();
     let powers = if request.dry_reach() > 0 { MAX_REPEAT_LENGTH } else { 0 };
     let results = (request.draft_count() + 1) * (2 * MAX_TOP_LOGPROBS + 32) + 20 * request.score_count();
     size_of::<Request>() + 4 * (masks + patterns + lists + (powers + results) as usize)
@@ -63,7 +90,7 @@ pub fn prefixes(request: &Request, vocab: u32) -> Vec<(&'static str, Request)> {
     let holds_here = |(position, _): &(u32, Vec<u32>)| *position as usize == request.output.len();
     let is_on = |step: &'static str| match step {
         "guidance" => request.guidance().is_some(),
-        "min_tokens" => !request.stop_tokens.is_empty() && request.output.len() < request.min_tokens as usize,
+        "min_tokens" => request.bans_early(request.output.len()),
         "dry" => request.dry_reach() > 0,
         "banned_tokens" => request.banned_tokens.iter().any(holds_here),
         "forced_tokens" => request.forced_tokens.iter().any(holds_here),
@@ -73,6 +100,11 @@ pub fn prefixes(request: &Request, vocab: u32) -> Vec<(&'static str, Request)> {
     // The stop tokens are banned just after the mask.
     let mut edits = Vec::from_iter(edits.flat_map(|step| [step, if step == "allowed" { "min_tokens" } else { step }]));
     edits.dedup();
+    for (is_moved, step) in [(request.repetition_last, "repetition_penalty"), (request.bias_last, "logit_bias")] {
+        let place = |name: &str| edits.iter().position(|&own| own == name).expect("it is a step");
+        let passed = place(step)..if is_moved { place("dry") } else { place(step) + 1 };
+        edits[passed].rotate_left(1);
+    }
     // XTC is shown even if its coin says no.
     let stages = request.stages_given(vocab, true).map(Stage::name);
     let draws = ["mirostat", "adaptive_p"].into_iter().filter(|step| is_on(step));

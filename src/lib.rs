@@ -90,6 +90,7 @@ pub mod bench;
 pub mod bridge;
 #[cfg(feature = "cpu")]
 pub mod cpu;
+mod generation;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 #[allow(missing_docs)]
@@ -109,6 +110,7 @@ pub use api::{
     Logprobs, LogprobsOf, Mask, Output, Purpose, Request, Reservation, Sample, SamplerState, Score, Scored, Search,
     SearchUpdate, Sequence, SequenceUpdate, Stage, Status, StopStrings, limits, seeded_uniform, stream_seed,
 };
+pub use generation::Generation;
 
 /// The GPU types for one major version of wgpu, from the one source.
 macro_rules! gpu_types {
@@ -120,8 +122,9 @@ macro_rules! gpu_types {
         #[cfg(not(target_family = "wasm"))]
         const WAITS_WITHOUT_LOCKS: bool = $waits;
 
-        fn mapped_range(buffer: &wgpu::Buffer, bytes: u64) -> Option<wgpu::BufferView> {
-            $mapped(buffer.get_mapped_range(..bytes))
+        fn mapped_range(device: &wgpu::Device, buffer: &wgpu::Buffer, bytes: u64) -> Option<wgpu::BufferView> {
+            let mapped: fn(&wgpu::Device, wgpu::BufferSlice<'_>) -> _ = $mapped;
+            mapped(device, buffer.slice(..bytes))
         }
     };
 }
@@ -133,7 +136,7 @@ pub mod wgpu_31 {
     #[cfg(feature = "check")]
     pub mod check;
     mod gpu;
-    gpu_types!(wgpu, waits_without_locks: true, mapped_range: Result::ok);
+    gpu_types!(wgpu, waits_without_locks: true, mapped_range: |_, slice| slice.get_mapped_range().ok());
 }
 
 /// The GPU types for wgpu 30.
@@ -144,7 +147,7 @@ pub mod wgpu_30 {
     #[cfg(feature = "check")]
     pub mod check;
     mod gpu;
-    gpu_types!(wgpu_30, waits_without_locks: false, mapped_range: Result::ok);
+    gpu_types!(wgpu_30, waits_without_locks: false, mapped_range: |_, slice| slice.get_mapped_range().ok());
 }
 
 /// The GPU types for wgpu 29.
@@ -155,7 +158,10 @@ pub mod wgpu_29 {
     #[cfg(feature = "check")]
     pub mod check;
     mod gpu;
-    gpu_types!(wgpu_29, waits_without_locks: false, mapped_range: Some);
+    // It reports a buffer as mapped even if the device's loss has destroyed it since, and then panics.
+    gpu_types!(wgpu_29, waits_without_locks: false, mapped_range: |device, slice| {
+        gpu::must_be_alive(device).ok().map(|()| slice.get_mapped_range())
+    });
 }
 
 #[cfg(feature = "wgpu-31")]

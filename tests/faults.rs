@@ -167,6 +167,18 @@ fn a_device_destroyed_before_the_submit_fails_the_readback() {
 }
 
 #[test]
+fn a_device_destroyed_after_the_submit_gives_the_token_or_an_error() {
+    let mut bench = Bench::new();
+    let mut encoder = bench.encoder();
+    let step = bench.sampler.encode(&mut encoder, &Batch::new(&bench.logits, LAYOUT, &[Request::greedy(0)])).unwrap();
+    let mut readback = step.read_back(&mut encoder).unwrap();
+    bench.submit(encoder);
+    bench.device.destroy();
+    let outcome = readback.wait(PATIENCE).map(|samples| samples[0].status);
+    assert!(matches!(outcome, Ok(logit_sampler::Status::Ok) | Err(Error::DeviceLost)), "{outcome:?}");
+}
+
+#[test]
 fn a_device_destroyed_before_the_readback_fails_it() {
     let mut bench = Bench::new();
     let mut encoder = bench.encoder();

@@ -70,7 +70,7 @@ export abstract class Pool<Before extends Context = Context> {
     return new Sequence(this, this.#change(given, fork));
   }
 
-  /** Adds tokens to the output, such as those that a grammar forces. */
+  /** Adds tokens to the output, such as those that a grammar forces. The next step holds them to its stop rules. */
   append(...given: [...Before, sequence: Sequence, tokens: Ids]): void {
     this.#change(given, (words, sequence: Sequence, tokens: Ids) => ({
       append: [this.#handle(Sequence, sequence), words.add("tokens", tokens)],
@@ -82,6 +82,11 @@ export abstract class Pool<Before extends Context = Context> {
     this.#change(given, (words, sequence: Sequence, tokens: Ids) => ({
       appendPrompt: [this.#handle(Sequence, sequence), words.add("tokens", tokens)],
     }));
+  }
+
+  /** Undoes the latest step on a sequence. The next draw has fresh uniforms, so a retry under a mask is unbiased. */
+  takeBack(...given: [...Before, sequence: Sequence]): void {
+    this.#change(given, (_, sequence: Sequence) => ({ takeBack: this.#handle(Sequence, sequence) }));
   }
 
   /** Cuts a sequence back to `length` tokens, prompt included, and lets it go on if it had finished. */

@@ -10,7 +10,7 @@ export interface Request<Pool = unknown> extends Fields {
   slot?: number;
   /** Only these tokens may be drawn. */
   allowed?: Ids;
-  /** The same, as a grammar engine packs it. */
+  /** The same, as a grammar engine packs it. A token must be allowed by every mask. */
   mask?: Mask;
   /** A history in a pool, in place of `prompt` and `output`. The drawn token extends it. */
   sequence?: Sequence<Pool>;

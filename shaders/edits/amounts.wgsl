@@ -2,17 +2,27 @@
 // import shared/arithmetic
 // import shared/bindings
 
-// A token's occurrences are its count in the output, and this flag.
-const IN_PROMPT = 1u << 31u;
+// A token's occurrences are the times that it counts for frequency and presence, and this flag.
+const IS_REPEATED = 1u << 31u;
 
-fn penalized(penalties: Penalties, bits: u32, count: u32) -> u32 {
+fn repeated(penalties: Penalties, logit: u32) -> u32 {
+    return select(divided(logit, penalties.repetition), scaled(logit, penalties.repetition), has(logit, SIGN_BIT));
+}
+
+fn penalized(penalties: Penalties, bits: u32, occurrences: u32) -> u32 {
+    let is_on = penalties.repetition.mantissa != 1.0 || penalties.repetition.exponent != 0;
+    let scales = is_on && has(occurrences, IS_REPEATED);
+    let count = occurrences & ~IS_REPEATED;
     var logit = bits;
-    if penalties.repetition.mantissa != 1.0 || penalties.repetition.exponent != 0 {
-        logit = select(divided(logit, penalties.repetition), scaled(logit, penalties.repetition), has(logit, SIGN_BIT));
+    if scales && !has(penalties.ways, PENALTY_SCALES_LAST) {
+        logit = repeated(penalties, logit);
     }
     if count != 0u {
         logit = plus(logit, times(bitcast<u32>(-penalties.frequency), bitcast<u32>(f32(count))));
         logit = plus(logit, bitcast<u32>(-penalties.presence));
+    }
+    if scales && has(penalties.ways, PENALTY_SCALES_LAST) {
+        logit = repeated(penalties, logit);
     }
     return logit;
 }

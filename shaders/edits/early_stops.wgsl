@@ -7,7 +7,7 @@ var<workgroup> sh_allowed: atomic<u32>;
 fn ban_stop_tokens(lane: u32, job: Job, too_early: bool, allowed: u32) {
     // A bit for each turn in which this lane banned a token that was allowed.
     var banned = 0u;
-    for (var i = lane; too_early && i < job.stops.tokens.count; i += EDIT_LANES) {
+    for (var i = lane; too_early && i < job.stops.early_bans; i += EDIT_LANES) {
         let token = words[job.stops.tokens.at + i];
         let was = atomicAnd(&cells[allowed_word_at(job, token / 4u)], ~bit_of(token));
         banned |= u32(has(was, bit_of(token))) << (i / EDIT_LANES);

@@ -36,7 +36,9 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
         }
         lay_patches(lane, job);
 
-        apply_biases(lane, job);
+        if !has(job.flags, FLAG_BIASES_LAST) {
+            apply_biases(lane, job);
+        }
         count_penalized(lane, job, history);
         if MATCHES {
             note_repeats(lane, job, history);
@@ -47,7 +49,14 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
         let cell_count = select(4u * atomicLoad(&sh_quads), 0u, has(job.flags, FLAG_PENALIZES_LATE));
         for (var i = lane; i < cell_count; i += EDIT_LANES) {
             apply_penalties(job, i);
-            if MATCHES && has(job.flags, FLAG_MATCHES) {
+        }
+        if has(job.flags, FLAG_BIASES_LAST) {
+            storageBarrier();
+            apply_biases(lane, job);
+            storageBarrier();
+        }
+        if MATCHES && has(job.flags, FLAG_MATCHES) {
+            for (var i = lane; i < cell_count; i += EDIT_LANES) {
                 apply_dry(job, i);
             }
         }

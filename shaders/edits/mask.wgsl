@@ -1,25 +1,39 @@
 // Starts a job's overlay: regroups its allowed-token mask by chunk, with no quad patched yet.
 // import edits/overlay
 
-// Eight words of the mask. Past its end nothing is allowed, unless there is no mask.
-fn mask_words(job: Job, first: u32) -> array<u32, 8> {
+// Eight words of one mask.
+fn words_of(mask: MaskPlace, first: u32) -> array<u32, 8> {
     var loaded: array<u32, 8>;
-    let last = job.mask.count - 1u;
-    if first < job.mask.count && has(job.flags, FLAG_BUFFER_MASK) {
+    let last = mask.words.count - 1u;
+    if first < mask.words.count && mask.is_in_buffer != 0u {
         for (var nth = 0u; nth < 8u; nth++) { // unrolled
-            loaded[nth] = masks[job.mask.at + min(first + nth, last)];
+            loaded[nth] = masks[mask.words.at + min(first + nth, last)];
         }
-    } else if first < job.mask.count {
+    } else if first < mask.words.count {
         for (var nth = 0u; nth < 8u; nth++) { // unrolled
-            loaded[nth] = words[job.mask.at + min(first + nth, last)];
+            loaded[nth] = words[mask.words.at + min(first + nth, last)];
         }
     }
     // A mask bans whatever lies past its end, and no mask allows everything.
-    let past_end = select(0u, 0xffffffffu, job.mask.at == NOWHERE);
+    let past_end = select(0u, 0xffffffffu, mask.words.at == NOWHERE);
     for (var nth = 0u; nth < 8u; nth++) { // unrolled
-        loaded[nth] = select(past_end, loaded[nth], first + nth < job.mask.count);
+        loaded[nth] = select(past_end, loaded[nth], first + nth < mask.words.count);
     }
     return loaded;
+}
+
+// Eight words of what all the job's masks allow.
+fn mask_words(job: Job, first: u32) -> array<u32, 8> {
+    var allowed = words_of(job.mask, first);
+    if job.more_masks.count != 0u {
+        for (var at = job.more_masks.at; at < job.more_masks.at + 3u * job.more_masks.count; at += 3u) {
+            let other = words_of(MaskPlace(List(words[at], words[at + 1u]), words[at + 2u]), first);
+            for (var nth = 0u; nth < 8u; nth++) { // unrolled
+                allowed[nth] &= other[nth];
+            }
+        }
+    }
+    return allowed;
 }
 
 fn nibbles(word: u32) -> vec4u {

@@ -20,9 +20,11 @@ fn count_penalized(lane: u32, job: Job, history: History) {
         let token = past_token(job, history, position);
         if token < params.vocab {
             let occurrences = &cells[job.area.occurrences + cell_of(job, token)];
-            if position < history.prompt_length {
-                atomicOr(occurrences, IN_PROMPT);
-            } else {
+            let is_output = position >= history.prompt_length;
+            if is_output || !has(job.penalties.ways, PENALTY_SKIPS_PROMPT) {
+                atomicOr(occurrences, IS_REPEATED);
+            }
+            if is_output || has(job.penalties.ways, PENALTY_COUNTS_PROMPT) {
                 atomicAdd(occurrences, 1u);
             }
         }
@@ -33,6 +35,6 @@ fn apply_penalties(job: Job, cell: u32) {
     let occurrences = atomicLoad(&cells[job.area.occurrences + cell]);
     if occurrences != 0u {
         let key = patched_key(job, cell);
-        replace_logit(job, cell, key, penalized(job.penalties, bits_of_key(key), occurrences & ~IN_PROMPT));
+        replace_logit(job, cell, key, penalized(job.penalties, bits_of_key(key), occurrences));
     }
 }

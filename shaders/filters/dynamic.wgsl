@@ -30,12 +30,12 @@ fn log2_1p_over(r: f32) -> f32 {
 }
 
 // The log2 of the entropy over that of as many equal tokens, or F64_UNDERFLOW if it is none.
-fn log2_entropy_share(field: Field) -> f32 {
+fn log2_entropy_share(field: Field, least_tokens: u32) -> f32 {
     let gap = pinned(distance_of(falloff_up_to(field.first_key, NATURAL_SCALE, 12), field.second_key));
     // The rest weigh r beside the first, and the entropy in bits is r times `factor`.
     let r = pinned(field.rest.mass * exp2(-min(gap, 100.0)));
     let factor = log2_1p_over(r) + pinned(pinned(gap + field.rest.mean) / pinned(1.0 + r));
-    let most = precise_log2(f32(max(field.rest.count, 1u) + 1u));
+    let most = precise_log2(f32(max(max(field.rest.count, 1u) + 1u, least_tokens)));
     let log2_share = precise_log2(pinned(pinned(field.rest.mass * factor) / most)) - gap;
     return select(min(pinned(log2_share), 0.0), -BOUNDLESS, field.rest.count == 0u || -gap < F64_UNDERFLOW);
 }
@@ -53,7 +53,7 @@ fn mantissa_under(number: Scale, exponent: i32) -> f32 {
 
 fn heat_of(dynamic: DynamicTemperature, field: Field) -> Heat {
     const LEAST_TEMPERATURE = -149;
-    let log2_share = log2_entropy_share(field);
+    let log2_share = log2_entropy_share(field, dynamic.least_tokens);
     // Zero to any power but zero is zero.
     let is_none = log2_share == -BOUNDLESS && dynamic.exponent != 0.0;
     let log2_power = select(max(pinned(dynamic.exponent * log2_share), -2048.0), -2048.0, is_none);

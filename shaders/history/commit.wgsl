@@ -38,6 +38,20 @@ fn keep_state(job: Job) {
     }
 }
 
+// A sequence ends at the first of its appended tokens that a stop rule ends on.
+fn up_to_its_stop(lead: Job, whole: History) -> History {
+    var history = whole;
+    let first = max(sequences[lead.history.at + SEQUENCE_JUDGED], whole.prompt_length);
+    for (var length = first; length < whole.length; length++) {
+        let shorter = History(length, whole.prompt_length, length - whole.prompt_length);
+        if finish_after(lead, shorter, Added()) != FINISH_NONE {
+            history = shorter;
+            break;
+        }
+    }
+    return history;
+}
+
 // A draft stands past the sequence's end, where only the next drafts see it.
 fn store_end(lead: Job, history: History, emitted: u32, finish: u32) {
     let sequence = lead.history.at;
@@ -45,6 +59,7 @@ fn store_end(lead: Job, history: History, emitted: u32, finish: u32) {
         sequences[sequence + SEQUENCE_DRAFTED] = history.length + emitted - sequences[sequence + SEQUENCE_LENGTH];
     } else {
         sequences[sequence + SEQUENCE_LENGTH] = history.length + emitted;
+        sequences[sequence + SEQUENCE_JUDGED] = history.length + emitted;
         sequences[sequence + SEQUENCE_FINISH] = finish;
         sequences[sequence + SEQUENCE_DRAFTED] = 0u;
     }
@@ -94,7 +109,12 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     let lead = jobs[id.x];
     let on_device = has(lead.flags, FLAG_SEQUENCE);
     let stale = is_stale(lead);
-    let history = history_of(lead);
+    var history = history_of(lead);
+    if on_device && !stale && !has(lead.flags, FLAG_DRAFTING) {
+        history = up_to_its_stop(lead, history);
+        copy_drawn_words(lead.history.at, SEQUENCE_LENGTH, SEQUENCE_EARLIER);
+        sequences[lead.history.at + SEQUENCE_EARLIER] = history.length;
+    }
     // A history that was resumed or appended to may have come to its end already.
     var finish = select(finish_after(lead, history, Added()), FINISH_NONE, stale);
     if on_device && !stale && sequences[lead.history.at + SEQUENCE_FINISH] != FINISH_NONE {

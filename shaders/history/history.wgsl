@@ -3,13 +3,24 @@
 
 // A sequence is this header, then its tokens.
 const SEQUENCE_GENERATION = 0u;
-const SEQUENCE_LENGTH = 1u;
-const SEQUENCE_PROMPT_LENGTH = 2u;
-const SEQUENCE_FINISH = 3u;
+const SEQUENCE_PROMPT_LENGTH = 1u;
 // How many drafts stand past its end.
-const SEQUENCE_DRAFTED = 4u;
+const SEQUENCE_DRAFTED = 2u;
+// The DRAWN_WORDS start here.
+const SEQUENCE_LENGTH = 3u;
+const SEQUENCE_FINISH = 4u;
+// The tokens from this position on were appended, and no request's stop rules have seen them.
+const SEQUENCE_JUDGED = 5u;
 // The words of a `Carried`. Each is UNSET until a draw has set it.
-const SEQUENCE_STATE = 5u;
+const SEQUENCE_STATE = 6u;
+// Those words again, as they were before the latest draw.
+const SEQUENCE_EARLIER = SEQUENCE_LENGTH + DRAWN_WORDS;
+
+fn copy_drawn_words(sequence: u32, source: u32, destination: u32) {
+    for (var word = 0u; word < DRAWN_WORDS; word++) {
+        sequences[sequence + destination + word] = sequences[sequence + source + word];
+    }
+}
 
 fn entry_at(sequence: u32, position: u32) -> u32 {
     return sequence + SEQUENCE_HEADER + position;

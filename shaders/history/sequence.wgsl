@@ -6,6 +6,7 @@ struct Header {
     length: u32,
     prompt_length: u32,
     finish: u32,
+    judged: u32,
     state: vec3u,
 }
 
@@ -15,6 +16,7 @@ fn header_of(sequence: u32) -> Header {
         sequences[sequence + SEQUENCE_LENGTH],
         sequences[sequence + SEQUENCE_PROMPT_LENGTH],
         sequences[sequence + SEQUENCE_FINISH],
+        sequences[sequence + SEQUENCE_JUDGED],
         state_of_sequence(sequence),
     );
 }
@@ -24,10 +26,12 @@ fn store_header(sequence: u32, header: Header) {
     sequences[sequence + SEQUENCE_LENGTH] = header.length;
     sequences[sequence + SEQUENCE_PROMPT_LENGTH] = header.prompt_length;
     sequences[sequence + SEQUENCE_FINISH] = header.finish;
+    sequences[sequence + SEQUENCE_JUDGED] = min(header.judged, header.length);
     for (var word = 0u; word < 3u; word++) { // unrolled
         sequences[sequence + SEQUENCE_STATE + word] = header.state[word];
     }
     sequences[sequence + SEQUENCE_DRAFTED] = 0u;
+    copy_drawn_words(sequence, SEQUENCE_LENGTH, SEQUENCE_EARLIER);
 }
 
 fn store_tokens(lane: u32, op: Operation, first_position: u32) {
@@ -69,7 +73,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
         store_tokens(lane, op, 0u);
         // A search starts with one live beam, whose score is zero.
         let state = vec3(select(0u, UNSET, op.kind == OPERATION_CREATE));
-        header = Header(op.generation, op.tokens.count, op.position, FINISH_NONE, state);
+        header = Header(op.generation, op.tokens.count, op.position, FINISH_NONE, op.tokens.count, state);
         changes = true;
     } else if op.kind == OPERATION_FORK {
         for (var i = lane; i < header.length; i += LANES) {
@@ -86,14 +90,19 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
             store_tokens(lane, op, header.length);
             header.length += op.tokens.count;
             header.prompt_length = select(header.prompt_length, header.length, op.kind == OPERATION_APPEND_PROMPT);
+            header.judged = max(header.judged, header.prompt_length);
             header.finish = FINISH_NONE;
         } else {
             header.finish = FINISH_FULL;
         }
         changes = true;
     } else if op.kind == OPERATION_TRUNCATE && live && op.position <= header.length {
-        header = Header(op.generation, op.position, header.prompt_length, FINISH_NONE, vec3(UNSET));
+        header = Header(op.generation, op.position, header.prompt_length, FINISH_NONE, header.judged, vec3(UNSET));
         changes = true;
+    }
+    if op.kind == OPERATION_TAKE_BACK && live && lane == 0u {
+        copy_drawn_words(op.sequence, SEQUENCE_EARLIER, SEQUENCE_LENGTH);
+        sequences[op.sequence + SEQUENCE_DRAFTED] = 0u;
     }
     if changes && lane == 0u {
         header.prompt_length = min(header.prompt_length, header.length);

@@ -9,7 +9,7 @@ fn kept_keys(kept: Kept, tokens: Tokens) -> vec4u {
 
 fn probabilities(job: Job, kept: Kept, tokens: Tokens) -> vec4f {
     if has(job.flags, FLAG_PROBABILITIES) {
-        // The row is a distribution already. NaN and negative values count as zero.
+        // The row is a distribution already. One that `vet` will refuse must still give finite floats.
         let values = values_of(clamp(tokens.keys, vec4(KEY_ZERO), vec4(KEY_INF - 1u)));
         return select(vec4(0.0), values, tokens.keys <= vec4(KEY_INF));
     }

@@ -6,11 +6,15 @@
 
 var<workgroup> sh_status: atomic<u32>;
 
+fn in_nats(scale: Scale) -> Scale {
+    return Scale(scale.exponent, scale.mantissa * LN_2);
+}
+
 fn write_logprobs(lane: u32, job: Job, kept: Kept, edited_mass: f32, view: View, drawn: Rank) {
     let peaks = open_region(lane, view.peaks);
     // A peak that ties with the band's first token may come before it.
     let highest = highest_peaks(lane, peaks, view.band.first.key - u32(view.band.first.id != 0u));
-    var logs = Logs(kept.top, Scale(kept.scale.exponent, kept.scale.mantissa * LN_2), log(kept.mass));
+    var logs = Logs(kept.top, in_nats(kept.scale), log(kept.mass));
     var band = view.band;
     if has(job.flags, FLAG_RAW_LOGPROBS | FLAG_EDITED_LOGPROBS) {
         logs.top = top_of(max_of(highest));
@@ -19,7 +23,7 @@ fn write_logprobs(lane: u32, job: Job, kept: Kept, edited_mass: f32, view: View,
     if has(job.flags, FLAG_RAW_LOGPROBS) {
         logs = raw_logs(lane, job, logs.top);
     } else if has(job.flags, FLAG_EDITED_LOGPROBS) {
-        logs = Logs(logs.top, UNIT_SCALE, log(edited_mass));
+        logs = Logs(logs.top, in_nats(job.scan_scale), log(edited_mass));
     }
     var listed = 0u;
     if job.top_logprobs != 0u {

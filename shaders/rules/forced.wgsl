@@ -57,12 +57,13 @@ fn members_of(forced: List, ix: u32) -> Members {
     return members;
 }
 
-// Bans every token, and patches the forced ones with a logit of zero. A chunk's first member does that for all.
+// Bans every token, and patches the forced ones with a logit of zero or their own. A chunk's first member does that.
 fn force(lane: u32, job: Job, forced: List) {
     for (var ix = lane; ix < params.chunks; ix += LANES) {
         ban_chunk(job, ix);
     }
     storageBarrier();
+    let keeps_logits = has(job.flags, FLAG_FORCED_KEEP_LOGITS) && forced.count > 1u;
     for (var place = lane; place < forced.count; place += LANES) {
         let ix = chunk_of_quad(words[forced.at + place] / 4u);
         let members = members_of(forced, ix);
@@ -70,10 +71,11 @@ fn force(lane: u32, job: Job, forced: List) {
             let chunk = Chunk(ix, vec2(0u), members.quads, atomicAdd(&sh_patches, countOneBits(members.quads)));
             for (var left = members.quads; left != 0u; left = without_lowest_bit(left)) {
                 let nth = firstTrailingBit(left);
-                store_patch(job, chunk, nth, select(vec4(KEY_NONE), vec4(KEY_ZERO), each_allowed(members.tokens, nth)));
+                let raw = quad_tokens(raw_row_of(job), quad_of_chunk(ix, nth)).keys;
+                let keys = select(vec4(KEY_ZERO), raw, keeps_logits);
+                store_patch(job, chunk, nth, select(vec4(KEY_NONE), keys, each_allowed(members.tokens, nth)));
             }
-            let count = countOneBits(members.tokens.x) + countOneBits(members.tokens.y);
-            store_chunk(job, chunk, Summary(KEY_ZERO, Sums(count * u32(CHUNK_ONE), 0u, count)));
+            sum_up_again(job, chunk);
         }
     }
 }

@@ -4,7 +4,7 @@
 // import rules/forced
 // import rules/timestamps
 
-// For logprobs after the edits, from the sums that `scan` made at a temperature of 1.
+// For logprobs after the edits, from the sums that `scan` made at their temperature.
 fn note_edited_mass(lane: u32, job_ix: u32, job: Job) {
     workgroupBarrier();
     if lane == 0u {
@@ -12,7 +12,7 @@ fn note_edited_mass(lane: u32, job_ix: u32, job: Job) {
     }
     storageBarrier();
     workgroupBarrier();
-    let f = falloff(top_of(highest_peak(lane, job.area.peaks)), NATURAL_SCALE);
+    let f = falloff(top_of(highest_peak(lane, job.area.peaks)), job.scan_scale);
     add_to_mass(mass_of_chunks(lane, job.area.peaks, job.area.weights, f));
     workgroupBarrier();
     if lane == 0u {

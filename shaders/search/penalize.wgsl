@@ -11,7 +11,7 @@ fn penalize_cell(job: Job, cell: u32, origin: u32) {
         var logit = bits_of_key(key);
         let occurrences = scratch[job.area.occurrences + cell];
         if occurrences != 0u {
-            logit = plus(origin, penalized(job.penalties, plus(logit, origin ^ SIGN_BIT), occurrences & ~IN_PROMPT));
+            logit = plus(origin, penalized(job.penalties, plus(logit, origin ^ SIGN_BIT), occurrences));
         }
         if has(job.flags, FLAG_MATCHES) && scratch[job.area.dry_verdicts + cell] != 0u {
             logit = under_dry(job, logit, scratch[job.area.dry_verdicts + cell]);

@@ -5,6 +5,22 @@
 
 // The first position that does not pass, above two bits of its ending.
 var<workgroup> sh_first_refusal: atomic<u32>;
+var<workgroup> sh_first_broken: atomic<u32>;
+
+// The lanes share each row of what `vet` left.
+fn refuse_broken_rows(lane: u32, lead: u32) {
+    for (var position = 0u; position < jobs[lead].draft.count; position++) {
+        let model_ix = jobs[lead + position].draft.model_job;
+        if model_ix == NOWHERE || !has(jobs[model_ix].flags, FLAG_PROBABILITIES) {
+            break;
+        }
+        for (var first = 4u * lane; first < params.chunks; first += 4u * MAX_DRAFTS) {
+            if any(four_words(jobs[model_ix].area.peaks + first) != vec4(0u)) {
+                atomicMin(&sh_first_broken, position);
+            }
+        }
+    }
+}
 
 @compute @workgroup_size(MAX_DRAFTS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) position: u32) {
@@ -12,8 +28,10 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) po
     let count = jobs[lead].draft.count;
     if position == 0u {
         atomicStore(&sh_first_refusal, 4u * count + ENDING_OWN_DRAW);
+        atomicStore(&sh_first_broken, NOWHERE);
     }
     workgroupBarrier();
+    refuse_broken_rows(position, lead);
     if position < count {
         let job = jobs[lead + position];
         let kept = states[lead + position].kept;
@@ -47,6 +65,12 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) po
     workgroupBarrier();
     if position == 0u {
         let refusal = atomicLoad(&sh_first_refusal);
-        states[lead].acceptance = Acceptance(refusal / 4u, refusal % 4u);
+        let broken = atomicLoad(&sh_first_broken);
+        var acceptance = Acceptance(refusal / 4u, refusal % 4u);
+        // A target's own failure there goes first.
+        if broken <= acceptance.accepted && states[lead + min(broken, count)].kept.status == STATUS_OK {
+            acceptance = Acceptance(broken, ENDING_FAILURE);
+        }
+        states[lead].acceptance = acceptance;
     }
 }

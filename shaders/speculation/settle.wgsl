@@ -33,9 +33,10 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
 
     if lane < acceptance.accepted + u32(acceptance.ending == ENDING_PROPOSAL) {
         emit(lead + lane, states[lead + lane].proposal.token, states[lead + lane].proposal.prob);
-    } else if lane > acceptance.accepted && lane <= urn.job.draft.count {
+    } else if (lane > acceptance.accepted || acceptance.ending == ENDING_FAILURE) && lane <= urn.job.draft.count {
         // Never emitted, so it needs no logprobs.
-        states[lead + lane].kept.status = STATUS_UNUSED;
-        store_result(jobs[lead + lane], without_token(STATUS_UNUSED));
+        let status = select(STATUS_UNUSED, STATUS_NAN, lane == acceptance.accepted);
+        states[lead + lane].kept.status = status;
+        store_result(jobs[lead + lane], without_token(status));
     }
 }

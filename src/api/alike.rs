@@ -19,7 +19,8 @@ impl Request {
 
     /// Whether it is one job, with no list or coin of its own.
     pub(crate) fn can_share(&self) -> bool {
-        let has_lists = !self.prompt.is_empty() || !self.output.is_empty() || matches!(self.mask, Some(Mask::Words(_)));
+        let has_lists =
+            !self.prompt.is_empty() || !self.output.is_empty() || !matches!(self.mask, None | Some(Mask::Row(_)));
         !has_lists && self.draft.is_none() && self.beams == 0
     }
 

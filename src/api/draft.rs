@@ -1,5 +1,8 @@
 use super::{Mask, TokenIds};
 
+/// What a draft model's probability may be. Rounding can take a certain token's past 1.
+pub(crate) const PROBABILITIES: std::ops::RangeInclusive<f32> = 0.0..=1.0 + 1.0 / 1024.0;
+
 /// Draft tokens for speculative decoding.
 ///
 /// A draft is accepted while u × d < t, where t and d are its final probabilities under the target
@@ -17,7 +20,7 @@ pub struct Draft {
     pub row: Option<u32>,
     /// The n uniforms that accept the drafts. They go before the seed's.
     pub uniforms: Vec<f64>,
-    /// A mask for each of the n + 1 positions, in place of the request's.
+    /// A mask for each of the n + 1 positions.
     pub masks: Vec<Mask>,
     /// For each token, the earlier one that it follows, or `None` if it follows the history. The logits after
     /// token i are in the request's row i + 1. A draw at depth d uses the uniforms of `step` + d.

@@ -1,8 +1,10 @@
 use std::time::Duration;
 
+use super::Status;
+
 /// Why nothing was recorded, or why results did not arrive.
 ///
-/// A row that cannot be sampled is not an error: see [`Status`](crate::Status).
+/// A row that cannot be sampled is not an error for its batch: see [`Status`].
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message shows what its fields are")]
@@ -50,6 +52,15 @@ pub enum Error {
     #[error("all {slots} sequences of the pool are in use")]
     #[non_exhaustive]
     NoFreeSequence { slots: u32 },
+
+    /// A [`Generation`](crate::Generation) has finished, or its row could not be sampled.
+    #[error("there is no token: {}", match status {
+        Status::Nan => "the row holds a NaN",
+        Status::Empty => "every token is banned or -inf",
+        _ => "the generation has finished",
+    })]
+    #[non_exhaustive]
+    NoToken { status: Status },
 
     /// No adapter can run compute shaders.
     #[error(

@@ -264,7 +264,9 @@ macro_rules! request {
             }
         }
     };
-    // These two have setters of their own.
+    // These have setters of their own.
+    (@setter step: $($type:tt)*) => {};
+    (@setter auto_step: $($type:tt)*) => {};
     (@setter order: $($type:tt)*) => {};
     (@setter search: $($type:tt)*) => {};
     (@setter $name:ident: Option<$item:ty>) => { setters!(optional $name: $item); };

@@ -1,7 +1,7 @@
 use super::Request;
 
 /// One request's long lists, lent to a batch for one step so that they need not be copied into the
-/// request. Each that is set takes the place of the request's own field of that name.
+/// request. A mask bans tokens beside the request's own. Each other list takes the place of the request's field of that name.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Lent<'a> {
@@ -22,9 +22,19 @@ impl<'a> Lent<'a> {
         Lists {
             lent_mask: self.mask,
             logit_bias: self.logit_bias.unwrap_or(&request.logit_bias),
-            prompt: self.prompt.unwrap_or(&request.prompt),
+            prompt: request.or_start(self.prompt.unwrap_or(&request.prompt)),
             output: self.output.unwrap_or(&request.output),
         }
+    }
+}
+
+impl Request {
+    pub(crate) fn or_start<'a>(&'a self, prompt: &'a [u32]) -> &'a [u32] {
+        if prompt.is_empty() && self.pooled().is_none() { self.start_token.as_slice() } else { prompt }
+    }
+
+    pub(crate) fn whole_prompt(&self) -> &[u32] {
+        self.or_start(&self.prompt)
     }
 }
 

@@ -46,7 +46,7 @@ pub const MAX_PATTERNS: u32 = 8192;
 pub const MAX_BREAKERS: u32 = 1 << 16;
 
 /// Entries of a request's `stop_sequences`.
-pub const MAX_STOP_SEQUENCES: u32 = 256;
+pub const MAX_STOP_SEQUENCES: u32 = 16_384;
 
 /// Ids in one entry of any of those four lists, and in a thinking marker.
 pub const MAX_PATTERN_LENGTH: u32 = 64;

@@ -7,6 +7,25 @@ pub enum Mask {
     Words(Vec<u32>),
     /// One of the masks in the batch's mask buffer.
     Row(u32),
+    /// The tokens that both such a mask and the words allow.
+    RowWithin(u32, Vec<u32>),
+}
+
+/// A token must be allowed by each part of each mask.
+#[derive(Clone, Copy, Debug)]
+pub enum MaskPart<'a> {
+    Words(&'a [u32]),
+    Row(u32),
+}
+
+impl MaskPart<'_> {
+    /// A request's mask and a position's may each have two, and one is lent.
+    pub const MOST: usize = 5;
+}
+
+pub fn intersect(words: &mut Vec<u32>, other: &[u32]) {
+    words.truncate(other.len());
+    words.iter_mut().zip(other).for_each(|(own, theirs)| *own &= theirs);
 }
 
 impl Mask {
@@ -20,5 +39,31 @@ impl Mask {
             words[word] |= 1 << (token % 32);
         }
         Self::Words(words)
+    }
+
+    /// Allows what both it and these words do.
+    #[must_use]
+    pub fn within(mut self, words: &[u32]) -> Self {
+        match &mut self {
+            Self::Words(own) | Self::RowWithin(_, own) => intersect(own, words),
+            &mut Self::Row(row) => return Self::RowWithin(row, words.to_vec()),
+        }
+        self
+    }
+
+    pub(crate) fn parts(&self) -> impl Iterator<Item = MaskPart<'_>> {
+        let (first, second) = match self {
+            Self::Words(words) => (MaskPart::Words(words), None),
+            &Self::Row(row) => (MaskPart::Row(row), None),
+            Self::RowWithin(row, words) => (MaskPart::Row(*row), Some(MaskPart::Words(words))),
+        };
+        [first].into_iter().chain(second)
+    }
+
+    /// Of those parts that are on the host, if there are any.
+    pub(crate) fn of_all<'a>(parts: impl Iterator<Item = MaskPart<'a>>) -> Option<Self> {
+        let mut on_host = parts.filter_map(|part| if let MaskPart::Words(words) = part { Some(words) } else { None });
+        let first = Self::Words(on_host.next()?.to_vec());
+        Some(on_host.fold(first, Self::within))
     }
 }

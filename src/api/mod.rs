@@ -31,12 +31,14 @@ mod validate_branches;
 
 pub use breakers::Breakers;
 pub use draft::Draft;
+pub(crate) use draft::PROBABILITIES;
 pub use error::Error;
 pub use layout::{Dtype, Layout};
 pub use lent::Lent;
 pub(crate) use lent::Lists;
 pub(crate) use marks::Marks;
 pub use mask::Mask;
+pub(crate) use mask::{MaskPart, intersect};
 pub(crate) use order::REACH;
 pub use order::{Engine, Stage};
 pub use output::Output;

@@ -92,7 +92,7 @@ pub enum Engine {
     Vllm,
     /// `openai`: the temperature, and then top-p.
     OpenAi,
-    /// `ollama`: its own sampler, which takes top-k before the temperature.
+    /// `ollama`, which runs GGUF models on llama.cpp's chain.
     Ollama,
     /// `sglang`. Its top-k and top-p both see the whole row, which comes to top-p first.
     SgLang,
@@ -120,9 +120,8 @@ impl Engine {
         use Stage::*;
         match self {
             Self::Transformers | Self::OpenAi => Stage::ALL,
-            Self::LlamaCpp => &[TopNSigma, TopK, TypicalP, TopP, MinP, Xtc, Temperature],
+            Self::LlamaCpp | Self::Ollama => &[TopNSigma, TopK, TypicalP, TopP, MinP, Xtc, Temperature],
             Self::Vllm => &[Temperature, MinP, TopK, TopP],
-            Self::Ollama => &[TopK, Temperature, TopP, MinP],
             Self::SgLang => &[Temperature, TopP, TopK, MinP],
         }
     }

@@ -18,7 +18,7 @@ request! {
 /// ```
 /// use logit_sampler::Request;
 ///
-/// let mut request = Request::new(0).temperature(0.7).top_k(50).top_p(0.9).seed(42).auto_step(true);
+/// let mut request = Request::new(0).temperature(0.7).top_k(50).top_p(0.9).seed(42);
 /// request.output.push(464); // the token that it drew, so the next draw is a fresh one
 /// ```
 #[derive(Clone, Debug, PartialEq)]
@@ -39,7 +39,7 @@ pub struct Request {
     /// Any finite value, given together with `guidance_row`. One is off.
     #[field(Edit, range = Range::FINITE, step = "guidance")]
     pub guidance_scale: Option<f32> = None,
-    /// The tokens that are allowed.
+    /// The tokens that are allowed. A lent mask, and that of a draft's position or a beam, can only ban more.
     #[field(Edit, feature = Feature::Edits, step = "allowed", varies = true, has_key = false)]
     pub mask: Option<Mask> = None,
     /// (token, value) pairs to add to the logits. Negative infinity bans the token.
@@ -61,6 +61,18 @@ pub struct Request {
     /// Subtracted from a logit if its token was output at all.
     #[field(Edit, range = Range::FINITE, feature = Feature::Edits, step = "presence_penalty")]
     pub presence_penalty: f32 = 0.0,
+    /// The repetition penalty sees only the output, as in SGLang.
+    #[field(Edit)]
+    pub repetition_skips_prompt: bool = false,
+    /// The frequency and presence penalties count the prompt too, as in llama.cpp.
+    #[field(Edit)]
+    pub frequency_counts_prompt: bool = false,
+    /// The repetition penalty comes after those two, as in SGLang.
+    #[field(Edit)]
+    pub repetition_last: bool = false,
+    /// `logit_bias` comes after the three penalties, as in SGLang.
+    #[field(Edit)]
+    pub bias_last: bool = false,
     /// Limits the penalties to this many of the latest tokens of prompt and output.
     #[field(Edit, minus_one_is_off = true)]
     pub penalty_window: Option<u32> = None,
@@ -108,6 +120,9 @@ pub struct Request {
     /// other is possible, whatever the row and the edits say.
     #[field(Edit, feature = Feature::Rules, step = "forced_tokens")]
     pub forced_tokens: Vec<(u32, Vec<u32>)> = Vec::new(),
+    /// Where several tokens are forced, they keep the model's own logits, as when Whisper picks a language.
+    #[field(Edit)]
+    pub forced_keep_logits: bool = false,
 
     /// The order of the temperature and the filters, which must list each of them that is on.
     ///
@@ -127,6 +142,9 @@ pub struct Request {
     /// The power of the normalised entropy that moves it.
     #[field(Filter, range = Range::NOT_NEGATIVE)]
     pub dynatemp_exponent: f32 = 1.0,
+    /// The entropy is normalised as if there were this many tokens, where that is more than there are.
+    #[field(Filter)]
+    pub dynatemp_tokens: u32 = 0,
     /// Keeps the logits within this many standard deviations of the highest. Zero is off.
     #[field(Filter, range = Range::NOT_NEGATIVE, minus_one_is_off = true, stage = Stage::TopNSigma)]
     pub top_n_sigma: f32 = 0.0,
@@ -203,14 +221,25 @@ pub struct Request {
     /// in a step, such as an audio model's codebooks or the completions of one prompt.
     #[field(Chance, varies = true)]
     pub stream: u32 = 0,
-    /// One seed gives independent uniforms at each step, and the same ones until the step changes.
+    /// Your own count of the steps, in place of the history's. One seed gives independent uniforms at each step.
+    ///
+    /// Unless you give one, a seed moves on by itself. A `sequence` counts a step for each batch that draws on it
+    /// and for each token that you give it as output. Without a sequence the count is the length of `output`.
     #[field(Chance, varies = true)]
     pub step: u64 = 0,
-    /// Adds the steps taken so far to `step`, so that you need not count them. A `sequence` counts
-    /// one for each batch that draws on it and for each token that you give it as output. Without a
-    /// sequence the count is the length of `output`.
+    /// Makes a `step` of 0 count as given.
+    ///
+    /// [`step(0)`](Self::step()) and [`auto_step(false)`](Self::auto_step()) set it.
+    #[field(Chance, varies = true)]
+    pub fixed_step: bool = false,
+    /// Adds the history's count to a given `step`.
     #[field(Chance, varies = true)]
     pub auto_step: bool = false,
+    /// How many draws of this step were thrown away, as when a grammar rejects one. Each attempt has uniforms of its own.
+    ///
+    /// A pool's `take_back` counts them for you.
+    #[field(Chance, varies = true)]
+    pub attempt: u32 = 0,
     /// Marks this as a draft model's draw for that position, so that it may share its seed and
     /// step with the request that verifies it. It sees the earlier drafts on its sequence, and
     /// its token joins them. Only a read of a fork shows them.
@@ -220,6 +249,9 @@ pub struct Request {
     /// The prompt. It may hold ids outside the vocabulary, which no rule changes.
     #[field(State)]
     pub prompt: Vec<u32> = Vec::new(),
+    /// Stands for the prompt if that is empty and no pool holds the history, as a decoder's first token does.
+    #[field(State)]
+    pub start_token: Option<u32> = None,
     /// The tokens generated so far, for the edits and the stop rules.
     #[field(State, range = Range::Token)]
     pub output: Vec<u32> = Vec::new(),
@@ -240,6 +272,9 @@ pub struct Request {
     /// are banned unless the mask allows nothing else.
     #[field(Stop, feature = Feature::Edits, step = "min_tokens")]
     pub min_tokens: u32 = 0,
+    /// Until then these are banned too, though they stop nothing.
+    #[field(Stop, range = Range::Token, step = "min_tokens")]
+    pub early_bans: Vec<u32> = Vec::new(),
     /// The sequence finishes once this many tokens have been output.
     #[field(Stop, minus_one_is_off = true)]
     pub max_tokens: Option<u32> = None,
@@ -253,6 +288,9 @@ pub struct Request {
     /// Takes them from the logits after every edit, and before the temperature and the filters.
     #[field(Report, feature = Feature::Rules)]
     pub edited_logprobs: bool = false,
+    /// The temperature of `edited_logprobs`.
+    #[field(Report, range = Range::Positive(f32::MAX))]
+    pub logprobs_temperature: f32 = 1.0,
     /// Asks for the logprobs and ranks of these tokens, under the raw logits.
     #[field(Report, feature = Feature::Scores)]
     pub score: Option<Scored> = None,
@@ -277,7 +315,7 @@ pub struct Request {
     /// Takes a second log-softmax of each beam's row, after the edits.
     #[field(Branch)]
     pub renormalize: bool = false,
-    /// A mask for each beam, in place of `mask`.
+    /// A mask for each beam.
     #[field(Branch, feature = Feature::Edits, has_key = false)]
     pub beam_masks: Vec<Mask> = Vec::new(),
 }
@@ -299,6 +337,20 @@ impl Request {
     /// The likeliest token of `row`.
     pub fn greedy(row: u32) -> Self {
         Self::new(row).temperature(0.0)
+    }
+
+    /// Sets [`step`](#structfield.step).
+    #[must_use]
+    pub const fn step(mut self, step: u64) -> Self {
+        (self.step, self.fixed_step) = (step, step == 0);
+        self
+    }
+
+    /// Sets [`auto_step`](#structfield.auto_step). Without it, the step is then just `step`.
+    #[must_use]
+    pub const fn auto_step(mut self, auto_step: bool) -> Self {
+        (self.auto_step, self.fixed_step) = (auto_step, !auto_step);
+        self
     }
 
     /// Takes a fresh seed from any `rand` generator.

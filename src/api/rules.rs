@@ -1,6 +1,6 @@
 //! What a request's fields come to, for validation, the stages and the reference alike.
 
-use super::{Draft, Lists, Mask, Request};
+use super::{Draft, Finish, Lists, Mask, MaskPart, Request};
 
 /// What a request's logprobs are those of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -140,7 +140,26 @@ impl Request {
         self.draft.as_ref().map_or(&self.beam_masks, |draft| &draft.masks)
     }
 
-    pub(crate) fn mask_at(&self, position: u32) -> Option<&Mask> {
-        self.masks_by_row().get(position as usize).or(self.mask.as_ref())
+    pub(crate) fn masks_at(&self, position: u32) -> impl Iterator<Item = MaskPart<'_>> {
+        self.mask.iter().chain(self.masks_by_row().get(position as usize)).flat_map(Mask::parts)
+    }
+
+    /// Whether `min_tokens` bans some token after so long an output.
+    pub(crate) fn bans_early(&self, output_length: usize) -> bool {
+        output_length < self.min_tokens as usize && self.early_banned().next().is_some()
+    }
+
+    pub(crate) fn early_banned(&self) -> impl Iterator<Item = u32> + Clone {
+        self.stop_tokens.iter().chain(&self.early_bans).copied()
+    }
+
+    /// Why its stop rules allow no token after an output of this length, if so. `end` is as much of it as they read.
+    pub(crate) fn finish_after(&self, end: &[u32], length: usize) -> Option<Finish> {
+        let ends_sequence =
+            length > self.min_tokens as usize && self.stop_sequences.iter().any(|ids| end.ends_with(ids));
+        if ends_sequence || end.last().is_some_and(|token| self.stop_tokens.contains(token)) {
+            return Some(Finish::Stop);
+        }
+        self.max_tokens.filter(|&most| length >= most as usize).map(|_| Finish::Length)
     }
 }

@@ -1,3 +1,5 @@
+use std::mem::take;
+
 use super::{Beam, SamplerState};
 
 /// Whether a request gave a token.
@@ -9,7 +11,7 @@ use super::{Beam, SamplerState};
 pub enum Status {
     /// A token was drawn.
     Ok = 1,
-    /// The row holds a NaN that is not masked, banned or padding.
+    /// The row holds a NaN that is not masked, banned or padding; or a draft's probability is not from 0 to 1.
     Nan = 2,
     /// Every token is negative infinity, masked or banned.
     Empty = 3,
@@ -102,6 +104,15 @@ impl Sample {
 
     pub(crate) fn set_state(&mut self, state: SamplerState) {
         (self.state, self.mirostat_mu) = (state.if_any(), state.mu());
+    }
+
+    /// Drops the tokens after its `nth`.
+    pub(crate) fn end_on(&mut self, nth: usize, finish: Finish) {
+        if let Some(last) = self.accepted.split_off(nth).into_iter().next() {
+            self.path.truncate(nth);
+            *self = Self { accepted: take(&mut self.accepted), path: take(&mut self.path), ..last };
+        }
+        self.finish = Some(finish);
     }
 
     /// Which of the request's rows each accepted draft was drawn from, and then its own token.

@@ -43,22 +43,47 @@ pub(crate) fn split_mix(state: u64) -> u64 {
 pub struct Uniforms<'a> {
     request: &'a Request,
     step: u64,
+    attempt: u32,
 }
 
 impl Request {
-    /// For a request that holds its own history.
-    pub(crate) fn uniforms(&self) -> Uniforms<'_> {
-        self.uniforms_after(self.output.len() as u64)
+    /// Whether its history's count of steps moves its seed on.
+    pub(crate) fn counts_steps(&self) -> bool {
+        self.auto_step || (self.step == 0 && !self.fixed_step)
     }
 
-    pub(crate) fn uniforms_after(&self, steps_taken: u64) -> Uniforms<'_> {
-        Uniforms { request: self, step: self.step.wrapping_add(if self.auto_step { steps_taken } else { 0 }) }
+    /// The steps whose uniforms one draw may use. The host cannot know how far a tree gets, so it counts every level.
+    pub(crate) fn steps_spanned(&self) -> u32 {
+        1 + self
+            .tree()
+            .and_then(|_| (1..=self.draft_count()).map(|position| self.depth_at(position)).max())
+            .unwrap_or(0)
+    }
+
+    /// To the uniforms of so many steps later, unless its sequence sees to that.
+    pub(crate) fn advance(&mut self, steps: u64) {
+        if self.sequence.is_none() || !self.counts_steps() {
+            (self.auto_step, self.step) = (self.counts_steps(), self.step.wrapping_add(steps));
+        }
+    }
+
+    /// For a request that holds its own history.
+    pub(crate) fn uniforms(&self) -> Uniforms<'_> {
+        self.uniforms_after(self.output.len() as u64, 0)
+    }
+
+    pub(crate) fn uniforms_after(&self, steps_taken: u64, taken_back: u32) -> Uniforms<'_> {
+        let step = self.step.wrapping_add(if self.counts_steps() { steps_taken } else { 0 });
+        Uniforms { request: self, step, attempt: self.attempt.wrapping_add(taken_back) }
     }
 }
 
 impl Uniforms<'_> {
     fn seeded(self, purpose: Purpose, position: u32) -> Option<f64> {
-        Some(seeded_uniform(stream_seed(self.request.seed?, self.request.stream), self.step, purpose, position))
+        let seed = stream_seed(self.request.seed?, self.request.stream);
+        // No stream reaches the upper half of the word.
+        let seed = if self.attempt == 0 { seed } else { split_mix(split_mix(seed) ^ (u64::from(self.attempt) << 32)) };
+        Some(seeded_uniform(seed, self.step, purpose, position))
     }
 
     fn listed_or_seeded(self, listed: Option<&f64>, purpose: Purpose, position: u32) -> Option<f64> {
@@ -91,8 +116,7 @@ impl Uniforms<'_> {
     pub fn redraft(self, position: u32) -> Option<f64> {
         let request = self.request;
         let draft = request.draft.as_ref().filter(|draft| draft.uniforms.is_empty() && request.uniform.is_none())?;
-        let counts_output =
-            (request.min_tokens > 0 && !request.stop_tokens.is_empty()) || !request.banned_tokens.is_empty();
+        let counts_output = request.bans_early(0) || !request.banned_tokens.is_empty();
         let reads_drafts = request.edit_reach() > 0 || counts_output || request.overrules();
         let may_differ = !draft.masks.is_empty() || request.guidance().is_some() || (position > 0 && reads_drafts);
         self.seeded(Purpose::Draft, position).filter(|_| may_differ && !request.is_greedy())

@@ -69,6 +69,9 @@ impl Rules {
         request.check_ranges(self, vocab)?;
         let has_one_kind = !(request.final_logprobs && request.edited_logprobs);
         self.require(has_one_kind, "edited_logprobs", "set", "unset beside final_logprobs")?;
+        let temperature = request.logprobs_temperature;
+        let is_used = temperature == 1.0 || request.edited_logprobs;
+        self.require(is_used, "logprobs_temperature", temperature, "1 without edited_logprobs")?;
         self.order(request, vocab)?;
         self.edits(request, lists, vocab)?;
         self.matches(request, vocab)?;
@@ -249,6 +252,8 @@ impl Rules {
         let one_history = history == 0 || request.sequence.is_none();
         self.require(one_history, field, "given", "absent beside a sequence")?;
         self.length("stop_tokens", request.stop_tokens.len(), MAX_STOP_TOKENS)?;
+        self.length("early_bans", request.early_bans.len(), MAX_STOP_TOKENS)?;
+        self.tokens("early_bans", request.early_bans.iter().copied(), vocab)?;
         self.tokens("output", lists.output.iter().copied(), vocab)?;
         self.tokens("stop_tokens", request.stop_tokens.iter().copied(), vocab)?;
 

@@ -34,15 +34,7 @@ impl Rules {
             ("drafting", request.drafting.is_some()),
         ];
         self.none_of(&own_uniforms, "absent beside a tree, whose uniforms come from the seed")?;
-        self.require(request.seed.is_some() || request.is_greedy(), "seed", "missing", "given beside a tree")?;
-        // The host counts a sequence's steps, and does not know how many tokens a tree emitted.
-        let counts_wrongly = request.auto_step && request.sequence.is_some() && request.seed.is_some();
-        self.require(
-            !counts_wrongly,
-            "auto_step",
-            "set",
-            "unset for a tree on a sequence: give the output's length as step",
-        )
+        self.require(request.seed.is_some() || request.is_greedy(), "seed", "missing", "given beside a tree")
     }
 
     pub(super) fn search(self, request: &Request, lists: Lists<'_>, draws: bool) -> Result<(), Error> {
@@ -93,6 +85,9 @@ impl Rules {
         let others = [
             ("dynatemp_range", request.dynatemp_range > 0.0),
             ("mirostat_tau", request.mirostat_tau.is_some()),
+            ("min_keep", request.min_keep > 1),
+            ("forced_keep_logits", request.forced_keep_logits),
+            ("bias_last", request.bias_last),
             ("adaptive_target", request.adaptive_target.is_some()),
             ("guidance_row", request.guidance().is_some()),
             ("draft", request.draft.is_some()),

@@ -63,7 +63,7 @@ impl Problem {
 
     /// Gives every request new uniforms.
     pub fn advance(&mut self) {
-        self.requests.iter_mut().for_each(|request| request.step = request.step.wrapping_add(1));
+        self.requests.iter_mut().for_each(|request| request.advance(1));
     }
 
     /// Where the draft model's rows are among a step's, if there are any.

@@ -148,6 +148,7 @@ fn change(pool: &mut Sequences, change: Change, words: &[u32]) -> Result<Started
         Change::Append(own, tokens) => pool.append(own.into(), tokens.of(words))?,
         Change::AppendPrompt(own, tokens) => pool.append_prompt(own.into(), tokens.of(words))?,
         Change::Truncate(own, length) => pool.truncate(own.into(), length)?,
+        Change::TakeBack(own) => pool.take_back(own.into())?,
         Change::Release(own) => pool.release(own.into())?,
         Change::ReleaseSearch(own) => pool.release_search(own.into())?,
     }

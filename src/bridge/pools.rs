@@ -54,6 +54,7 @@ pub enum Change {
     Append(Handle, Span),
     AppendPrompt(Handle, Span),
     Truncate(Handle, u32),
+    TakeBack(Handle),
     Release(Handle),
     CreateSearch(Span, u32),
     ReleaseSearch(SearchHandle),

@@ -46,6 +46,7 @@ fn code(error: &Error) -> &'static str {
         Error::NoFreeSequence { .. } => "NoFreeSequence",
         Error::OutOfMemory { .. } => "OutOfMemory",
         Error::NoAdapter | Error::Refused { .. } => "Refused",
+        Error::NoToken { .. } => unreachable!("only a `Generation` gives it"),
         Error::DeviceLost => "DeviceLost",
         Error::Timeout(_) | Error::NeverSubmitted | Error::NeverRan => "NeverRan",
     }

@@ -53,10 +53,12 @@ impl Extras {
             AnyMask::Row(row) => Mask::Row(row),
         };
         (request.slot, request.sequence) = (self.slot, self.sequence.map(Sequence::from));
-        if let Some(own) = self.mask
-            && request.mask.replace(mask(own)).is_some()
-        {
-            return Err(Error::argument("mask", "given", "absent beside allowed"));
+        let within = |own: Mask, allowed: Option<&Mask>| match allowed {
+            Some(Mask::Words(allowed)) => own.within(allowed),
+            _ => own,
+        };
+        if let Some(own) = self.mask {
+            request.mask = Some(within(mask(own), request.mask.as_ref()));
         }
         if let Some(id) = self.breakers {
             let set = breakers.get(&id).ok_or_else(|| Error::argument("dry_breakers", "destroyed", "alive"))?;
@@ -69,7 +71,8 @@ impl Extras {
             request.draft.get_or_insert_with(|| Draft::new([])).tokens = TokenIds::Buffer { first, stride, count };
         }
         if let Some(masks) = &self.draft_masks {
-            request.draft.get_or_insert_with(|| Draft::new([])).masks = masks.iter().copied().map(mask).collect();
+            let allowed = &mut request.draft.get_or_insert_with(|| Draft::new([])).masks;
+            *allowed = masks.iter().enumerate().map(|(nth, &own)| within(mask(own), allowed.get(nth))).collect();
         }
         request.beam_masks = self.beam_masks.iter().flatten().copied().map(mask).collect();
         request.search = self.search.map(Search::from);

@@ -19,7 +19,8 @@ pub enum Call {
     Request(u32, u32),
     /// A config's matcher, and that config.
     StopsOf(u32, u32),
-    Stops(u32, Vec<String>),
+    /// With `min_tokens`.
+    Stops(u32, Vec<String>, u32),
     /// A token, and its length in bytes.
     Push(u32, Span, usize),
     Flush(u32),
@@ -55,7 +56,7 @@ impl Entry for Core {
             }
             Call::Request(id, vocab) => Reply::of(request(&self.configs[&id], text, vocab)?),
             Call::StopsOf(id, config) => self.keep(id, self.configs.get(&config).expect(KEPT).stop_strings()?),
-            Call::Stops(id, strings) => self.keep(id, StopStrings::new(strings)?),
+            Call::Stops(id, strings, least) => self.keep(id, StopStrings::new(strings)?.min_tokens(least)),
             Call::Push(id, token, length) => {
                 let emitted = self.matchers.get_mut(&id).expect(KEPT).push(&cast_slice(token.of(words))[..length]);
                 Reply::of(object! { text: emitted.text, stop: emitted.stop })

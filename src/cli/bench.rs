@@ -233,7 +233,8 @@ fn own_requests(arguments: &Arguments, cases: &[Case], rows: u32) -> Result<Vec<
         return Ok(Vec::new());
     };
     let names = arguments.tokenizer.as_ref().map_or(Ok(Names::NONE), |path| Names::from_tokenizer(path, vocab))?;
-    let requests = Requests::new(&arguments.settings, Layout::new(Dtype::F32, rows, vocab), None, &names, false)?;
+    let requests = Requests::new(&arguments.settings, Layout::new(Dtype::F32, rows, vocab), None, &names)?;
+    ensure!(!requests.has_beams, "beams make a search, which `cargo bench --bench search` times: give --beams 0");
     let requests = requests.iter().take(batch as usize).map(|entry| Ok(entry?.0)).collect::<Result<Vec<_>>>()?;
     ensure!(!requests.is_empty(), "there is no request to time");
     ensure!(

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use anyhow::Result;
-use logit_sampler::{Request, Sample, reference};
+use logit_sampler::{Request, Sample, inspect, reference};
 use serde::Serialize;
 
 use crate::names::{Names, Token, id_alone, name_of};
@@ -50,7 +50,7 @@ impl Histogram {
         let mut samples = Vec::new();
         for first in (0..draws).step_by(batch.len()) {
             batch.truncate((draws - first) as usize);
-            (first..).zip(&mut batch).for_each(|(draw, own)| own.step = request.step.wrapping_add(draw.into()));
+            (first..).zip(&mut batch).for_each(|(draw, own)| inspect::set_steps_after(own, request, draw));
             samples = session.sample(&batch)?;
             samples.iter().filter_map(|sample| sample.token).for_each(|token| counts[token as usize] += 1);
         }

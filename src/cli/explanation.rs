@@ -74,7 +74,7 @@ impl Explanation {
         (request, replay): (Request, Replay),
         top: u32,
     ) -> Result<(Self, Status)> {
-        let (names, vocab) = (&input.names, input.table.layout().vocab);
+        let (names, vocab) = (&input.names, input.vocab());
         let mut removed_by = vec![None; vocab as usize];
         // A row that fails has no distribution, though a mask may yet mend it.
         let (mut raw, mut latest): (Option<Vec<f32>>, Option<Vec<f32>>) = (None, None);

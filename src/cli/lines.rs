@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use anyhow::Result;
-use logit_sampler::{Finish, Request, Sample};
+use logit_sampler::{Request, Sample};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -64,7 +64,7 @@ pub struct Line {
 
 impl Line {
     pub fn new(input: &Input, request: &Request, mut sample: Sample, replay: Replay) -> Self {
-        sample.finish = input.ends_a_stop_string(request, &sample).then_some(Finish::Stop).or(sample.finish);
+        input.obey_stop_strings(request, &mut sample);
         let nan_token = input.nan_token(request, &sample);
         Self { row: request.row, has_drafts: request.draft.is_some(), sample, replay, nan_token }
     }
@@ -138,15 +138,34 @@ const HEADINGS: [&str; 16] = [
     "",
 ];
 
-/// A column that no line has a value for is left out, but for the first five.
-pub fn print_table(out: &mut dyn Write, lines: &[Line], names: &Names) -> Result<()> {
-    let rows: Vec<_> = lines.iter().map(|line| line.cells(names)).collect();
-    let shown = Vec::from_iter(
-        (0..HEADINGS.len()).filter(|&column| column < 5 || rows.iter().any(|row| row[column].is_some())),
-    );
-    let filled = |mut row: [Option<String>; HEADINGS.len()]| {
-        shown.iter().map(|&column| row[column].take().unwrap_or_else(|| "-".to_owned())).collect()
-    };
-    let headings = Vec::from_iter(shown.iter().map(|&column| HEADINGS[column]));
-    text::table(out, 3, &headings, &Vec::from_iter(rows.into_iter().map(filled)))
+/// Its columns are as wide as their cells, so it holds the rows back. A long one goes out in parts, each with headings.
+#[derive(Default)]
+pub struct LineTable {
+    rows: Vec<[Option<String>; HEADINGS.len()]>,
+    bytes: usize,
+}
+
+impl LineTable {
+    const MOST_BYTES: usize = 16 << 20;
+
+    pub fn push(&mut self, out: &mut dyn Write, line: &Line, names: &Names) -> Result<()> {
+        if self.bytes > Self::MOST_BYTES {
+            std::mem::take(self).finish(out)?;
+        }
+        let cells = line.cells(names);
+        self.bytes += size_of_val(&cells) + cells.iter().flatten().map(String::len).sum::<usize>();
+        self.rows.push(cells);
+        Ok(())
+    }
+
+    /// A column that no line has a value for is left out, but for the first five.
+    pub fn finish(self, out: &mut dyn Write) -> Result<()> {
+        let is_shown = |&column: &usize| column < 5 || self.rows.iter().any(|row| row[column].is_some());
+        let shown = Vec::from_iter((0..HEADINGS.len()).filter(is_shown));
+        let filled = |mut row: [Option<String>; HEADINGS.len()]| {
+            shown.iter().map(|&column| row[column].take().unwrap_or_else(|| "-".to_owned())).collect()
+        };
+        let headings = Vec::from_iter(shown.iter().map(|&column| HEADINGS[column]));
+        text::table(out, 3, &headings, &Vec::from_iter(self.rows.into_iter().map(filled)))
+    }
 }

@@ -20,11 +20,14 @@ mod session;
 mod text;
 mod tokenizer;
 
+use std::ffi::OsStr;
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
-use clap::{Parser, Subcommand};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Id, Parser, Subcommand};
+use same_file::Handle;
 
 /// Exact token sampling on any Vulkan, Metal or DX12 GPU, or on the CPU.
 #[derive(Parser)]
@@ -89,14 +92,35 @@ fn run(arguments: Arguments) -> anyhow::Result<bool> {
     }
 }
 
+/// No file that is written may be one that another argument names, under whatever name.
+fn must_spare_inputs(matches: &ArgMatches) -> anyhow::Result<()> {
+    let Some((_, own)) = matches.subcommand() else { return Ok(()) };
+    let values = own
+        .ids()
+        .flat_map(|id| own.try_get_raw(id.as_str()).ok().flatten().into_iter().flatten().map(move |value| (id, value)));
+    let values = Vec::from_iter(values);
+    for &(output, path) in values.iter().filter(|(id, _)| ["svg", "jsonl"].contains(&id.as_str())) {
+        // Opening a pipe would block.
+        let handle = |path: &OsStr| Path::new(path).is_file().then(|| Handle::from_path(path).ok()).flatten();
+        let is_same = |other: &OsStr| {
+            let theirs = if other == "-" { Handle::stdin().ok() } else { handle(other) };
+            theirs.is_some() && theirs == handle(path)
+        };
+        let is_output_too = |id: &Id, other: &OsStr| ["svg", "jsonl"].contains(&id.as_str()) && other == path;
+        let clash = values.iter().any(|&(id, other)| id != output && (is_same(other) || is_output_too(id, other)));
+        anyhow::ensure!(!clash, "--{output} would overwrite {}, which another argument names too", path.display());
+    }
+    Ok(())
+}
+
 fn main() -> ExitCode {
     // On a server, Mesa looks for a Wayland display and prints errors if it has nowhere to look.
     if cfg!(target_os = "linux") && std::env::var_os("XDG_RUNTIME_DIR").is_none() {
         // SAFETY: no other thread exists yet.
         unsafe { std::env::set_var("XDG_RUNTIME_DIR", "/nonexistent") };
     }
-    let outcome = match Arguments::try_parse() {
-        Ok(arguments) => run(arguments),
+    let outcome = match Arguments::command().try_get_matches() {
+        Ok(matches) => must_spare_inputs(&matches).and_then(|()| run(Arguments::from_arg_matches(&matches)?)),
         Err(error) if error.kind() == ErrorKind::ValueValidation => Err(anyhow::anyhow!(
             "{}",
             error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: ")

@@ -3,6 +3,7 @@
 //! They are kept as settings and made when they are wanted, since a request can be far larger than
 //! its text.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -18,9 +19,9 @@ use crate::text;
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Arguments {
-    /// A generation_config.json, or the body of a request to a server; flags go before it
+    /// A generation_config.json, or the body of a request to a server, or the one and then the other; flags go before them
     #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
+    config: Vec<PathBuf>,
     /// Whose order, defaults and meaning: transformers, openai, vllm, llama.cpp, ollama or sglang [default: by the config's keys]
     #[arg(long, value_name = "NAME")]
     engine: Option<Engine>,
@@ -33,17 +34,27 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn are_given(&self) -> bool {
-        self.config.is_some() || self.engine.is_some() || self.requests.is_some() || !self.flags.0.is_empty()
+        !self.config.is_empty() || self.engine.is_some() || self.requests.is_some() || !self.flags.0.is_empty()
     }
 
     fn config(&self) -> Result<Option<Config>> {
-        let Some(path) = &self.config else {
+        let Some((path, models)) = self.config.split_last() else {
             return Ok(self.engine.map(|engine| Config::from_json("{}", Some(engine))).transpose()?);
         };
-        let by_name = path.ends_with("generation_config.json").then_some(Engine::Transformers);
+        ensure!(
+            models.len() <= 1,
+            "--config is given {} times: give a model's file and then a body",
+            self.config.len()
+        );
+        let is_models = path.ends_with("generation_config.json");
+        ensure!(models.is_empty() || !is_models, "--config takes the model's file first, and then the body");
         let text = text::read(path)?;
-        let reader = Reader::new(self.engine.or(by_name)).handling(["stop", "stop_strings"]);
-        let config = reader.read(&text).with_context(|| text::name_of(path))?;
+        let engine = self.engine.or(is_models.then_some(Engine::Transformers));
+        let reader = Reader::new(engine).handling(["stop", "stop_strings"]);
+        let mut config = reader.read(&text).with_context(|| text::name_of(path))?;
+        if let [model] = models {
+            config = config.above(&text::read(model)?).with_context(|| text::name_of(model))?;
+        }
         for warning in config.warnings() {
             text::warn(format_args!("{}, read as {}: {warning}", text::name_of(path), config.engine()));
         }
@@ -81,24 +92,12 @@ struct Place(&'static str, usize);
 
 impl Requests {
     /// Every request is checked here, so that bad input is refused before any output.
-    pub fn new(
-        arguments: &Arguments,
-        layout: Layout,
-        draft_rows: Option<u32>,
-        names: &Names,
-        searches: bool,
-    ) -> Result<Self> {
+    pub fn new(arguments: &Arguments, layout: Layout, draft_rows: Option<u32>, names: &Names) -> Result<Self> {
         let config = arguments.config()?.map(|config| match names.spellings() {
             Some(tokens) => config.spelled(tokens),
             None => config,
         });
-        let mut flags = arguments.flags.0.clone();
-        let beams = config.as_ref().map_or(0, inspect::beams_of);
-        if beams > 0 && !searches && !flags.contains_key("beams") {
-            text::warn(format_args!("the config's {beams} beams are for `search`; this takes one step without them"));
-            flags.insert("beams".to_owned(), 0.into());
-        }
-        let flags = Settings::deserialize(serde_json::Value::Object(flags))?;
+        let flags = Settings::deserialize(serde_json::Value::Object(arguments.flags.0.clone()))?;
         let stop_strings = config.as_ref().map(Config::stop_strings).transpose()?.filter(|stops| !stops.is_empty());
         let mut requests = Self {
             has_beams: false,
@@ -114,7 +113,7 @@ impl Requests {
         requests.flags.request(layout.vocab)?;
         let file = arguments.requests.as_deref();
         let first = requests.settled(&Settings::default(), None);
-        let in_config = || match arguments.config.as_deref().map(text::name_of) {
+        let in_config = || match arguments.config.last().map(|path| text::name_of(path)) {
             None => "the flags".to_owned(),
             Some(name) if arguments.flags.0.is_empty() => name,
             Some(name) => format!("{name} with the flags"),
@@ -136,7 +135,7 @@ impl Requests {
             }
             (requests.count, requests.entries) = (entries.len(), Some(entries));
         } else {
-            let (first, _) = if arguments.config.is_some() { first.with_context(in_config)? } else { first? };
+            let (first, _) = if !arguments.config.is_empty() { first.with_context(in_config)? } else { first? };
             requests.has_beams = first.beams > 0;
             requests.rows = (first.row, inspect::drafts(&first) + 1);
             if !arguments.flags.0.contains_key("row") {
@@ -152,11 +151,26 @@ impl Requests {
             }
             let penalises =
                 first.repetition_penalty != 1.0 || first.frequency_penalty != 0.0 || first.presence_penalty != 0.0;
-            if arguments.config.is_some() && penalises && first.prompt.is_empty() && first.output.is_empty() {
+            if !arguments.config.is_empty() && penalises && first.prompt.is_empty() && first.output.is_empty() {
                 text::warn("the penalties see no history: give its ids with --prompt and --output");
             }
         }
         Ok(requests)
+    }
+
+    /// In order. `None` is every row.
+    pub fn used_rows(&self) -> Result<Option<Vec<u32>>> {
+        if self.has_beams || (self.entries.is_none() && self.count > 1) {
+            return Ok(None);
+        }
+        let mut used = BTreeSet::new();
+        for entry in self.iter() {
+            let (request, _) = entry?;
+            let firsts = [request.row].into_iter().chain(request.guidance_row);
+            used.extend(firsts.flat_map(|first| first..=first + inspect::drafts(&request)));
+        }
+        // A back end needs a row, even for no request.
+        Ok(Some(if used.is_empty() { vec![0] } else { Vec::from_iter(used) }))
     }
 
     pub fn len(&self) -> usize {

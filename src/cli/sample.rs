@@ -7,7 +7,7 @@ use logit_sampler::inspect;
 
 use crate::draws::Histogram;
 use crate::input::{self, Input};
-use crate::lines::{Line, print_table};
+use crate::lines::{Line, LineTable};
 use crate::names::has_failed;
 use crate::text;
 
@@ -37,7 +37,7 @@ pub fn run(arguments: &Arguments, adapter: Option<&str>, out: &mut dyn Write) ->
 
 fn draw_once(input: &Input, json: bool, adapter: Option<&str>, out: &mut dyn Write) -> Result<bool> {
     let mut session = input.session(adapter)?;
-    let (mut all_well, mut lines) = (true, Vec::new());
+    let (mut all_well, mut lines) = (true, LineTable::default());
     let mut waiting = input.requests.iter().peekable();
     while waiting.peek().is_some() {
         let (mut requests, mut replays, mut load) = (Vec::new(), Vec::new(), 0.0);
@@ -49,11 +49,15 @@ fn draw_once(input: &Input, json: bool, adapter: Option<&str>, out: &mut dyn Wri
         for ((request, sample), replay) in requests.iter().zip(session.sample(&requests)?).zip(replays) {
             all_well &= !has_failed(sample.status);
             let line = Line::new(input, request, sample, replay);
-            if json { text::json_line(out, &line.json(request, &input.names))? } else { lines.push(line) }
+            if json {
+                text::json_line(out, &line.json(request, &input.names))?
+            } else {
+                lines.push(out, &line, &input.names)?
+            }
         }
     }
     if !json {
-        print_table(out, &lines, &input.names)?;
+        lines.finish(out)?;
     }
     Ok(all_well)
 }
@@ -68,7 +72,7 @@ fn draw_often(input: &Input, draws: u32, json: bool, adapter: Option<&str>, out:
     for entry in input.requests.iter() {
         let (request, replay) = entry?;
         let (mut histogram, last) =
-            Histogram::new(&mut session, &input.table.rows_of(&request, 0), &request, draws, &input.names)?;
+            Histogram::new(&mut session, &input.rows_of(&request, 0), &request, draws, &input.names)?;
         (histogram.replay, histogram.nan_token) = (replay, input.nan_token(&request, &last));
         all_well &= !has_failed(last.status);
         if json { text::json_line(out, &histogram) } else { histogram.print(out, &input.names) }?;

@@ -47,14 +47,16 @@ impl<'a> Found<'a> {
 /// Returns whether no search failed.
 pub fn run(arguments: &Arguments, adapter: Option<&str>, out: &mut dyn Write) -> Result<bool> {
     let input = Input::read_searches(&arguments.input)?;
-    input.pass_over_stop_strings();
+    if input.stop_strings().is_none() {
+        input.pass_over_stop_strings();
+    }
     for (number, entry) in (1..).zip(input.requests.iter()) {
         ensure!(entry?.0.beams > 0, "request {number} is no search: give beams, and max_tokens");
     }
     let (mut session, mut all_well, mut table) = (input.session(adapter)?, true, Vec::new());
     for entry in input.requests.iter() {
         let (request, _) = entry?;
-        let update = session.search(&request)?;
+        let update = session.search(&request, input.stop_strings())?;
         all_well &= !has_failed(update.status);
         let beams = update.hypotheses.iter().map(|hypothesis| Found::new(hypothesis, &input.names)).collect();
         let line = Line { row: request.row, status: update.status, beams };

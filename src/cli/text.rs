@@ -41,7 +41,7 @@ pub fn warn(message: impl Display) {
 /// Whether it could break a line, turn it around, steer the terminal, or not stand in XML.
 fn is_unruly(c: char) -> bool {
     c.is_control()
-        || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
 }
 
 fn escaped(text: &str, is_escaped: impl Fn(char) -> bool) -> String {
@@ -54,7 +54,7 @@ pub fn printable(text: &str) -> String {
 
 /// Also escapes what has no width, unless it is a mark on something that has.
 pub fn visible(text: &str) -> String {
-    let is_format = |c: char| matches!(c, '\u{ad}' | '\u{200b}'..='\u{200d}' | '\u{2060}'..='\u{2064}' | '\u{feff}');
+    let is_format = |c: char| matches!(c, '\u{ad}' | '\u{200b}'..='\u{200d}' | '\u{2060}'..='\u{2064}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}');
     let has_no_width = text.width() == 0;
     escaped(text, |c| is_unruly(c) || is_format(c) || has_no_width)
 }

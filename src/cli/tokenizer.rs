@@ -51,10 +51,22 @@ enum Decoder {
     Sequence {
         decoders: Vec<Decoder>,
     },
-    /// The rest join tokens, or leave marks such as `##` that say something on their own.
+    WordPiece {
+        prefix: String,
+        #[serde(default)]
+        cleanup: bool,
+    },
+    #[serde(rename = "BPEDecoder")]
+    EndOfWord {
+        suffix: String,
+    },
+    /// The rest join tokens, or trim the whole text.
     #[serde(other)]
     Other,
 }
+
+/// WordPiece's clean-up leaves no space before these.
+const ATTACHED: [&str; 9] = [".", "?", "!", ",", "n't", "'m", "'s", "'ve", "'re"];
 
 /// A byte-level vocabulary keeps the visible Latin-1 characters, and numbers the other bytes from 256.
 fn byte_of(character: char) -> Option<u8> {
@@ -77,6 +89,12 @@ impl Decoder {
             Self::Metaspace { replacement } => Some(text.replace(replacement, " ").into()),
             Self::Replace { pattern, content } => pattern.get("String").map(|from| text.replace(from, content).into()),
             Self::Sequence { decoders } => return decoders.iter().fold(token, |token, decoder| decoder.decode(token)),
+            Self::WordPiece { prefix, cleanup } => {
+                let is_attached = *cleanup && ATTACHED.iter().any(|start| text.starts_with(start));
+                let word = if is_attached { text.to_owned() } else { format!(" {text}") };
+                Some(text.strip_prefix(prefix).map_or(word, str::to_owned).into())
+            }
+            Self::EndOfWord { suffix } => Some(text.replace(suffix, " ").into()),
             Self::Other => None,
         };
         decoded.unwrap_or(token)
@@ -93,12 +111,14 @@ pub fn read(path: &Path) -> Result<Vec<Vec<u8>>> {
         Vocab::Scores(scores) => scores.into_iter().map(|(token, _)| token).zip(0..).collect(),
     };
     let decoder = file.decoder.unwrap_or(Decoder::Other);
-    let added = file.added_tokens.into_iter().map(|added| (added.content, added.id));
+    let listed = listed.into_iter().map(|(token, id)| (decoder.decode(token.into()), id));
+    // An added token is its own text.
+    let added = file.added_tokens.into_iter().map(|added| (added.content.into_bytes(), added.id));
     let mut tokens = Vec::new();
-    for (token, id) in listed.into_iter().chain(added) {
+    for (bytes, id) in listed.chain(added) {
         ensure!(id < MAX_VOCAB, "{name} has a token with the id {id}, over the limit of {}", MAX_VOCAB - 1);
         tokens.resize(tokens.len().max(id as usize + 1), Vec::new());
-        tokens[id as usize] = decoder.decode(token.into());
+        tokens[id as usize] = bytes;
     }
     Ok(tokens)
 }

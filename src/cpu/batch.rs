@@ -3,12 +3,12 @@ use half::{bf16, f16};
 use super::Sequences;
 use super::passes::Row;
 use crate::api::error::must_fit;
-use crate::api::{Lists, TokenIds};
+use crate::api::{MaskPart, TokenIds};
 use crate::plan::{DeviceLimits, Inputs, Rows, Words};
-use crate::{Dtype, Error, Layout, Lent, Mask, Output, Request};
+use crate::{Dtype, Error, Layout, Lent, Output, Request};
 
 /// A slice has none of a binding's limits.
-pub(super) const NO_LIMITS: DeviceLimits = DeviceLimits { binding_bytes: u64::MAX, ..DeviceLimits::DEFAULT };
+pub const NO_LIMITS: DeviceLimits = DeviceLimits { binding_bytes: u64::MAX, ..DeviceLimits::DEFAULT };
 
 /// The type of a slice of logits: `f32`, [`half`]'s `f16` or `bf16`, or `u16` for the bits of either.
 pub trait Logit: sealed::Logit {}
@@ -33,6 +33,15 @@ macro_rules! logits {
 }
 
 logits!(f32: F32, f16: F16, bf16: Bf16, u16: F16 | Bf16);
+
+pub fn dtype_of<T: Logit>() -> Result<Dtype, Error> {
+    match T::DTYPES {
+        &[dtype] => Ok(dtype),
+        _ => {
+            Err(Error::argument("the logits' type", "u16", "f32, f16 or bf16, since no layout says what the bits are"))
+        }
+    }
+}
 
 /// Rows in a slice.
 #[derive(Clone, Copy, Debug)]
@@ -160,7 +169,7 @@ impl<'a> Batch<'a> {
         self
     }
 
-    /// The masks that [`Mask::Row`] names, one after another.
+    /// The masks that [`Mask::Row`](crate::Mask::Row) names, one after another.
     #[must_use]
     pub fn masks(mut self, masks: &'a [u32], words_per_mask: u32) -> Self {
         (self.sources.masks, self.sources.inputs.masks) = (masks, Some((words(masks), words_per_mask)));
@@ -234,13 +243,14 @@ impl<'a> Sources<'a> {
         self.draft_rows.map_or(Ok(()), |rows| rows.validate("draft rows"))
     }
 
-    /// The mask of the position after that many drafts.
-    pub fn mask(&self, request: &'a Request, lists: Lists<'a>, position: u32) -> Option<&'a [u32]> {
-        let has_own = !request.masks_by_row().is_empty();
-        lists.lent_mask.filter(|_| !has_own).or_else(|| match *request.mask_at(position)? {
-            Mask::Words(ref words) => Some(words),
-            Mask::Row(row) => self.masks.chunks(self.inputs.masks?.1 as usize).nth(row as usize),
-        })
+    pub fn mask_words(&self, part: MaskPart<'a>) -> &'a [u32] {
+        match (part, self.inputs.masks) {
+            (MaskPart::Words(words), _) => words,
+            (MaskPart::Row(row), masks) => {
+                let width = masks.map_or(0, |(_, width)| width as usize);
+                &self.masks[row as usize * width..][..width]
+            }
+        }
     }
 }
 

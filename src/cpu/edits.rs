@@ -2,11 +2,12 @@
 
 use std::hint::select_unpredictable;
 
-use super::history::History;
+use super::history::{History, Seen};
 use super::passes::{Buffer, Level, Peaks, Row, copy_allowed, guide};
 use super::repeats::for_each_match;
 use super::rules;
 use crate::Request;
+use crate::api::{MaskPart, intersect};
 
 /// What edits one position of a request.
 #[derive(Clone, Copy)]
@@ -14,7 +15,8 @@ pub struct Edits<'a> {
     pub request: &'a Request,
     /// The unconditional row, and the scale.
     pub guidance: Option<(Row<'a>, f32)>,
-    pub mask: Option<&'a [u32]>,
+    /// A token must be allowed by each.
+    pub masks: [Option<&'a [u32]>; MaskPart::MOST],
     pub logit_bias: &'a [(u32, f32)],
     /// The repetition penalty scales a logit's distance from this. For a beam that makes it scale the logprob.
     pub origin: f32,
@@ -24,6 +26,8 @@ pub struct Edits<'a> {
 pub struct Editor {
     logits: Buffer<f32>,
     guided: Buffer<f32>,
+    /// What several masks come to.
+    allowed: Vec<u32>,
     marks: TokenMarks,
     peaks: Peaks,
 }
@@ -34,6 +38,7 @@ impl Editor {
         Self {
             logits: Buffer::new(vocab),
             guided: Buffer::new(vocab),
+            allowed: Vec::with_capacity(vocab.div_ceil(32)),
             peaks: Peaks::new(vocab),
             marks: TokenMarks { marked: Buffer::new(marks.len()), marks, count: 0 },
         }
@@ -41,19 +46,27 @@ impl Editor {
 
     /// A row that no edit touches is not copied.
     pub fn edit<'a>(&'a mut self, level: Level, mut raw: Row<'a>, edits: Edits<'_>, history: &mut History) -> Row<'a> {
-        let Edits { request, guidance, mask, logit_bias, origin } = edits;
+        let Edits { request, guidance, masks: [mut mask, more_masks @ ..], logit_bias, origin } = edits;
         if let Some(forced) = rules::forced(request, history) {
             let logits = &mut self.logits[..raw.len()];
             logits.fill(f32::NEG_INFINITY);
-            forced.iter().for_each(|&token| logits[token as usize] = 0.0);
+            let logit =
+                |token: usize| if request.forced_keep_logits && forced.len() > 1 { raw.get(token) } else { 0.0 };
+            forced.iter().for_each(|&token| logits[token as usize] = logit(token as usize));
             return Row::F32(logits);
         }
         if let Some((unconditional, scale)) = guidance {
             guide(level, raw, unconditional, scale, &mut self.guided);
             raw = Row::F32(&self.guided[..raw.len()]);
         }
+        if let (Some(first), Some(_)) = (mask, more_masks[0]) {
+            self.allowed.clear();
+            self.allowed.extend(first.iter().take(raw.len().div_ceil(32)));
+            more_masks.into_iter().flatten().for_each(|words| intersect(&mut self.allowed, words));
+            mask = Some(&self.allowed);
+        }
         let banned = request.banned_tokens.iter().find(|(position, _)| *position as usize == history.output_length());
-        let bans_stops = history.output_length() < request.min_tokens as usize && !request.stop_tokens.is_empty();
+        let bans_stops = request.bans_early(history.output_length());
         let reads_history = request.edit_reach() > 0 && !history.tokens().is_empty();
         let has_biases = logit_bias.len() + request.sequence_bias.len() + request.bad_words_ids.len() > 0;
         let bans = mask.is_some() || bans_stops || banned.is_some() || request.timestamp_begin.is_some();
@@ -63,14 +76,16 @@ impl Editor {
 
         copy_allowed(level, raw, mask, &mut self.logits);
         let (mut row, marks) = (Edited(&mut self.logits[..raw.len()]), &mut self.marks);
-        if bans_stops && allows_more_than(&request.stop_tokens, mask, raw.len() as u32) {
-            request.stop_tokens.iter().for_each(|&token| row.ban(token));
+        if bans_stops && allows_more_than_stops(request, mask, raw.len() as u32) {
+            request.early_banned().for_each(|token| row.ban(token));
         }
-        logit_bias.iter().for_each(|&(token, bias)| row.bias(token, bias));
+        let (early_biases, late_biases) = logit_bias.split_at(if request.bias_last { 0 } else { logit_bias.len() });
+        early_biases.iter().for_each(|&(token, bias)| row.bias(token, bias));
         row.bias_sequences(request, history.tokens());
         row.penalize(request, origin, history, marks);
+        late_biases.iter().for_each(|&(token, bias)| row.bias(token, bias));
         row.penalize_repeats(request, history.tokens(), marks);
-        row.ban_ngrams(request.no_repeat_ngram_size as usize, history.tokens());
+        history.for_each_repeating(request.no_repeat_ngram_size as usize, |token| row.ban(token));
         banned.iter().flat_map(|(_, tokens)| tokens).for_each(|&token| row.ban(token));
         rules::follow_timestamps(level, request, history, row.0, &mut self.peaks);
         Row::F32(row.0)
@@ -85,11 +100,13 @@ impl Editor {
     }
 }
 
-fn allows_more_than(tokens: &[u32], mask: Option<&[u32]>, vocab: u32) -> bool {
+fn allows_more_than_stops(request: &Request, mask: Option<&[u32]>, vocab: u32) -> bool {
     let word = |index: u32| mask.map_or(u32::MAX, |words| words.get(index as usize).copied().unwrap_or(0));
     let in_some_word =
         (0..vocab.div_ceil(32)).filter(|&index| word(index) != 0).flat_map(|index| 32 * index..32 * index + 32);
-    in_some_word.into_iter().any(|id| id < vocab && (word(id / 32) >> (id % 32)) & 1 == 1 && !tokens.contains(&id))
+    in_some_word
+        .into_iter()
+        .any(|id| id < vocab && (word(id / 32) >> (id % 32)) & 1 == 1 && request.early_banned().all(|own| own != id))
 }
 
 /// Ids outside the vocabulary are left alone.
@@ -137,28 +154,42 @@ impl Edited<'_> {
             return;
         }
         if let Some(seen) = history.seen_in_last(reach) {
-            return seen.iter().for_each(|seen| self.penalize_token(request, origin, seen.token, seen.times_output));
+            let counted = |seen: &Seen| if request.frequency_counts_prompt { seen.times } else { seen.times_output };
+            let seen = seen.iter().map(|seen| (seen.token, counted(seen), seen.times_output > 0));
+            return seen
+                .for_each(|(token, count, is_output)| self.penalize_token(request, origin, token, count, is_output));
         }
-        // A token's mark is one more than the times that it was output.
+        // A token's mark has two flags, and above them the times that it counts.
+        const SEEN: u32 = 1;
+        const OUTPUT: u32 = 2;
         let first = history.tokens().len().saturating_sub(reach);
         for (position, &token) in history.tokens().iter().enumerate().skip(first) {
-            marks.change(token, |mark| mark.max(1) + u32::from(position >= history.prompt_length()));
+            let is_output = position >= history.prompt_length();
+            let times = u32::from(is_output || request.frequency_counts_prompt);
+            marks.change(token, |mark| (mark | SEEN | (u32::from(is_output) * OUTPUT)) + 4 * times);
         }
-        marks.take().for_each(|(token, mark)| self.penalize_token(request, origin, token, mark - 1));
+        marks
+            .take()
+            .for_each(|(token, mark)| self.penalize_token(request, origin, token, mark / 4, mark & OUTPUT != 0));
     }
 
     #[inline]
-    fn penalize_token(&mut self, request: &Request, origin: f32, token: u32, times_output: u32) {
-        let Request { repetition_penalty, frequency_penalty, presence_penalty, .. } = *request;
-        if repetition_penalty != 1.0 {
-            self.change(token, |logit| {
-                let lead = logit - origin;
-                origin + select_unpredictable(lead > 0.0, lead / repetition_penalty, lead * repetition_penalty)
-            });
+    fn penalize_token(&mut self, request: &Request, origin: f32, token: u32, count: u32, is_output: bool) {
+        let Request { repetition_penalty, frequency_penalty, presence_penalty, repetition_last, .. } = *request;
+        let scales = repetition_penalty != 1.0 && (is_output || !request.repetition_skips_prompt);
+        let scaled = |logit: f32| {
+            let lead = logit - origin;
+            origin + select_unpredictable(lead > 0.0, lead / repetition_penalty, lead * repetition_penalty)
+        };
+        if scales && !repetition_last {
+            self.change(token, scaled);
         }
-        if times_output > 0 {
-            let by_frequency = finite(flushed(frequency_penalty) * times_output as f32);
+        if count > 0 {
+            let by_frequency = finite(flushed(frequency_penalty) * count as f32);
             self.change(token, |logit| finite(logit - by_frequency) - flushed(presence_penalty));
+        }
+        if scales && repetition_last {
+            self.change(token, scaled);
         }
     }
 
@@ -180,15 +211,6 @@ impl Edited<'_> {
         marks.take().for_each(|(token, mark)| {
             if !breakers.is_some_and(|breakers| breakers.holds_alone(token)) {
                 self.change(token, |logit| logit - flushed(request.dry_penalty(mark - 1)));
-            }
-        });
-    }
-
-    fn ban_ngrams(&mut self, size: usize, history: &[u32]) {
-        let Some(before) = size.checked_sub(1) else { return };
-        for_each_match(history, before, |token, length| {
-            if length == before {
-                self.ban(token);
             }
         });
     }

@@ -116,7 +116,8 @@ impl Filters<'_, '_> {
     }
 
     fn dynamic_temperature(&mut self) -> f32 {
-        let share = self.survivors.precise_entropy() / log(self.survivors.count().max(2).into());
+        let share = self.survivors.precise_entropy()
+            / log(self.survivors.count().max(self.request.dynatemp_tokens).max(2).into());
         let (low, high) = self.request.temperature_bounds();
         let exact = f64::from(low) + f64::from(high - low) * pow(share.min(1.0), self.request.dynatemp_exponent.into());
         if exact > 0.0 { (exact as f32).max(f32::from_bits(1)) } else { 0.0 }

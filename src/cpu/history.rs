@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use super::ngrams::Ngrams;
+use super::repeats::for_each_match;
+use super::thinking::Latest;
 use crate::api::Lists;
 use crate::{Finish, Request};
 
@@ -16,13 +19,16 @@ pub struct History {
     forgotten_output: usize,
     /// Only a sequence, which lasts from step to step, keeps one.
     tally: Option<Tally>,
+    ngrams: Option<Ngrams>,
+    /// The start and the end of thinking.
+    markers: [Latest; 2],
 }
 
 /// A token of the penalties' window.
 #[derive(Clone, Copy, Debug)]
 pub struct Seen {
     pub token: u32,
-    times: u32,
+    pub times: u32,
     pub times_output: u32,
 }
 
@@ -38,17 +44,22 @@ impl History {
     pub fn lasting(capacity: usize) -> Option<Self> {
         let (mut stored, mut tally) = (Vec::new(), Tally::default());
         stored.try_reserve_exact(capacity).and(tally.seen.try_reserve_exact(capacity)).ok()?;
-        Some(Self { stored, tally: Some(tally), ..Self::default() })
+        Some(Self { stored, tally: Some(tally), ngrams: Some(Ngrams::new(capacity)?), ..Self::default() })
     }
 
     /// Takes the history that a request holds.
     pub fn load(&mut self, request: &Request, lists: Lists<'_>) {
         let [prompt, output] = request.history_in_reach(lists);
         self.stored.clear();
+        self.markers = Default::default();
         self.stored.extend_from_slice(prompt);
         self.stored.extend_from_slice(output);
         (self.end, self.prompt_length) = (self.stored.len(), prompt.len());
         self.forgotten_output = lists.output.len() - output.len();
+    }
+
+    pub fn reserve(&mut self, tokens: usize) {
+        self.stored.reserve(tokens.saturating_sub(self.stored.len()));
     }
 
     /// Keeps its own memory, and leaves out the drafts.
@@ -93,6 +104,8 @@ impl History {
         if let Some(tally) = self.tally.as_mut().filter(|tally| tally.positions.end > self.end) {
             tally.slide(&self.stored, self.prompt_length, tally.positions.start.min(self.end)..self.end);
         }
+        self.ngrams.iter_mut().for_each(|index| index.cut(&self.stored, self.end));
+        self.markers.iter_mut().for_each(|marker| marker.cut(self.end));
         self.stored.truncate(self.end);
         self.prompt_length = self.prompt_length.min(self.end);
     }
@@ -116,15 +129,31 @@ impl History {
         Some(&tally.seen)
     }
 
+    /// Calls `found` with each token that would complete an n-gram which it holds. A size of zero has none.
+    pub fn for_each_repeating(&mut self, size: usize, mut found: impl FnMut(u32)) {
+        let Some(context) = size.checked_sub(1) else { return };
+        match self.ngrams.as_mut().filter(|_| (1..=Ngrams::LONGEST_CONTEXT).contains(&context)) {
+            Some(index) => index.for_each_follower(&self.stored, self.end, context, found),
+            None => for_each_match(self.tokens(), context, |token, length| {
+                if length == context {
+                    found(token);
+                }
+            }),
+        }
+    }
+
+    /// The tokens after the latest start of thinking, unless they hold its end.
+    pub fn open_thought(&mut self, request: &Request) -> Option<&[u32]> {
+        let (tokens, [start, end]) = (&self.stored[..self.end], &mut self.markers);
+        let opened = start.find(tokens, &request.thinking_start)?;
+        let is_closed =
+            end.find(tokens, &request.thinking_end).is_some_and(|at| at >= opened + request.thinking_end.len());
+        (!is_closed).then(|| &tokens[opened..])
+    }
+
     /// Why the request's stop rules allow no further token, if so.
     pub fn finish(&self, request: &Request) -> Option<Finish> {
-        let (output, length) = (self.output(), self.output_length());
-        let ends_sequence =
-            length > request.min_tokens as usize && request.stop_sequences.iter().any(|ids| output.ends_with(ids));
-        if ends_sequence || output.last().is_some_and(|token| request.stop_tokens.contains(token)) {
-            return Some(Finish::Stop);
-        }
-        request.max_tokens.filter(|&most| length >= most as usize).map(|_| Finish::Length)
+        request.finish_after(self.output(), self.output_length())
     }
 }
 

@@ -9,7 +9,7 @@ use super::passes::{Buffer, Level, Row, copy_allowed};
 use super::softmax::Softmax;
 use super::survivors::{Scratch, Survivors};
 use crate::api::uniform::Uniforms;
-use crate::api::{Lists, LogprobsOf};
+use crate::api::{Lists, LogprobsOf, MaskPart, PROBABILITIES};
 use crate::{Finish, Request, Sample, SamplerState, Status};
 
 #[derive(Debug)]
@@ -40,6 +40,8 @@ struct Proposal {
     token: u32,
     /// Otherwise the token had a probability of 1.
     has_probabilities: bool,
+    /// Those hold something that is no probability.
+    is_broken: bool,
 }
 
 impl<'a> Job<'a> {
@@ -79,8 +81,10 @@ impl<'a> Job<'a> {
 
     /// Those that the draft model's rows get too.
     pub fn edits(&self, position: u32) -> Edits<'_> {
-        let mask = self.sources.mask(self.request, self.lists, position);
-        Edits { request: self.request, guidance: None, mask, logit_bias: self.lists.logit_bias, origin: 0.0 }
+        let parts = self.request.masks_at(position).chain(self.lists.lent_mask.map(MaskPart::Words));
+        let mut words = parts.map(|part| self.sources.mask_words(part)).fuse();
+        let masks = std::array::from_fn(|_| words.next());
+        Edits { request: self.request, guidance: None, masks, logit_bias: self.lists.logit_bias, origin: 0.0 }
     }
 
     /// Returns the temperature to draw at.
@@ -136,11 +140,13 @@ impl<'a> Job<'a> {
             self.request.draft.as_ref().filter(|draft| draft.parents.is_empty() && position < draft.tokens.count())?;
         let given = draft.tokens.get(position, self.sources.draft_tokens);
         let Some((first, rows)) = draft.row.zip(self.sources.draft_rows) else {
-            return Some(Proposal { given, token: given, has_probabilities: false });
+            return Some(Proposal { given, token: given, has_probabilities: false, is_broken: false });
         };
-        let (row, mut token) = (rows.row(first + position), given);
+        let (row, mut token, mut is_broken) = (rows.row(first + position), given, false);
         if self.sources.inputs.draft_rows_are_probabilities {
             copy_allowed(self.level, row, None, &mut memory.draft_probabilities);
+            let probabilities = memory.draft_probabilities[..row.len()].iter();
+            is_broken = !probabilities.fold(true, |all, p| all & PROBABILITIES.contains(p));
         } else {
             let row = memory.editor.edit(self.level, row, self.edits(position), history);
             let mut survivors = Survivors::new(self.level, row, &mut memory.scratch).ok()?;
@@ -148,7 +154,7 @@ impl<'a> Job<'a> {
             survivors.write_probabilities(temperature, &mut memory.draft_probabilities[..row.len()]);
             token = self.uniforms.redraft(position).map_or(given, |u| survivors.draw(temperature, u));
         }
-        Some(Proposal { given, token, has_probabilities: true })
+        Some(Proposal { given, token, has_probabilities: true, is_broken })
     }
 
     /// Also returns whether the token is the draft that was given, so that the next row is of use.
@@ -163,6 +169,7 @@ impl<'a> Job<'a> {
         let mut survivors = Survivors::new(self.level, row, &mut memory.scratch)?;
         let temperature = self.filter(&mut survivors, position);
         let (token, passed) = match proposal {
+            Some(Proposal { is_broken: true, .. }) => return Err(Status::Nan),
             Some(proposal) => self.verify(&mut survivors, temperature, position, proposal, &memory.draft_probabilities),
             None => (survivors.draw(temperature, self.uniforms.at(position).draw()), false),
         };
@@ -179,7 +186,7 @@ impl<'a> Job<'a> {
             }
             (Some(count), LogprobsOf::Edited) => {
                 let whole = Survivors::whole(self.level, row, &mut memory.scratch)?;
-                Some(Softmax::of(&whole, 1.0).logprobs(whole, token, count))
+                Some(Softmax::of(&whole, self.request.logprobs_temperature).logprobs(whole, token, count))
             }
             _ => None,
         };
@@ -203,11 +210,11 @@ impl<'a> Job<'a> {
         survivors: &mut Survivors<'_>,
         temperature: f32,
         position: u32,
-        Proposal { given, token, has_probabilities }: Proposal,
+        Proposal { given, token, has_probabilities, .. }: Proposal,
         draft_probabilities: &[f32],
     ) -> (u32, bool) {
         let drafted = |id: u32| {
-            if has_probabilities { draft_probabilities[id as usize].max(0.0) } else { f32::from(id == token) }
+            if has_probabilities { draft_probabilities[id as usize] } else { f32::from(id == token) }
         };
         let target = survivors.probability(temperature, token);
         if target > 0.0 && self.uniforms.accept(position) * f64::from(drafted(token)) < f64::from(target) {

@@ -6,7 +6,7 @@
 //!
 //! let (mut sampler, mut pool) = (Sampler::new(), Sequences::new(1, 4096)?);
 //! let sequence = pool.create(&[464, 3290], &[])?;
-//! let requests = [Request::new(0).top_p(0.9).repetition_penalty(1.1).seed(7).auto_step(true).sequence(sequence)];
+//! let requests = [Request::new(0).top_p(0.9).repetition_penalty(1.1).seed(7).sequence(sequence)];
 //! for _ in 0..3 {
 //!     let logits = vec![0.0f32; 50_257]; // from the model
 //!     let batch = Batch::new(&logits, Layout::new(Dtype::F32, 1, 50_257), &requests).sequences(&pool);
@@ -27,6 +27,7 @@ mod edits;
 mod filters;
 mod history;
 mod job;
+mod ngrams;
 mod outputs;
 pub(crate) mod passes;
 mod repeats;
@@ -37,10 +38,12 @@ mod search;
 mod sequences;
 mod softmax;
 mod survivors;
+mod thinking;
 mod tokens;
 mod worker;
 
 pub use batch::{Batch, Logit, sorted_top_k};
+pub(crate) use batch::{NO_LIMITS, dtype_of};
 pub use half;
 pub use sampler::Sampler;
 pub use sequences::Sequences;

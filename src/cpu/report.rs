@@ -45,7 +45,11 @@ impl<'a> Job<'a> {
         if let Some(count) = self.request.top_logprobs.filter(|_| self.request.reported_logits() != LogprobsOf::Raw) {
             let row = self.edited_row(&mut memory.editor, history, 0);
             let mut survivors = Survivors::new(self.level, row, &mut memory.scratch).expect("the row gave an output");
-            let temperature = if self.request.final_logprobs { self.filter(&mut survivors, 0) } else { 1.0 };
+            let temperature = if self.request.final_logprobs {
+                self.filter(&mut survivors, 0)
+            } else {
+                self.request.logprobs_temperature
+            };
             let likeliest = survivors.first();
             sample.logprobs = Some(Softmax::of(&survivors, temperature).logprobs(survivors, likeliest, count));
         }

@@ -7,30 +7,16 @@ use super::passes::{Heat, Level, Peaks, Row, mass, scan};
 use crate::Request;
 
 /// The tokens that are forced after this history, if any are.
-pub fn forced<'a>(request: &'a Request, history: &History) -> Option<&'a [u32]> {
+pub fn forced<'a>(request: &'a Request, history: &mut History) -> Option<&'a [u32]> {
     let here = request.forced_tokens.iter().find(|(position, _)| *position as usize == history.output_length());
-    here.map(|(_, tokens)| tokens.as_slice()).or_else(|| closing_token(request, history.tokens()))
+    here.map(|(_, tokens)| tokens.as_slice()).or_else(|| closing_token(request, history))
 }
 
-fn closing_token<'a>(request: &'a Request, history: &[u32]) -> Option<&'a [u32]> {
+fn closing_token<'a>(request: &'a Request, history: &mut History) -> Option<&'a [u32]> {
     let (budget, end) = (request.thinking_budget? as usize, &request.thinking_end);
-    let thought = &history[after_latest(history, &request.thinking_start)?..];
-    if thought.len() < budget || after_latest(thought, end).is_some() {
-        return None;
-    }
+    let thought = history.open_thought(request).filter(|thought| thought.len() >= budget)?;
     let begun = (0..end.len()).rfind(|&length| thought.ends_with(&end[..length]))?;
     Some(&end[begun..=begun])
-}
-
-/// Where the latest `marker` ends.
-fn after_latest(tokens: &[u32], marker: &[u32]) -> Option<usize> {
-    const STRETCH: usize = 64;
-    // With no early exit, this looks at a stretch in a few vector instructions.
-    let may_end_in =
-        |stretch: &[u32]| stretch.iter().fold(false, |found, token| found | (*token == marker[marker.len() - 1]));
-    let stretches = tokens.chunks(STRETCH).enumerate().rev().filter(|(_, stretch)| may_end_in(stretch));
-    let mut ends = stretches.flat_map(|(nth, stretch)| (1..=stretch.len()).rev().map(move |end| nth * STRETCH + end));
-    ends.find(|&end| tokens[..end].ends_with(marker))
 }
 
 /// Bans what Whisper's rules do not allow.

@@ -1,10 +1,11 @@
 use std::sync::{Mutex, PoisonError};
 
-use super::Batch;
 use super::passes::Level;
 use super::tokens::write_tokens;
 use super::worker::Worker;
+use super::{Batch, Logit, dtype_of};
 use crate::api::Marks;
+use crate::api::layout::validate_vocab;
 use crate::plan::Inputs;
 use crate::{Error, Layout, Request, Sample, Status};
 
@@ -96,6 +97,17 @@ impl Sampler {
             write_tokens(&Inputs { output: None, ..inputs }, &samples, tokens);
         }
         Ok(samples)
+    }
+
+    /// With no list of samples to allocate, and with room for all the history that the request has room for.
+    pub(crate) fn sample_one<T: Logit>(&mut self, row: &[T], request: &Request) -> Result<Sample, Error> {
+        let layout = Layout::new(dtype_of::<T>()?, 1, validate_vocab(row.len())?);
+        let Batch { sources, .. } = Batch::new(row, layout, std::slice::from_ref(request));
+        sources.inputs.validate(&[], &mut self.marks)?;
+        let level = self.level;
+        let worker = &mut self.workers(1, layout.vocab)[0];
+        worker.reserve_history(request.prompt.len() + request.output.capacity());
+        Ok(worker.run(level, &sources, 0, &mut []))
     }
 
     /// About how much memory it keeps. The parts that no request has needed take no pages.

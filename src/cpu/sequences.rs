@@ -6,7 +6,9 @@ use super::history::History;
 use crate::api::error::at_most;
 use crate::limits::MAX_REQUESTS;
 use crate::plan::sequences::Slots;
-use crate::{Error, Finish, Hypothesis, Sample, SamplerState, Search, SearchUpdate, Sequence, SequenceUpdate, Status};
+use crate::{
+    Error, Finish, Hypothesis, Request, Sample, SamplerState, Search, SearchUpdate, Sequence, SequenceUpdate, Status,
+};
 
 /// A pool of histories, with the methods of the GPU's.
 ///
@@ -26,13 +28,24 @@ pub(super) struct State {
     logprobs: Vec<Option<f32>>,
     pub finish: Option<Finish>,
     pub carried: SamplerState,
+    /// The tokens from here on were appended, and no request's stop rules have seen them.
+    judged: usize,
+    earlier: Earlier,
     /// These two are for a member of a search.
     pub standing: Option<Standing>,
     pub tags: Vec<u8>,
 }
 
+/// A sequence before its latest draw.
+#[derive(Clone, Copy, Debug, Default)]
+struct Earlier {
+    length: usize,
+    finish: Option<Finish>,
+    carried: SamplerState,
+}
+
 impl Sequences {
-    /// Room for `count` sequences of up to `capacity` tokens. Each takes 24 bytes a token while it
+    /// Room for `count` sequences of up to `capacity` tokens. Each takes 29 bytes a token while it
     /// lives. A sequence that fills its room finishes with [`Finish::Full`].
     ///
     /// # Errors
@@ -56,6 +69,7 @@ impl Sequences {
         state.extend(prompt);
         state.history.close_prompt();
         state.extend(output);
+        state.judged = prompt.len() + output.len();
         self.start(state, false, output.len() as u64)
     }
 
@@ -70,13 +84,15 @@ impl Sequences {
         let (mut child, original) = (self.empty_state()?, self.state(parent)?);
         child.history.copy_from(&original.history);
         child.logprobs.extend(&original.logprobs[..child.history.tokens().len()]);
-        (child.finish, child.carried) = (original.finish, original.carried);
+        (child.finish, child.carried, child.judged) = (original.finish, original.carried, original.judged);
         drop(original);
         self.start(child, true, self.slots.steps_taken(parent))
     }
 
     /// Adds tokens to the output of a sequence that has not finished, such as those that a grammar
     /// forces. If they do not all fit, none is added and the sequence finishes as full.
+    ///
+    /// The next step holds them to its request's stop rules. It cuts the output where those end it, and draws nothing.
     ///
     /// # Errors
     ///
@@ -85,7 +101,7 @@ impl Sequences {
     pub fn append(&mut self, sequence: Sequence, tokens: &[u32]) -> Result<(), Error> {
         self.slots.must_hold(tokens.len())?;
         let mut state = self.state(sequence)?;
-        self.slots.count_steps(sequence, tokens.len());
+        self.slots.count_change(sequence, tokens.len());
         if state.finish.is_none() {
             state.extend_within(self.capacity(), tokens);
         }
@@ -102,10 +118,26 @@ impl Sequences {
     pub fn append_prompt(&mut self, sequence: Sequence, tokens: &[u32]) -> Result<(), Error> {
         self.slots.must_hold(tokens.len())?;
         let mut state = self.state(sequence)?;
+        self.slots.count_change(sequence, 0);
         state.extend_within(self.capacity(), tokens);
         if state.finish.is_none() {
             state.history.close_prompt();
         }
+        Ok(())
+    }
+
+    /// Undoes the latest step on a sequence, as when a grammar rejects its token: the tokens, the sampler state and the
+    /// finish. The next draw has fresh uniforms, so that a retry under a mask is unbiased.
+    ///
+    /// # Errors
+    ///
+    /// If the sequence's latest change was no draw. [`Error::StaleSequence`] if it was released or is another pool's.
+    pub fn take_back(&mut self, sequence: Sequence) -> Result<(), Error> {
+        self.slots.take_back(sequence)?;
+        let state = &mut *self.state(sequence)?;
+        let Earlier { length, finish, carried } = state.earlier;
+        state.cut(length);
+        (state.finish, state.carried) = (finish, carried);
         Ok(())
     }
 
@@ -117,9 +149,9 @@ impl Sequences {
     /// [`Error::StaleSequence`] if the sequence was released or is another pool's.
     pub fn truncate(&mut self, sequence: Sequence, length: u32) -> Result<(), Error> {
         let mut state = self.state(sequence)?;
+        self.slots.count_change(sequence, 0);
         if length as usize <= state.history.with_drafts().len() {
-            state.history.end_at(length as usize);
-            state.extend(&[]);
+            state.cut(length as usize);
             (state.finish, state.carried) = Default::default();
         }
         Ok(())
@@ -220,7 +252,7 @@ impl Sequences {
         let (room, mut logprobs) = (self.capacity(), Vec::new());
         let history = logprobs.try_reserve_exact(room).ok().and_then(|()| History::lasting(room));
         Ok(State {
-            history: history.ok_or(Error::OutOfMemory { bytes: 24 * room as u64 })?,
+            history: history.ok_or(Error::OutOfMemory { bytes: 29 * room as u64 })?,
             logprobs,
             ..State::default()
         })
@@ -245,6 +277,28 @@ impl State {
         let fits = self.history.tokens().len() + tokens.len() <= capacity;
         self.extend(if fits { tokens } else { &[] });
         self.finish = (!fits).then_some(Finish::Full);
+    }
+
+    fn cut(&mut self, length: usize) {
+        self.history.end_at(length);
+        self.extend(&[]);
+        self.judged = self.judged.min(length);
+    }
+
+    /// Ends it at the first of its appended tokens that a stop rule ends on.
+    pub fn prepare_to_draw(&mut self, request: &Request) {
+        let (whole, prompt) = (self.history.tokens().len(), self.history.prompt_length());
+        let stops =
+            |&length: &usize| request.finish_after(&self.history.tokens()[prompt..length], length - prompt).is_some();
+        if let Some(length) = (self.judged.max(prompt)..whole).find(stops) {
+            self.cut(length);
+        }
+        self.earlier = Earlier { length: self.history.tokens().len(), finish: self.finish, carried: self.carried };
+    }
+
+    /// For a draw that extends it.
+    pub fn close_draw(&mut self, finish: Option<Finish>) {
+        (self.finish, self.judged) = (finish, self.history.tokens().len());
     }
 
     /// Takes note of a sample whose tokens have just ended the history.

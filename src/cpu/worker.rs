@@ -31,6 +31,10 @@ impl Worker {
         Self { vocab, memory, history: History::default() }
     }
 
+    pub fn reserve_history(&mut self, tokens: usize) {
+        self.history.reserve(tokens);
+    }
+
     /// Runs one request of a batch that has been validated. `values` are for its output, if there is one.
     pub fn run(&mut self, level: Level, sources: &Sources<'_>, index: usize, values: &mut [f32]) -> Sample {
         let (request, lists) = (&sources.inputs.requests[index], sources.inputs.lists(index));
@@ -47,6 +51,10 @@ impl Worker {
 
         let state = &mut *pool.state(sequence).expect("validated");
         (job.state, job.capacity) = (job.state.updated_by(state.carried), pool.capacity());
+        let extends = sources.inputs.draws() && !request.is_drafter();
+        if extends {
+            state.prepare_to_draw(request);
+        }
         let (length, drafts_seen) = (state.history.tokens().len(), request.drafting.filter(|_| request.is_drafter()));
         state.history.end_at(length.saturating_add(drafts_seen.unwrap_or(0) as usize));
         let mut sample = job.run(&mut self.memory, &mut state.history, state.finish, values);
@@ -59,8 +67,8 @@ impl Worker {
             }
             state.record(&sample);
         }
-        if sources.inputs.draws() && !request.is_drafter() {
-            state.finish = sample.finish;
+        if extends {
+            state.close_draw(sample.finish);
         } else {
             // The sequence has not grown. Drafts stand past its end, where only the next drafts see them.
             state.history.end_at(length);

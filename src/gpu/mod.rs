@@ -68,7 +68,7 @@ fn catching<T>(device: &wgpu::Device, create: impl FnOnce() -> T) -> Result<T, w
 
 /// wgpu reports nothing that goes wrong on a lost device, and the device's one callback for a loss
 /// is the application's. So a device is lost if it does not object to a sampler with a negative level of detail.
-fn must_be_alive(device: &wgpu::Device) -> Result<(), crate::Error> {
+pub(super) fn must_be_alive(device: &wgpu::Device) -> Result<(), crate::Error> {
     let invalid = wgpu::SamplerDescriptor { lod_min_clamp: -1.0, ..Default::default() };
     let lost = cfg!(not(target_family = "wasm")) && catching(device, || device.create_sampler(&invalid)).is_ok();
     if lost { Err(crate::Error::DeviceLost) } else { Ok(()) }

@@ -61,9 +61,10 @@ impl<T> Readback<T> {
         let mut courier = Courier { mailbox: mailbox.clone(), waker: waker.clone(), words: Err(Error::NeverSubmitted) };
         // An empty batch still has a word copied, so that it arrives like any other.
         let bytes = bytes.max(4);
+        let device = watcher.device().clone();
         encoder.copy_buffer_to_buffer(&results, 0, &staging, 0, bytes);
         encoder.map_buffer_on_submit(&wgpu::Buffer::clone(&staging), wgpu::MapMode::Read, ..bytes, move |mapped| {
-            let view = mapped.ok().and_then(|()| super::super::mapped_range(&staging, bytes));
+            let view = mapped.ok().and_then(|()| super::super::mapped_range(&device, &staging, bytes));
             courier.words = view.map(|view| bytemuck::pod_collect_to_vec(&view)).ok_or(Error::DeviceLost);
             if courier.words.is_ok() {
                 staging.unmap();

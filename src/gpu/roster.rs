@@ -58,9 +58,9 @@ impl Roster {
         &mut self.requests
     }
 
-    /// Adds one to each request's `step`, and keeps the plan. A request on a sequence can count its own.
+    /// Adds one to each request's `step`, and keeps the plan. A request whose sequence counts its steps needs none.
     pub fn advance(&mut self) {
-        self.requests.iter_mut().for_each(|request| request.step = request.step.wrapping_add(1));
+        self.requests.iter_mut().for_each(|request| request.advance(1));
     }
 
     /// Gives a request its next `uniform`. If it had one before, this keeps the plan.

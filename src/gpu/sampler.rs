@@ -159,9 +159,11 @@ fn step_of(
     Ok(Step { work, decoder: planner.decoder.clone(), stamp, tokens, scratch_bytes: plan.scratch_bytes })
 }
 
-/// For logits on the host. Unlike the rest, these block.
+/// Unlike the rest, these block.
 #[cfg(not(target_family = "wasm"))]
 impl Sampler {
+    const PATIENCE: std::time::Duration = std::time::Duration::from_secs(600);
+
     /// A sampler on the device that [`Gpu::open`](super::Gpu::open) chooses.
     ///
     /// # Errors
@@ -170,6 +172,26 @@ impl Sampler {
     pub fn open() -> Result<Self, Error> {
         let gpu = pollster::block_on(super::Gpu::open())?;
         Ok(Self::new(&gpu.device, &gpu.queue))
+    }
+
+    /// Draws a generation's next token from its request's row of a buffer. It submits, after all that has been
+    /// submitted, and waits for up to ten minutes.
+    ///
+    /// # Errors
+    ///
+    /// As [`encode`](Self::encode), [`Readback::wait`](super::Readback::wait) and
+    /// [`Generation::accept`](crate::Generation::accept).
+    pub fn next_token(
+        &mut self,
+        generation: &mut crate::Generation,
+        logits: &wgpu::Buffer,
+        layout: crate::Layout,
+    ) -> Result<u32, Error> {
+        let mut encoder = self.runner.kernels.device.create_command_encoder(&Default::default());
+        let batch = Batch::new(logits, layout, std::slice::from_ref(generation.request()));
+        let mut readback = self.encode(&mut encoder, &batch)?.read_back(&mut encoder)?;
+        self.runner.kernels.queue.submit([encoder.finish()]);
+        generation.accept(readback.wait(Self::PATIENCE)?.remove(0))
     }
 
     /// Uploads rows of `vocab` logits each, submits the requests and waits for them, for up to
@@ -195,6 +217,6 @@ impl Sampler {
         })
         .map_err(|error| super::refused("the logits", error))?;
         self.runner.kernels.queue.submit([encoder.finish()]);
-        readback.wait(std::time::Duration::from_secs(600))
+        readback.wait(Self::PATIENCE)
     }
 }

@@ -101,6 +101,8 @@ impl Sequences {
     /// Adds tokens to the output of a sequence that has not finished, such as those that a grammar
     /// forces. If they do not all fit, none is added and the sequence finishes as full.
     ///
+    /// The next step holds them to its request's stop rules. It cuts the output where those end it, and draws nothing.
+    ///
     /// # Errors
     ///
     /// If the tokens alone exceed the capacity. [`Error::StaleSequence`] if the sequence was released
@@ -128,6 +130,17 @@ impl Sequences {
         tokens: &[u32],
     ) -> Result<(), Error> {
         self.load(&self.slots.plan_append_prompt(sequence, tokens)?).map(|work| work.encode(encoder))
+    }
+
+    /// Undoes the latest step on a sequence, as when a grammar rejects its token: the tokens, the sampler state and the
+    /// finish. The next draw has fresh uniforms, so that a retry under a mask is unbiased.
+    ///
+    /// # Errors
+    ///
+    /// If the sequence's latest change was no draw. [`Error::StaleSequence`] if it was released or is another pool's.
+    pub fn take_back(&mut self, encoder: &mut wgpu::CommandEncoder, sequence: Sequence) -> Result<(), Error> {
+        let plan = self.slots.plan_take_back(sequence)?;
+        self.load(&plan).map(|work| work.encode(encoder))
     }
 
     /// Cuts a sequence back to `length` tokens, prompt included, and lets it go on if it had

@@ -1,6 +1,6 @@
 //! The numbers that the host and the kernels share.
 
-use crate::api::{Dtype, Finish, SamplerState, Stage, Status, limits};
+use crate::api::{Dtype, Finish, PROBABILITIES, SamplerState, Stage, Status, limits};
 
 /// Declares constants here and, through `CONSTANTS`, in every shader.
 macro_rules! shared_constants {
@@ -38,7 +38,7 @@ shared_constants! {
     FLAG_WEIGHS = 1 << 0;
     FLAG_MOMENTS = 1 << 1;
     FLAG_EDITED = 1 << 2;
-    FLAG_BUFFER_MASK = 1 << 3;
+    FLAG_BIASES_LAST = 1 << 3;
     FLAG_SEQUENCE = 1 << 4;
     FLAG_LOGPROBS = 1 << 5;
     FLAG_RAW_LOGPROBS = 1 << 6;
@@ -70,6 +70,11 @@ shared_constants! {
     /// `edit` leaves its penalties and DRY to `penalize`.
     FLAG_PENALIZES_LATE = 1 << 24;
     FLAG_ADAPTIVE = 1 << 25;
+    FLAG_FORCED_KEEP_LOGITS = 1 << 26;
+
+    PENALTY_SKIPS_PROMPT = 1 << 0;
+    PENALTY_COUNTS_PROMPT = 1 << 1;
+    PENALTY_SCALES_LAST = 1 << 2;
 
     /// What `overrule` leaves in `is_overruled` for a forced token. For timestamps it leaves 1.
     OVERRULED_BY_FORCE = 2;
@@ -85,6 +90,9 @@ shared_constants! {
     ENDING_OWN_DRAW = 0;
     ENDING_RESIDUAL = 1;
     ENDING_PROPOSAL = 2;
+    /// There is none, since the draft's probabilities are no such thing.
+    ENDING_FAILURE = 3;
+    MOST_PROBABILITY = PROBABILITIES.end().to_bits();
 
     /// The index of the action that a job rests on once it has ended.
     NO_ACTION = 0;
@@ -163,7 +171,9 @@ shared_constants! {
     STATE_WORDS = SamplerState::WORDS as u32;
     /// In a word of a sequence's state that no draw has set.
     UNSET = u32::MAX;
-    SEQUENCE_HEADER = 5 + STATE_WORDS;
+    /// The words of a header that a draw changes. It has them twice, so that the draw can be taken back.
+    DRAWN_WORDS = 3 + STATE_WORDS;
+    SEQUENCE_HEADER = 3 + 2 * DRAWN_WORDS;
 
     READ_STATUS = 0;
     READ_LENGTH = 1;
@@ -186,6 +196,7 @@ shared_constants! {
     OPERATION_READ = 4;
     OPERATION_APPEND_PROMPT = 5;
     OPERATION_CREATE_FIRST_BEAM = 6;
+    OPERATION_TAKE_BACK = 7;
 }
 
 /// The shaders know it as `ACTION_` and the stage's name in capitals.

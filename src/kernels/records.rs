@@ -113,6 +113,12 @@ records! {
         count: u32,
     }
 
+    /// In `masks`, or else in `words`.
+    struct MaskPlace {
+        words: List,
+        is_in_buffer: u32,
+    }
+
     /// One thing to do to a job's band.
     struct Action {
         kind: u32,
@@ -129,6 +135,8 @@ records! {
         frequency: f32,
         presence: f32,
         window: u32,
+        /// Any of the `PENALTY_` flags.
+        ways: u32,
     }
 
     /// In `sequences` under `FLAG_SEQUENCE`. Otherwise in `words`, with these lengths.
@@ -144,6 +152,8 @@ records! {
 
     struct Stops {
         tokens: List,
+        /// How many `min_tokens` bans: those tokens, and any that follow them.
+        early_bans: u32,
         /// A trie of the sequences backwards, or `NOWHERE`.
         sequences: u32,
         min_tokens: u32,
@@ -190,6 +200,7 @@ records! {
         low: Scale,
         span: Scale,
         exponent: f32,
+        least_tokens: u32,
     }
 
     struct Mirostat {
@@ -266,8 +277,10 @@ records! {
         /// For `OUTPUT_SCALED`.
         temperature: Scale,
         top_logprobs: u32,
-        /// In `masks` under `FLAG_BUFFER_MASK`, and at `NOWHERE` if all is allowed.
-        mask: List,
+        /// At `NOWHERE` if all is allowed.
+        mask: MaskPlace,
+        /// In `words`, laid out as that one. A token must be allowed by each.
+        more_masks: List,
         biases: List,
         patterns: List,
         penalties: Penalties,

@@ -34,7 +34,7 @@ const FILES: &[(&str, &str)] = files! {
     "bracket": ["bracket", "edges", "histogram", "probe", "ties"],
     "cut": ["contenders", "cut", "order", "undecided", "window"],
     "report": ["dense", "logprobs", "probability", "rank", "report", "score", "scored", "sorted"],
-    "speculation": ["accept", "follow", "residual", "settle", "urn"],
+    "speculation": ["accept", "follow", "residual", "settle", "urn", "vet"],
     "search": ["advance", "candidates", "members", "penalize", "ranking"],
     "history": ["commit", "history", "matches", "recall", "sequence", "stops", "trie"],
 };

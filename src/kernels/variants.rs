@@ -171,6 +171,7 @@ kernels! {
     Finish: "filters/finish", Filters, Few, [EDITS, CUTS, MIN_KEEP, GUIDES, LONG];
     Reshape: "adaptive/reshape", Filters, Few, [EDITS, GUIDES];
     Adapt: "adaptive/adapt", Filters, Few, [EDITS, GUIDES];
+    Vet: "speculation/vet", Filters, Few, [];
     Accept: "speculation/accept", Accept, TwoModels, [EDITS, GUIDES];
     Residual: "speculation/residual", Redraw, TwoModels, [EDITS, GUIDES];
     Settle: "speculation/settle", Redraw, TwoModels, [EDITS, GUIDES];

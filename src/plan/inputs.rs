@@ -5,11 +5,12 @@ use super::{Range, Resource, TokenLayout};
 use crate::api::error::{at_most, must_fit};
 use crate::api::uniform::Uniforms;
 use crate::api::validate::Rules;
-use crate::api::{Lists, Marks};
+use crate::api::{Lists, Marks, MaskPart};
 use crate::kernels::Loader;
+use crate::kernels::records::{List, MaskPlace};
 use crate::limits::{MAX_REQUESTS, MAX_SORTED};
 use crate::stages::{Loan, LongList};
-use crate::{Error, Layout, Lent, Mask, Output, Request};
+use crate::{Error, Layout, Lent, Output, Request};
 
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "bridge", derive(serde::Deserialize), serde(rename_all = "camelCase"))]
@@ -144,12 +145,6 @@ pub struct Inputs<'a> {
     pub output_holds_logits: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub enum PlacedMask<'a> {
-    Words(&'a [u32]),
-    Row(u32),
-}
-
 /// The words that the requests reach in the caller's buffers.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Reaches {
@@ -230,8 +225,9 @@ impl<'a> Inputs<'a> {
     /// Counts a step on each sequence that the batch draws on. Call it once the batch is sure to be recorded.
     pub fn count_steps(&self) {
         let Some(slots) = self.sequences.filter(|_| self.draws()) else { return };
-        let extending = self.requests.iter().filter(|request| !request.is_drafter());
-        extending.filter_map(|request| request.sequence).for_each(|sequence| slots.count_steps(sequence, 1));
+        for request in self.requests.iter().filter(|request| !request.is_drafter()) {
+            request.sequence.inspect(|&sequence| slots.count_draw(sequence, request.steps_spanned()));
+        }
     }
 
     pub fn lists(&self, index: usize) -> Lists<'a> {
@@ -243,28 +239,30 @@ impl<'a> Inputs<'a> {
         let whole = match loan.list {
             LongList::Prompt => lists.prompt,
             LongList::Output => lists.output,
-            LongList::Mask(position) => match self.mask(loan.request, position) {
-                Some(PlacedMask::Words(words)) => words,
+            LongList::Mask(position, nth) => match self.masks_at(loan.request, position).nth(nth) {
+                Some(MaskPart::Words(words)) => words,
                 _ => unreachable!("only words are lent"),
             },
         };
         &whole[loan.words.clone()]
     }
 
-    pub fn mask(&self, index: usize, position: u32) -> Option<PlacedMask<'a>> {
-        let request = &self.requests[index];
-        match (self.lists(index).lent_mask.filter(|_| request.masks_by_row().is_empty()), request.mask_at(position)) {
-            (Some(words), _) => Some(PlacedMask::Words(words)),
-            (None, Some(Mask::Words(words))) => Some(PlacedMask::Words(words)),
-            (None, Some(&Mask::Row(row))) => Some(PlacedMask::Row(row)),
-            (None, None) => None,
-        }
+    pub fn masks_at(&self, index: usize, position: u32) -> impl Iterator<Item = MaskPart<'a>> + use<'a> {
+        self.requests[index].masks_at(position).chain(self.lists(index).lent_mask.map(MaskPart::Words))
+    }
+
+    pub fn mask_row(&self, row: u32) -> MaskPlace {
+        let (masks, width) = self.masks.expect("validated");
+        let words = List { at: masks.first_word(self.limits.alignment) + row * width, count: width };
+        MaskPlace { words, is_in_buffer: 1 }
     }
 
     pub fn uniforms(&self, index: usize) -> Uniforms<'a> {
         let request = &self.requests[index];
-        let on_pool = request.sequence.zip(self.sequences).map(|(sequence, slots)| slots.steps_taken(sequence));
-        request.uniforms_after(on_pool.unwrap_or(self.lists(index).output.len() as u64))
+        match request.sequence.zip(self.sequences) {
+            Some((sequence, slots)) => request.uniforms_after(slots.steps_taken(sequence), slots.taken_back(sequence)),
+            None => request.uniforms_after(self.lists(index).output.len() as u64, 0),
+        }
     }
 
     pub fn stale_requests(&self) -> Vec<usize> {
@@ -389,8 +387,8 @@ impl<'a> Inputs<'a> {
     /// The batch must name each buffer that the request refers to.
     fn validate_sources(&self, rules: Rules, request: &Request, reaches: &mut Reaches) -> Result<(), Error> {
         let drafts = request.draft_count();
-        for position in 0..=request.more_rows() {
-            if let Some(&Mask::Row(row)) = request.mask_at(position) {
+        for mask in (0..=request.more_rows()).flat_map(|position| request.masks_at(position)) {
+            if let MaskPart::Row(row) = mask {
                 let width = self.masks.map_or(0, |(_, width)| width);
                 rules.require(
                     width > 0,

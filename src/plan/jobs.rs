@@ -4,14 +4,13 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::area::Regions;
-use super::inputs::PlacedMask;
 use super::slices::draft_row;
 use super::{Inputs, Words};
 use crate::api::error::at_most;
-use crate::api::{EarlyStopping, Error, LogprobsOf, Output, Request, Scored, Stage, TokenIds};
+use crate::api::{EarlyStopping, Error, LogprobsOf, MaskPart, Output, Request, Scored, Stage, TokenIds};
 use crate::kernels::Switches;
 use crate::kernels::constants::*;
-use crate::kernels::records::{Action, Drafting, HistoryPlace, Job, List, Scale, Scores, Searching};
+use crate::kernels::records::{Action, Drafting, HistoryPlace, Job, List, MaskPlace, Scale, Scores, Searching};
 use crate::stages::{self, Loan, LongList, Route, Upload, edits, repeats, rules};
 
 pub const MOST_MATCHING_PARTS: u32 = 32;
@@ -114,7 +113,7 @@ impl Jobs {
         let (request, uniforms, vocab) = (&inputs.requests[index], inputs.uniforms(index), inputs.logits.layout.vocab);
         let mut shared = self.shared_fields(inputs, index, words);
         if request.masks_by_row().is_empty() {
-            place_mask(&mut shared, inputs, index, 0, words);
+            place_masks(&mut shared, inputs, index, 0, words);
         }
         let filtering = as_needed_for(inputs, request);
         let mut beams =
@@ -125,7 +124,7 @@ impl Jobs {
             let (first_action, xtc_applies) = (self.actions.len(), uniforms.at(position).xtc_applies(position));
             let route = match request.beams {
                 0 => Route::push(&filtering, vocab, xtc_applies, &mut self.actions),
-                _ => Route::without_actions(request.renormalize),
+                _ => Route::without_actions(request.renormalize.then_some(1.0)),
             };
             let mut job = Job { scan_scale: route.scan_scale.unwrap_or_default(), ..shared };
             job.flags |= flag(FLAG_WEIGHS, route.scan_scale.is_some())
@@ -148,11 +147,11 @@ impl Jobs {
                 }
             }
             if !request.masks_by_row().is_empty() {
-                place_mask(&mut job, inputs, index, position, words);
+                place_masks(&mut job, inputs, index, position, words);
             }
             let (actions, most_forced) = (first_action..self.actions.len(), rules::most_forced(request));
             let mut planned = Planned { job, route, actions, most_forced, area_words: 0 };
-            let bans_stops = job.stops.min_tokens > 0 && job.stops.tokens.count > 0;
+            let bans_stops = request.bans_early(0);
             planned.job.flags |= flag(FLAG_EDITED, planned.patches() > 0 || bans_stops || job.banned.count > 0)
                 | flag(FLAG_EDITED | FLAG_MATCHES, planned.shifts() > 0 || job.patterns.count > 0);
             planned.job.area = planned.regions().lay_out(vocab, &mut planned.area_words);
@@ -167,9 +166,11 @@ impl Jobs {
         let mut job = Job {
             flags: flag(FLAG_MIROSTAT, request.mirostat_tau.is_some())
                 | flag(FLAG_GUIDED, request.guidance().is_some())
+                | flag(FLAG_FORCED_KEEP_LOGITS, request.forced_keep_logits)
+                | flag(FLAG_BIASES_LAST, request.bias_last)
                 | flag(FLAG_OVERRULED, request.overrules()),
             temperature: Scale::of(if request.temperature == 0.0 { 1.0 } else { request.temperature.into() }),
-            mask: List { at: NOWHERE, count: 0 },
+            mask: MaskPlace { words: List { at: NOWHERE, count: 0 }, is_in_buffer: 0 },
             biases: edits::biases(lists, words),
             patterns: repeats::patterns(request, words),
             penalties: edits::penalties(request),
@@ -241,16 +242,22 @@ impl Jobs {
     }
 }
 
-fn place_mask(job: &mut Job, inputs: &Inputs<'_>, index: usize, position: u32, words: &mut Upload) {
-    match inputs.mask(index, position) {
-        Some(PlacedMask::Words(mask)) => {
-            let in_row = 0..mask.len().min(inputs.logits.layout.vocab.div_ceil(32) as usize);
-            job.mask = words.lend(Loan { request: index, list: LongList::Mask(position), words: in_row });
-            job.flags |= FLAG_EDITED;
-        }
-        // Its row is yet to be placed.
-        Some(PlacedMask::Row(_)) => job.flags |= FLAG_EDITED | FLAG_BUFFER_MASK,
-        None => {}
+fn place_masks(job: &mut Job, inputs: &Inputs<'_>, index: usize, position: u32, words: &mut Upload) {
+    let (mut placed, mut count) = ([MaskPlace::default(); MaskPart::MOST], 0);
+    for (nth, part) in inputs.masks_at(index, position).enumerate() {
+        placed[nth] = match part {
+            MaskPart::Words(mask) => {
+                let in_row = 0..mask.len().min(inputs.logits.layout.vocab.div_ceil(32) as usize);
+                let lent = words.lend(Loan { request: index, list: LongList::Mask(position, nth), words: in_row });
+                MaskPlace { words: lent, is_in_buffer: 0 }
+            }
+            MaskPart::Row(row) => inputs.mask_row(row),
+        };
+        count += 1;
+    }
+    if let [first, others @ ..] = &placed[..count] {
+        (job.mask, job.flags) = (*first, job.flags | FLAG_EDITED);
+        job.more_masks = List { count: others.len() as u32, ..words.push(bytemuck::cast_slice(others)) };
     }
 }
 
@@ -274,6 +281,7 @@ fn as_needed_for<'a>(inputs: &Inputs<'_>, request: &'a Request) -> Cow<'a, Reque
     match inputs.output_kind() {
         None if request.only_scores() || (inputs.only_reports && !reports_final) => Cow::Owned(Request {
             top_logprobs: request.top_logprobs,
+            logprobs_temperature: request.logprobs_temperature,
             ..Request::greedy(0).edited_logprobs(request.edited_logprobs)
         }),
         Some(Output::ScaledLogits) => Cow::Owned(only(Stage::Temperature).temperature(0.0)),

@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use super::Inputs;
 use super::area::moved;
-use super::inputs::PlacedMask;
 use super::jobs::{Jobs, Planned};
 use super::results::ResultsLayout;
 use super::slices::{Extent, draft_row, sort_by_number};
+use crate::api::Mask;
 use crate::kernels::constants::*;
-use crate::kernels::records::{Action, Job, List, State, Task};
+use crate::kernels::records::{Action, Job, State, Task};
 use crate::stages::Upload;
 
 /// A slice's jobs: the target's, then the draft model's.
@@ -160,10 +160,8 @@ impl Placer<'_> {
         if let Some((sequence, pool)) = request.sequence.zip(inputs.sequences) {
             (job.history.at, job.history.generation) = (pool.word_of(sequence), sequence.generation);
         }
-        if let Some((masks, width)) = inputs.masks
-            && let Some(PlacedMask::Row(row)) = inputs.mask(index, position)
-        {
-            job.mask = List { at: masks.first_word(inputs.limits.alignment) + row * width, count: width };
+        if let Some(Mask::Row(row)) = request.mask {
+            job.mask = inputs.mask_row(row);
         }
     }
 

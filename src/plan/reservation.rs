@@ -65,7 +65,9 @@ pub fn variants(reservation: &Reservation) -> Vec<Variant> {
         Kernel::Matches => switches.has(Switches::MATCHES),
         Kernel::Gather => switches.has(Switches::ROUNDS),
         Kernel::Spread | Kernel::Sigma => reservation.has(Feature::Filter(Stage::TopNSigma)),
-        Kernel::Accept | Kernel::Residual | Kernel::Settle | Kernel::Follow => reservation.has(Feature::Speculation),
+        Kernel::Vet | Kernel::Accept | Kernel::Residual | Kernel::Settle | Kernel::Follow => {
+            reservation.has(Feature::Speculation)
+        }
         Kernel::Reshape | Kernel::Adapt => reservation.has(Feature::AdaptiveP),
         Kernel::Report => reservation.has(Feature::Logprobs),
         Kernel::Score | Kernel::Rank => reservation.has(Feature::Scores),
@@ -127,7 +129,8 @@ pub fn sizes(reservation: &Reservation, limits: DeviceLimits) -> Result<Sizes, E
     let jobs = batch * (2 * positions - 1);
     // An id takes at most four words, in a pattern of its own.
     let lists = 4 * listed + u64::from(past + MAX_PATTERN_LENGTH + when(matches, MAX_REPEAT_LENGTH + 1));
-    let masks = positions * u64::from(when(edits, vocab.div_ceil(32)));
+    // A position may have its own mask, the request's and a lent one.
+    let masks = 3 * positions * u64::from(when(edits, vocab.div_ceil(32) + 4));
     // A tree lists the path to each of its tokens, and a search its sequences.
     let branches = positions * positions / 2 + 4;
     let words = batch * (lists + masks + branches) + u64::from(when(matches, 3 * 16)) * listed;
@@ -173,7 +176,7 @@ pub fn reservation_like(inputs: &Inputs<'_>) -> Reservation {
             like.features.extend((!like.has(feature)).then_some(feature));
         }
         let listed =
-            request.id_lists().map(Vec::len).sum::<usize>() + lists.logit_bias.len() + request.stop_tokens.len();
+            request.id_lists().map(Vec::len).sum::<usize>() + lists.logit_bias.len() + request.early_banned().count();
         let breakers =
             request.dry_breakers.iter().flat_map(|breakers| &breakers.0.sequences).map(Vec::len).sum::<usize>();
         like.listed = like.listed.max(listed as u32 + request.score_count()).max(breakers.div_ceil(16) as u32 + 1);

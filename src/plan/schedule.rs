@@ -170,11 +170,12 @@ impl<'a> Scheduler<'a> {
         let inputs = self.placer.inputs;
         if let Some(rows) = extent.draft_rows.and(inputs.draft_rows) {
             ranges[Binding::DraftRows as usize] = somewhere_in(Resource::DraftRows);
-            if !inputs.draft_rows_are_probabilities {
-                let params = Params { first_job: placed.target.len() as u32, ..self.params };
-                Dispatcher::new(plan, self.list(&placed.draft_model), params, ranges, Some(rows.loader()))
-                    .with(Binding::Logits, somewhere_in(Resource::DraftRows))
-                    .sample(plan);
+            let params = Params { first_job: placed.target.len() as u32, ..self.params };
+            let model = Dispatcher::new(plan, self.list(&placed.draft_model), params, ranges, Some(rows.loader()))
+                .with(Binding::Logits, somewhere_in(Resource::DraftRows));
+            match inputs.draft_rows_are_probabilities {
+                true => model.over_jobs(plan, Kernel::Vet, model.row_width(), |_| true),
+                false => model.sample(plan),
             }
         }
         ranges[Binding::Tasks as usize] = plan.push(bytemuck::cast_slice(&placed.leads));

@@ -1,6 +1,6 @@
 //! The host's half of the sequences that live on the GPU: slots and plans.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use super::dispatcher::{Dispatcher, JobList};
 use super::results::{decode_state, decode_status};
@@ -21,11 +21,20 @@ pub struct Slots {
     limits: DeviceLimits,
     /// Odd while the slot is taken.
     generations: Vec<u32>,
-    /// What [`Request::auto_step`](crate::Request#structfield.auto_step) adds. A batch only borrows its pool.
-    steps_taken: Vec<AtomicU64>,
+    counts: Vec<Count>,
     free: Vec<u32>,
     /// For each sequence of a search, the next.
     links: Vec<Option<Sequence>>,
+}
+
+/// What moves a sequence's seed on. A batch only borrows its pool.
+#[derive(Debug, Default)]
+struct Count {
+    steps: AtomicU64,
+    /// The steps of the latest change if that was a draw, or else zero.
+    drawn: AtomicU32,
+    /// A step, and how many of its draws were taken back.
+    retried: (u64, u32),
 }
 
 impl Slots {
@@ -45,13 +54,12 @@ impl Slots {
             limits.binding_bytes,
         )?;
         let pool = POOLS.fetch_add(1, Ordering::Relaxed);
-        let steps_taken = (0..count).map(|_| AtomicU64::new(0)).collect();
         Ok(Self {
             pool,
             capacity,
             limits,
             generations: vec![0; count as usize],
-            steps_taken,
+            counts: (0..count).map(|_| Count::default()).collect(),
             links: vec![None; count as usize],
             free: (0..count).rev().collect(),
         })
@@ -101,16 +109,50 @@ impl Slots {
     }
 
     pub fn steps_taken(&self, sequence: Sequence) -> u64 {
-        self.steps_taken[sequence.slot as usize].load(Ordering::Relaxed)
+        self.counts[sequence.slot as usize].steps.load(Ordering::Relaxed)
     }
 
-    pub fn count_steps(&self, sequence: Sequence, steps: usize) {
-        self.steps_taken[sequence.slot as usize].fetch_add(steps as u64, Ordering::Relaxed);
+    /// Of the step that it is at.
+    pub fn taken_back(&self, sequence: Sequence) -> u32 {
+        let (step, draws) = self.counts[sequence.slot as usize].retried;
+        if step == self.steps_taken(sequence) { draws } else { 0 }
+    }
+
+    pub fn count_draw(&self, sequence: Sequence, steps: u32) {
+        self.count(sequence, steps.into(), steps);
+    }
+
+    /// For any other change, which gives it so many tokens of output.
+    pub fn count_change(&self, sequence: Sequence, tokens: usize) {
+        self.count(sequence, tokens as u64, 0);
+    }
+
+    fn count(&self, sequence: Sequence, steps: u64, drawn: u32) {
+        let count = &self.counts[sequence.slot as usize];
+        count.steps.fetch_add(steps, Ordering::Relaxed);
+        count.drawn.store(drawn, Ordering::Relaxed);
+    }
+
+    pub fn take_back(&mut self, sequence: Sequence) -> Result<(), Error> {
+        self.validate(sequence)?;
+        let count = &mut self.counts[sequence.slot as usize];
+        let drawn = std::mem::take(count.drawn.get_mut());
+        if drawn == 0 {
+            return Err(Error::argument("the sequence's latest change", "no draw", "one, to take it back"));
+        }
+        *count.steps.get_mut() -= u64::from(drawn);
+        self.counts[sequence.slot as usize].retried = (self.steps_taken(sequence), self.taken_back(sequence) + 1);
+        Ok(())
+    }
+
+    pub fn plan_take_back(&mut self, sequence: Sequence) -> Result<Plan, Error> {
+        self.take_back(sequence)?;
+        Ok(self.plan(&[self.operation(OPERATION_TAKE_BACK, sequence)?], &[], 0, 0))
     }
 
     pub fn take(&mut self, is_fork: bool, steps_taken: u64) -> Result<Sequence, Error> {
         let slot = self.free.pop().ok_or(Error::NoFreeSequence { slots: self.generations.len() as u32 })?;
-        self.steps_taken[slot as usize] = steps_taken.into();
+        self.counts[slot as usize] = Count { steps: steps_taken.into(), ..Count::default() };
         Ok(Sequence { pool: self.pool, slot, generation: self.advance(slot), is_fork })
     }
 
@@ -190,14 +232,17 @@ impl Slots {
 
     pub fn plan_append(&self, sequence: Sequence, tokens: &[u32]) -> Result<Plan, Error> {
         self.plan_with_tokens(OPERATION_APPEND, sequence, [&[], tokens])
-            .inspect(|_| self.count_steps(sequence, tokens.len()))
+            .inspect(|_| self.count_change(sequence, tokens.len()))
     }
 
     pub fn plan_append_prompt(&self, sequence: Sequence, tokens: &[u32]) -> Result<Plan, Error> {
         self.plan_with_tokens(OPERATION_APPEND_PROMPT, sequence, [tokens, &[]])
+            .inspect(|_| self.count_change(sequence, 0))
     }
 
     pub fn plan_truncate(&self, sequence: Sequence, length: u32) -> Result<Plan, Error> {
+        self.validate(sequence)?;
+        self.count_change(sequence, 0);
         Ok(self.plan(
             &[Operation { position: length, counts_drafts: 1, ..self.operation(OPERATION_TRUNCATE, sequence)? }],
             &[],

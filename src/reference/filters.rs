@@ -56,7 +56,8 @@ impl<'a> Ranked<'a> {
         let earlier =
             request.stages(self.logits.len() as u32, position).take_while(|&stage| stage != Stage::Temperature);
         let ids = &self.ids[self.after(earlier, request)];
-        entropy(&log_softmax(self.logits, ids, 1.0)) / (ids.len().max(2) as f64).ln()
+        entropy(&log_softmax(self.logits, ids, 1.0))
+            / (ids.len().max(request.dynatemp_tokens as usize).max(2) as f64).ln()
     }
 
     /// The ranks that pass every stage of a [`fixed`](Self::fixed) request, and mirostat.

@@ -27,10 +27,10 @@ pub use judge::{Mismatch, judge};
 pub use search::search;
 pub use speculation::{DraftRows, verify};
 
-use crate::api::TokenIds;
 use crate::api::layout::validate_vocab;
 use crate::api::validate::Rules;
-use crate::{Error, Finish, Mask, Request, Sample, Scored, Status};
+use crate::api::{MaskPart, TokenIds};
+use crate::{Error, Finish, Request, Sample, Scored, Status};
 use filters::Ranked;
 
 /// What a request draws from.
@@ -83,8 +83,9 @@ fn validate(logits: &[f32], request: &Request, draws: bool) -> Result<(), Error>
 fn validate_lists(request: &Request) -> Result<(), Error> {
     let rules = Rules(0);
     rules.require(request.search.is_none(), "search", "given", "absent for the reference")?;
-    let buffer_mask =
-        (0..=request.draft_count()).any(|position| matches!(request.mask_at(position), Some(Mask::Row(_))));
+    let buffer_mask = (0..=request.draft_count())
+        .flat_map(|position| request.masks_at(position))
+        .any(|part| matches!(part, MaskPart::Row(_)));
     rules.require(!buffer_mask, "mask", "in a buffer", "on the host for the reference")?;
     let buffer_scores = matches!(request.score, Some(Scored(TokenIds::Buffer { .. })));
     rules.require(!buffer_scores, "score", "in a buffer", "on the host for the reference")?;

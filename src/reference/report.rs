@@ -20,10 +20,10 @@ impl Ranking {
         Self { entries: ranked.iter().copied().zip(logprobs).collect(), logits }
     }
 
-    fn of_raw(raw: &[f32]) -> Self {
+    fn of_whole(raw: &[f32], temperature: f32) -> Self {
         let raw: Vec<f32> = raw.iter().map(|&logit| if logit.is_nan() { f32::NEG_INFINITY } else { logit }).collect();
         let ranked = Ranked::new(&raw).map(|ranked| ranked.ids).unwrap_or_default();
-        Self::new(raw, &ranked, 1.0)
+        Self::new(raw, &ranked, temperature)
     }
 
     fn score(&self, token: u32) -> Score {
@@ -42,7 +42,7 @@ impl Ranking {
 pub fn scored(raw: &[f32], request: &Request) -> Sample {
     let mut sample = Sample::without_token(Status::Ok, None);
     if let Some(Scored(TokenIds::Host(tokens))) = &request.score {
-        let ranking = Ranking::of_raw(own_row(raw, request));
+        let ranking = Ranking::of_whole(own_row(raw, request), 1.0);
         sample.scores = tokens.iter().map(|&token| ranking.score(token)).collect();
     }
     sample
@@ -54,8 +54,8 @@ impl Distribution {
         let logprobs = request.top_logprobs.map(|count| {
             let ranking = match request.reported_logits() {
                 LogprobsOf::Final => Ranking::new(self.logits.clone(), &self.kept, self.temperature),
-                LogprobsOf::Edited => Ranking::of_raw(&self.logits),
-                LogprobsOf::Raw => Ranking::of_raw(own_row(raw, request)),
+                LogprobsOf::Edited => Ranking::of_whole(&self.logits, request.logprobs_temperature),
+                LogprobsOf::Raw => Ranking::of_whole(own_row(raw, request), 1.0),
             };
             let Score { logprob, rank, .. } = ranking.score(token);
             Logprobs { logprob, rank, top: ranking.entries.into_iter().take(count as usize).collect() }

@@ -81,7 +81,7 @@ fn gains(logits: &[f32], request: &Request, output: &[u32]) -> Result<Vec<(u32, 
         Err(Status::Empty) => return Ok(Vec::new()),
         Err(failure) => return Err(failure),
     };
-    let is_forced = forced(request, &[&request.prompt, output].concat(), output.len()).is_some();
+    let is_forced = forced(request, &[request.whole_prompt(), output].concat(), output.len()).is_some();
     let gains = match () {
         _ if request.renormalize => log_softmax(&edited, &ids, 1.0),
         _ if infinities == 0 || is_forced => ids.iter().map(|&id| edited[id as usize].into()).collect(),

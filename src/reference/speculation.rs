@@ -3,9 +3,9 @@
 use super::report::{finished, scored};
 use super::rules::own_row;
 use super::{distribution_at, draw, finish_after, validate};
-use crate::api::TokenIds;
 use crate::api::validate::Rules;
-use crate::{Draft, Error, Request, Sample, Status};
+use crate::api::{PROBABILITIES, TokenIds};
+use crate::{Draft, Error, Mask, Request, Sample, Status};
 
 /// The draft model's n rows for one request.
 #[derive(Clone, Copy, Debug)]
@@ -47,6 +47,12 @@ pub fn verify(target: &[&[f32]], draft_rows: DraftRows<'_>, request: &Request) -
             return Ok(scored(target[0], request));
         }
 
+        if let DraftRows::Probabilities(rows) = draft_rows
+            && rows.get(position).is_some_and(|row| !row.iter().all(|p| PROBABILITIES.contains(p)))
+        {
+            return Ok(Sample { accepted, ..Sample::without_token(Status::Nan, None) });
+        }
+
         let mut passed = false;
         if let Some((&given, draft)) = drafts.get(position).and_then(|proposed| {
             Some((proposed, draft_probabilities(draft_rows, request, drafts, position, own.logits.len())?))
@@ -77,14 +83,14 @@ fn follow(target: &[&[f32]], request: &Request, tree: &Draft, drafts: &[u32]) ->
     let (mut plain, mut accepted, mut path) = (Request { draft: None, ..request.clone() }, Vec::new(), Vec::new());
     loop {
         let position = path.last().map_or(0, |node| node + 1);
-        plain.mask = request.mask_at(position).cloned();
+        plain.mask = Mask::of_all(request.masks_at(position));
         let sample = super::sample(target[position as usize], &plain)?;
         let holds = |&node: &usize| tree.parents[node] == path.last().copied() && Some(drafts[node]) == sample.token;
         let Some(child) = (0..drafts.len()).find(holds).filter(|_| sample.finish.is_none()) else {
             return Ok(Sample { accepted, path, ..sample });
         };
         plain.output.push(drafts[child]);
-        plain.step = plain.step.wrapping_add((!plain.auto_step).into());
+        plain.advance((!plain.counts_steps()).into());
         path.push(child as u32);
         accepted.push(sample);
     }
@@ -100,7 +106,7 @@ fn draft_probabilities(
 ) -> Option<Vec<f64>> {
     match rows {
         DraftRows::None => Some((0..vocab).map(|id| f64::from(id == drafts[position] as usize)).collect()),
-        DraftRows::Probabilities(rows) => Some(rows[position].iter().map(|p| p.max(0.0).into()).collect()),
+        DraftRows::Probabilities(rows) => Some(rows[position].iter().map(|&p| p.into()).collect()),
         DraftRows::Logits(rows) => {
             let unguided = Request { guidance_row: None, guidance_scale: None, ..request.clone() };
             let draft = distribution_at(rows[position], &unguided, &drafts[..position]);

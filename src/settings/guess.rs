@@ -51,6 +51,7 @@ fn outcome(config: &Config) -> Option<Request> {
     }
     Some(Request {
         order: Some(request.stages_given(MAX_VOCAB, true).collect()),
+        early_bans: Vec::from_iter(request.early_bans.iter().copied().filter(|_| request.min_tokens > 0)),
         keep_ties: request.keep_ties && request.top_k > 0,
         penalty_window: Some(request.penalty_reach()),
         dry_window: Some(request.dry_reach()),

@@ -1,6 +1,7 @@
 //! The keys of a request file. Most are the names of fields, which are read by their types.
 
 use std::collections::BTreeSet;
+use std::mem::take;
 
 use super::entries::some_tokens;
 use super::value::{Field, Value};
@@ -15,6 +16,10 @@ type Setter = fn(&mut Request, Field<'_>) -> Result<(), Error>;
 const OTHER_KEYS: &[(&str, Setter)] = &[
     ("order", order),
     ("seed", seed),
+    ("step", |request, field| {
+        field.whole(0..=u64::MAX.into(), "").map(|step| *request = take(request).step(step as u64))
+    }),
+    ("auto_step", |request, field| field.flag().map(|flag| *request = take(request).auto_step(flag))),
     ("logprobs", logprobs),
     ("xtc_uniform", |request, field| field.double().map(|uniform| request.xtc_uniforms = vec![uniform])),
     ("allowed", |request, field| mask(field).map(|mask| request.mask = Some(mask))),
@@ -94,7 +99,6 @@ fn read_into(place: Place<'_>, traits: Traits, field: Field<'_>) -> Result<(), E
         Place::OptionalReal(own) => *own = Some(field.real()?),
         Place::Whole(own) => *own = whole()?,
         Place::OptionalWhole(own) => *own = Some(whole()?),
-        Place::Step(own) => *own = field.whole(0..=u64::MAX.into(), "")? as u64,
         Place::Uniform(own) => *own = Some(field.double()?),
         Place::Uniforms(own) => *own = field.list(Field::double)?,
         Place::Ids(own) => *own = ids(field)?,
@@ -179,7 +183,7 @@ fn order(request: &mut Request, field: Field<'_>) -> Result<(), Error> {
     let stages: Result<Vec<Stage>, Error> = match field.value {
         Value::Text(text) => match text.parse() {
             Ok(engine) => {
-                *request = std::mem::take(request).like(engine);
+                *request = take(request).like(engine);
                 return Ok(());
             }
             Err(_) => text.split(',').map(stage).collect(),

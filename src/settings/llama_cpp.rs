@@ -36,26 +36,29 @@ const LINKS: [(&str, char, Link); 10] = [
     ("adaptive_p", 'a', Link::AdaptiveP),
 ];
 
-/// The name in `LINKS` for any that the server takes.
+/// The name in `LINKS` for any that the server takes, without its underscores.
 fn usual_name(word: &Value) -> Option<String> {
     let Value::Text(word) = word else { return None };
-    let word = word.replace('-', "_");
+    let word = word.replace(['-', '_'], "").to_ascii_lowercase();
     Some(match word.as_str() {
-        "nucleus" => "top_p".to_owned(),
+        "nucleus" => "topp".to_owned(),
         "temp" => "temperature".to_owned(),
-        "typ" | "typical" | "typical_p" => "typ_p".to_owned(),
+        "typ" | "typical" | "typicalp" => "typp".to_owned(),
         _ => word,
     })
 }
 
 fn link(word: &Value) -> Option<Link> {
     let usual = usual_name(word)?;
-    LINKS.iter().find(|(name, letter, _)| usual == *name || usual.chars().eq([*letter])).map(|&(.., link)| link)
+    LINKS.iter().find(|(name, ..)| usual == name.replace('_', "")).map(|&(.., link)| link)
 }
 
+/// Text has a letter for each.
 fn words_of(field: Field<'_>) -> Result<Vec<Value>, Error> {
+    let names = LINKS.iter().map(|&(name, letter, _)| (name, letter)).chain([("infill", 'i')]);
+    let word = |letter: char| names.clone().find(|own| own.1 == letter).map_or(letter.into(), |own| own.0.to_owned());
     match field.value {
-        Value::Text(letters) => Ok(letters.chars().map(|letter| Value::Text(letter.into())).collect()),
+        Value::Text(letters) => Ok(letters.chars().map(word).map(Value::Text).collect()),
         _ => field.list(|entry| entry.text().map(Value::Text)),
     }
 }
@@ -72,7 +75,7 @@ pub fn lacks_adaptive_p(entries: &Entries) -> bool {
 
 fn chain(field: Field<'_>) -> Result<Vec<Link>, Error> {
     let words = words_of(field)?;
-    if words.iter().filter_map(usual_name).any(|name| name == "infill" || name == "i") {
+    if words.iter().filter_map(usual_name).any(|name| name == "infill") {
         return Err(unsupported("samplers", "given infill", "leave it out"));
     }
     Ok(words.iter().filter_map(link).collect())
@@ -90,9 +93,8 @@ pub fn clamp(request: &mut Request) {
 }
 
 pub fn interpret(entries: &Entries, request: &mut Request) -> Result<(), Error> {
-    if entries.is("ignore_eos", true)? {
-        return Err(unsupported("ignore_eos", true, "ban the model's end tokens with logit_bias"));
-    }
+    // The server has no such key, and its default chain ends with the temperature.
+    request.temperature_last = false;
     request.seed = request.seed.filter(|&seed| seed != u64::from(u32::MAX));
     clamp(request);
     if request.dry_base < 1.0 {
@@ -184,25 +186,24 @@ fn spell(mut text: &[u8], ids: &HashMap<&[u8], u32>) -> Option<Vec<u32>> {
     Some(spelled)
 }
 
-pub fn follow_history(entries: &Entries, request: &mut Request) -> Result<(), Error> {
-    let has_history = !request.prompt.is_empty() || !request.output.is_empty();
+/// They are text, which means nothing without the tokens' bytes.
+pub fn must_have_breakers(entries: &Entries, request: &Request, has_history: bool) -> Result<(), Error> {
     let breakers = entries.field("dry_sequence_breakers", 0);
     let has_breakers = breakers.is_none_or(|given| *given.value != Value::List(Vec::new()));
     if has_history && has_breakers && request.dry_reach() > 0 && request.dry_breakers.is_none() {
         let value = breakers.map_or("its default text", |_| "text");
         return Err(unsupported("dry_sequence_breakers", value, "give the tokenizer, or dry_breakers as ids"));
     }
-    // Its frequency and presence count the prompt, as ours do the output.
-    if !request.prompt.is_empty() && (request.frequency_penalty != 0.0 || request.presence_penalty != 0.0) {
-        if !request.stop_tokens.is_empty() || !request.stop_sequences.is_empty() {
-            return Err(unsupported(
-                "prompt",
-                "penalised beside stop rules",
-                "give it as output, or drop the stop rules",
-            ));
-        }
-        request.max_tokens = request.max_tokens.map(|most| most.saturating_add(request.prompt.len() as u32));
-        request.output.splice(..0, std::mem::take(&mut request.prompt));
-    }
     Ok(())
+}
+
+/// Top-n-sigma and the bans leave their tokens in its list, where a dynamic temperature counts them. Top-k cuts the list
+/// to its length. After another filter the list is the survivors, for which this gives zero.
+pub fn listed_at_the_temperature(request: &Request, vocab: u32) -> u32 {
+    let earlier = request.stages_given(vocab, false).take_while(|&stage| stage != Stage::Temperature);
+    earlier.fold(vocab, |listed, stage| match stage {
+        Stage::TopNSigma => listed,
+        Stage::TopK => listed.min(request.top_k),
+        _ => 0,
+    })
 }

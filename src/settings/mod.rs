@@ -13,7 +13,7 @@
 //! # Ok::<(), logit_sampler::Error>(())
 //! ```
 //!
-//! The command line's manual, `docs/command-line.md`, lists the keys, and `docs/engines.md` says what
+//! A server admits its clients' bodies through a [`Model`]. The command line's manual, `docs/command-line.md`, lists the keys, and `docs/engines.md` says what
 //! each engine's mean. A request that is left without a seed or a uniform needs one before it is drawn.
 
 mod config;
@@ -22,13 +22,17 @@ mod entries;
 mod guess;
 mod keys;
 mod llama_cpp;
+mod model;
 mod reader;
+mod servers;
 mod transformers;
 mod value;
+mod whisper;
 mod writer;
 
 pub use config::Config;
 use keys::Key;
+pub use model::{Admitted, Model};
 pub use reader::{PassedOver, Reader};
 use serde::de::{Deserialize, Deserializer, Error as _};
 use value::{Field, Value};

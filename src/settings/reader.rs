@@ -1,8 +1,9 @@
 //! Sorts a file's keys into those that are used, refused, idle or named in a warning.
 
+use std::collections::HashSet;
 use std::fmt;
 
-use super::dialects::{is_common, is_idle, is_wrapper, lacked, samples_by, sampling_keys, usual_name};
+use super::dialects::{REPLY_KEYS, is_common, is_idle, is_wrapper, lacked, samples_by, sampling_keys, usual_name};
 use super::entries::Entries;
 use super::llama_cpp::{lacks_adaptive_p, skipped_samplers};
 use super::value::Value;
@@ -27,6 +28,7 @@ const MOST_NAMED: usize = 32;
 pub struct Reader {
     engine: Option<Engine>,
     is_trusted: bool,
+    is_beneath: bool,
     handled: Vec<String>,
 }
 
@@ -58,13 +60,18 @@ struct Sorted {
 impl Reader {
     /// For files of your own, in which the keys of a request file count too. With no engine, it guesses one.
     pub fn new(engine: Option<Engine>) -> Self {
-        Self { engine, is_trusted: true, handled: Vec::new() }
+        Self { engine, is_trusted: true, is_beneath: false, handled: Vec::new() }
     }
 
-    /// For a server's clients. Only the engine's public keys count, and none of them names a row, a history, a draft or
+    /// For a server's clients, as a [`Model`](super::Model) uses it. Only the engine's public keys count, and none of them names a row, a history, a draft or
     /// a search. [`Config::request`] then also validates, so a bad body fails before it can reach a batch.
     pub fn untrusted(engine: Engine) -> Self {
         Self { is_trusted: false, ..Self::new(Some(engine)) }
+    }
+
+    /// A server samples, whether or not the file says `do_sample`.
+    pub(super) fn of_model() -> Self {
+        Self { is_beneath: true, ..Self::new(Some(Engine::Transformers)).handling(["stop", "stop_strings"]) }
     }
 
     /// Names keys that you act on yourself. They are not used, refused or reported.
@@ -80,7 +87,11 @@ impl Reader {
     ///
     /// [`Error::Syntax`], or a key by which the engine would do what this crate cannot, such as follow a grammar.
     pub fn read(&self, text: &str) -> Result<Config, Error> {
-        let object = Value::parse(text)?.into_entries("a config")?;
+        self.read_value(Value::parse(text)?)
+    }
+
+    pub(super) fn read_value(&self, value: Value) -> Result<Config, Error> {
+        let object = value.into_entries("a config")?;
         let Some(engine) = self.engine else { return guess::read(&object, |engine| self.read_as(engine, &object)) };
         self.read_as(engine, &object)
     }
@@ -89,12 +100,28 @@ impl Reader {
         let mut sorted = Sorted::default();
         self.sort(engine, object, "", &mut sorted)?;
         let Sorted { used, passed_over, mut warnings } = sorted;
-        let entries = Entries(used);
+        let entries = Entries { own: used, beneath: None };
 
         let has = |name: &'static str| entries.field(name, 0).is_some();
-        if engine == Engine::Transformers && !has("do_sample") && ["temperature", "top_k", "top_p"].into_iter().any(has)
+        if engine == Engine::Transformers
+            && !self.is_beneath
+            && !has("do_sample")
+            && ["temperature", "top_k", "top_p"].into_iter().any(has)
         {
             warnings.push("without do_sample it is greedy".to_owned());
+        }
+        let is_unheeded = |name: &'static str| !self.handled.iter().any(|own| own == name);
+        let asks_for_more =
+            entries.outputs(u32::MAX).is_ok_and(|count| count > 1) && entries.is("use_beam_search", true) != Ok(true);
+        if asks_for_more && is_unheeded("n") {
+            warnings.push("n asks for several outputs, and a request is one: give each a stream of its own".to_owned());
+        }
+        if entries.is("echo", true) == Ok(true) && has("logprobs") && is_unheeded("echo") {
+            warnings
+                .push("echo asks for the prompt's logprobs too, which no request holds: score its tokens".to_owned());
+        }
+        if matches!(engine, Engine::Ollama) && has("mirostat_tau") && !has("mirostat") {
+            warnings.push("mirostat_tau does nothing unless mirostat is 2".to_owned());
         }
         let has_target = entries.field("adaptive_target", 0).is_some_and(|field| field.value.real() >= Some(0.0));
         if engine == Engine::LlamaCpp && has_target && lacks_adaptive_p(&entries) {
@@ -111,7 +138,11 @@ impl Reader {
     }
 
     fn sort(&self, engine: Engine, object: &[(String, Value)], path: &str, sorted: &mut Sorted) -> Result<(), Error> {
+        let mut seen = HashSet::with_capacity(object.len());
         for (name, value) in object.iter().filter(|(_, value)| *value != Value::Null) {
+            if !seen.insert(name) {
+                return Err(Error::argument("a key", format!("{:?} twice", format!("{path}{name:.80}")), "given once"));
+            }
             let (is_public, is_handled) = (samples_by(engine, name), self.handled.contains(name));
             let is_used = is_public || (self.is_trusted && is_common(name));
             match value {
@@ -123,6 +154,9 @@ impl Reader {
                             .then(|| format!("{name} is text, which no request holds: match it with `stop_strings`")),
                     );
                     sorted.used.push(("stop".to_owned(), value.clone()));
+                }
+                _ if REPLY_KEYS.contains(&usual_name(name)) && is_idle(engine, name) => {
+                    sorted.used.push((usual_name(name).to_owned(), value.clone()))
                 }
                 _ if is_handled => {}
                 Value::Object(inner) if is_wrapper(name) && (is_public || self.is_trusted) => {

@@ -3,7 +3,7 @@
 
 use super::{Loan, LongList, Upload, trie};
 use crate::api::{Lists, Request};
-use crate::kernels::constants::NOWHERE;
+use crate::kernels::constants::*;
 use crate::kernels::records::{HistoryPlace, List, Penalties, Scale, Stops};
 
 pub fn biases(lists: Lists<'_>, words: &mut Upload) -> List {
@@ -20,6 +20,9 @@ pub fn penalties(request: &Request) -> Penalties {
         frequency: request.frequency_penalty,
         presence: request.presence_penalty,
         window: request.penalty_reach(),
+        ways: (u32::from(request.repetition_skips_prompt) * PENALTY_SKIPS_PROMPT)
+            | (u32::from(request.frequency_counts_prompt) * PENALTY_COUNTS_PROMPT)
+            | (u32::from(request.repetition_last) * PENALTY_SCALES_LAST),
     }
 }
 
@@ -30,6 +33,7 @@ pub fn stops(request: &Request, words: &mut Upload) -> Stops {
     Stops {
         sequences: if backwards.is_empty() { NOWHERE } else { words.push(&trie::pack(&backwards)).at },
         tokens: words.push(&request.stop_tokens),
+        early_bans: request.stop_tokens.len() as u32 + words.push(&request.early_bans).count,
         min_tokens: request.min_tokens,
         max_tokens: request.max_tokens.unwrap_or(u32::MAX),
     }

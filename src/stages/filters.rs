@@ -175,7 +175,12 @@ pub fn dynamic_temperature(request: &Request) -> DynamicTemperature {
     let (low, high) = request.temperature_bounds();
     // Past these the power of any share is 0 or 1 already, and the kernel's product could leave an f32's range.
     let exponent = if request.dynatemp_exponent == 0.0 { 0.0 } else { request.dynatemp_exponent.clamp(1e-30, 1e30) };
-    DynamicTemperature { low: Scale::of(low.into()), span: Scale::of((high - low).into()), exponent }
+    DynamicTemperature {
+        low: Scale::of(low.into()),
+        span: Scale::of((high - low).into()),
+        exponent,
+        least_tokens: request.dynatemp_tokens,
+    }
 }
 
 pub fn mirostat(request: &Request) -> Mirostat {

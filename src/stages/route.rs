@@ -75,15 +75,16 @@ impl Route {
         self.selects.end().max(self.finishes.end())
     }
 
-    /// `weighs` asks for the whole row's mass at a temperature of 1, as logprobs after the edits do.
-    pub fn without_actions(weighs: bool) -> Self {
-        let scan_scale = weighs.then(|| Scale::of(LOG2_E));
-        Self { scan_scale, switches: Switches::WEIGHS.when(weighs), ..Self::default() }
+    /// Logprobs after the edits ask for the whole row's mass, at some temperature.
+    pub fn without_actions(weighs_at: Option<f32>) -> Self {
+        let scan_scale = weighs_at.map(|temperature| Scale::of(LOG2_E / f64::from(temperature)));
+        Self { scan_scale, switches: Switches::WEIGHS.when(weighs_at.is_some()), ..Self::default() }
     }
 
     /// Adds the actions of one position.
     pub fn push(request: &Request, vocab: u32, xtc_applies: bool, actions: &mut Vec<Action>) -> Self {
-        let route = Self::without_actions(request.edited_logprobs && request.top_logprobs.is_some());
+        let reports_edited = request.edited_logprobs && request.top_logprobs.is_some();
+        let route = Self::without_actions(reports_edited.then_some(request.logprobs_temperature));
         let scale = route.scan_scale;
         let mut router = Router { actions, route, round: 0, pass: Some(Pass { action: None, scale, mends_at: None }) };
         let filters = filters(request, vocab, xtc_applies);

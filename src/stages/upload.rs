@@ -7,8 +7,8 @@ use crate::kernels::records::List;
 /// One of a request's long lists.
 #[derive(Clone, Copy, Debug)]
 pub enum LongList {
-    /// That of this position.
-    Mask(u32),
+    /// At this position, the part with this index.
+    Mask(u32, usize),
     Prompt,
     Output,
 }

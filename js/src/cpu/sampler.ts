@@ -2,7 +2,6 @@ import { Breakers } from "../breakers.js";
 import { Core } from "../core.js";
 import { Packer } from "../packer.js";
 import type { Request } from "../request.js";
-import { warnOfFixedUniforms } from "../warnings.js";
 import type { Ids, Layout, Sample } from "../types.js";
 import { addArrays, copyBack } from "./batch.js";
 import { Sequences } from "./sequences.js";
@@ -27,11 +26,10 @@ export class Sampler {
     const arrays = addArrays(packer.words, logits, layout, options);
     const { value: samples, words } = packer.send<Sample[]>({ sample: [packer.packed, arrays] });
     copyBack(words, options);
-    warnOfFixedUniforms(this.#core, requests);
     return samples;
   }
 
-  /** Room for `count` histories of up to `capacity` tokens. Each takes 24 bytes a token while it lives. */
+  /** Room for `count` histories of up to `capacity` tokens. Each takes 29 bytes a token while it lives. */
   createSequences(count: number, capacity: number): Sequences {
     return new Sequences(this.#core, count, capacity);
   }

@@ -54,10 +54,13 @@ export class Roster {
     this.#sent = undefined;
   }
 
-  /** Adds one to each request's `step`, and keeps the plan. A request on a sequence can count its own. */
+  /** Adds one to each request's `step`, and keeps the plan. A request whose sequence counts its steps needs none. */
   advance(): void {
     for (const request of this.#requests) {
+      const countsSteps = request.autoStep ?? (request.step == null && !request.fixedStep);
+      if (countsSteps && request.sequence) continue;
       const step = request.step ?? 0;
+      request.autoStep = countsSteps;
       request.step = typeof step === "bigint" ? step + 1n : step + 1;
     }
     this.#advances++;

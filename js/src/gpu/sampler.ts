@@ -4,7 +4,6 @@ import { invalid, SamplerError } from "../errors.js";
 import { Packer } from "../packer.js";
 import type { Pool } from "../pooled.js";
 import type { Request } from "../request.js";
-import { warnOfFixedUniforms } from "../warnings.js";
 import type { Ids, Layout, Sample } from "../types.js";
 import { inputsOf, resourcesOf } from "./batch.js";
 import { type Loaded, type Plan, type Resources, Runner } from "./runner.js";
@@ -207,7 +206,6 @@ export class Sampler {
   #load(requests: readonly Request[], inputs: object, decoder: number | null): [Loaded, Pool | undefined] {
     const packer = new Packer(this.#runner.core, requests);
     const loaded = this.#runner.load(packer.send<Plan>({ plan: [[packer.packed, inputs], decoder] }));
-    warnOfFixedUniforms(this.#runner.core, requests);
     return [loaded, packer.pool];
   }
 

@@ -1,4 +1,5 @@
 import type { Core } from "../core.js";
+import { whole } from "../errors.js";
 import { Words } from "../words.js";
 import { idFor, sharedCore, texts, tokenBytes } from "./shared.js";
 
@@ -27,9 +28,10 @@ export class StopStrings {
     this.isEmpty = core.call<boolean>(creation(this.#id)).value;
   }
 
-  /** It takes up to 256 strings, of 1 to 1,024 bytes. */
-  static async create(strings: readonly string[]): Promise<StopStrings> {
-    return new StopStrings(await sharedCore(), (id) => ({ stops: [id, texts("strings", strings)] }));
+  /** It takes up to 256 strings, of 1 to 1,024 bytes. One that ends within the first `minTokens` is passed over. */
+  static async create(strings: readonly string[], minTokens = 0): Promise<StopStrings> {
+    const stops = [texts("strings", strings), whole("minTokens", minTokens)];
+    return new StopStrings(await sharedCore(), (id) => ({ stops: [id, ...stops] }));
   }
 
   /** Takes the next token's text or, since a token may be part of a character, its bytes. */

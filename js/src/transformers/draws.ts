@@ -54,7 +54,6 @@ function firstRequests({ decoder: { histories, logits }, request }: Run): RowReq
     output: new Uint32Array(),
     seed,
     stream: row,
-    autoStep: true,
   }));
 }
 

@@ -28,10 +28,24 @@ function fileOf(call: Call, vocab: number): Record<string, unknown> {
       .map((key) => [key, asData(config[key])]),
   );
   for (const key of ID_LISTS) file[key] &&= listOf(config[key]).filter((id) => !isOutside(id, vocab));
-  // Whisper has made its prompt from the language and the task.
-  if ("no_timestamps_token_id" in file) file.forced_decoder_ids = null;
-  return { ...file, do_sample: !!config.do_sample, guidance_scale: call.guidanceScale };
+  if ("no_timestamps_token_id" in file) {
+    // Whisper has made its prompt from the language and the task.
+    for (const key of ["forced_decoder_ids", "language", "task", "lang_to_id"]) file[key] = null;
+    if (!file.return_timestamps) file.no_timestamps_token_id = null;
+    // The library never applies it, and its models' files say 1, which would start every chunk by 0.02 s.
+    if (call.isInherited("max_initial_timestamp_index")) file.max_initial_timestamp_index = null;
+  }
+  return {
+    ...file,
+    do_sample: !!config.do_sample,
+    top_k: config.top_k ?? 0,
+    guidance_scale: call.guidanceScale,
+    // For the stop strings.
+    min_new_tokens: count(Math.max(call.number("min_new_tokens", 0), 0)),
+  };
 }
+
+const count = (tokens: number): number => Math.min(Math.ceil(tokens), 2 ** 32 - 1);
 
 const isOutside = (id: unknown, vocab: number): boolean => Number(id) < 0 || Number(id) >= vocab;
 
@@ -61,7 +75,6 @@ export async function requestOf(call: Call, vocab: number, prompt: Uint32Array):
   // The library's own loop takes a step before it looks at the length.
   const most = Math.max(call.number("max_new_tokens", call.number("max_length", Infinity) - prompt.length), 1);
   if (beams > 1 && most === Infinity) throw invalid("max_new_tokens", most, "finite beside num_beams");
-  const count = (tokens: number): number => Math.min(Math.ceil(tokens), 2 ** 32 - 1);
   return (await readSettings(call, vocab)).request(vocab, {
     ...own,
     prompt,

@@ -21,9 +21,9 @@ export class StopText {
     const decode = (end: number): string =>
       this.#tokenizer.decode(history.slice(this.#context, end), { clean_up_tokenization_spaces: false });
     const added = decode(history.length).slice(decode(this.#matched).length);
-    // The rest of that character is yet to come.
-    if (added.endsWith("\uFFFD")) return false;
-    [this.#context, this.#matched] = [this.#matched, history.length];
-    return this.#matcher.push(added).stop !== null;
+    // The rest of a character may be yet to come. The matcher still counts the token.
+    const isWhole = !added.endsWith("\uFFFD");
+    if (isWhole) [this.#context, this.#matched] = [this.#matched, history.length];
+    return this.#matcher.push(isWhole ? added : "").stop !== null;
   }
 }

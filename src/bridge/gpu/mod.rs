@@ -170,6 +170,7 @@ impl Core {
                 (slots.plan_append_prompt(own.into(), tokens.of(words))?, Started::Nothing)
             }
             Change::Truncate(own, length) => (slots.plan_truncate(own.into(), length)?, Started::Nothing),
+            Change::TakeBack(own) => (slots.plan_take_back(own.into())?, Started::Nothing),
             Change::Release(own) => return slots.release(own.into()).map(Reply::of),
             Change::CreateSearch(prompt, beams) => {
                 let search = slots.take_search(prompt.of(words).len(), beams)?;

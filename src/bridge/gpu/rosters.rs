@@ -47,7 +47,7 @@ impl Roster {
 
     /// Returns whether JavaScript still has the plan's upload.
     pub fn take(&mut self, news: News) -> Result<bool, Error> {
-        self.requests.iter_mut().for_each(|request| request.step = request.step.wrapping_add(news.advances));
+        self.requests.iter_mut().for_each(|request| request.advance(news.advances));
         self.unseeded.iter().for_each(|&index| self.requests[index].seed = Some(made_up_seed(news.entropy, index)));
         for (index, uniform) in news.uniforms {
             Rules(index).uniform(Some(uniform))?;

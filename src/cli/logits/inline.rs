@@ -4,7 +4,8 @@
 use anyhow::{Context, Result, bail, ensure};
 use logit_sampler::table::Table;
 
-use super::tensor::{Element, Position, Tensor};
+use super::bytes::Bytes;
+use super::tensor::{Choose, Element, Position, Tensor};
 
 /// A separator may trail. Anywhere else, a gap would shift what comes after it.
 fn without_gaps<'a>(text: &'a str, separator: char, what: &str) -> Result<Vec<&'a str>> {
@@ -21,7 +22,30 @@ fn row(text: &str) -> Result<Vec<f64>> {
             format!("{:?} is neither a number nor a .npy, .npz or .safetensors file", format!("{word:.80}"))
         })
     };
-    without_gaps(text, ',', "logit")?.into_iter().flat_map(str::split_whitespace).map(number).collect()
+    let parts = without_gaps(text, ',', "logit")?;
+    let is_digit = |c: char| c.is_ascii_digit();
+    let may_be_decimal = parts.windows(2).any(|pair| pair[0].ends_with(is_digit) && pair[1].starts_with(is_digit));
+    ensure!(
+        !may_be_decimal || parts.iter().all(|part| part.split_whitespace().count() <= 1),
+        "it is ambiguous whether a comma parts two numbers or is a decimal point: use points, and one kind of separator"
+    );
+    parts.into_iter().flat_map(str::split_whitespace).map(number).collect()
+}
+
+/// How many rows each list of rows has, if the brackets are three deep.
+fn positions_in(text: &str) -> Result<Option<usize>> {
+    let (mut depth, mut counts) = (0, Vec::new());
+    for bracket in text.matches(['[', ']']) {
+        depth += if bracket == "[" { 1 } else { -1 };
+        match (bracket, depth, counts.last_mut()) {
+            ("[", 2, _) => counts.push(0),
+            ("[", 3, Some(count)) => *count += 1,
+            ("[", 4, _) => bail!("the shape must have 1, 2 or 3 dimensions, not more"),
+            _ => {}
+        }
+    }
+    ensure!(counts.iter().all(|&count| count == counts[0]), "its sequences have different numbers of positions");
+    Ok(counts.first().copied().filter(|&count| count > 0))
 }
 
 /// NumPy wraps a long row inside its brackets, and saves a lone row as one number a line.
@@ -30,8 +54,8 @@ fn lines_of(part: &str) -> Vec<&str> {
     if part.contains('[') || part.lines().all(is_one_number) { vec![part] } else { part.lines().collect() }
 }
 
-pub fn parse(text: &str, position: Option<Position>, vocab: Option<u32>) -> Result<Table> {
-    let mut rows = Vec::new();
+pub fn parse(text: &str, position: Option<Position>, vocab: Option<u32>, choose: Choose<'_>) -> Result<Table> {
+    let (text, mut rows) = (text.replace("\r\n", "\n").replace('\r', "\n"), Vec::new());
     let parts = without_gaps(text.trim_start_matches('\u{feff}'), ';', "row")?;
     for part in parts.into_iter().flat_map(lines_of) {
         for (index, piece) in part.split(']').enumerate() {
@@ -48,5 +72,10 @@ pub fn parse(text: &str, position: Option<Position>, vocab: Option<u32>) -> Resu
     }
     ensure!(columns > 0, "no logits were given");
     let bytes: Vec<u8> = rows.iter().flatten().flat_map(|logit| logit.to_le_bytes()).collect();
-    Ok(Tensor::new(&[rows.len(), columns], Element::F64, position, vocab)?.table(&bytes))
+    let shape = match positions_in(&text)? {
+        Some(positions) if rows.len() % positions != 0 => bail!("its sequences have different numbers of positions"),
+        Some(positions) => vec![rows.len() / positions, positions, columns],
+        None => vec![rows.len(), columns],
+    };
+    Tensor::new(&shape, Element::F64, position, vocab)?.table(&mut Bytes::in_place(&bytes), choose)
 }

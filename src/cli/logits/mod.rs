@@ -1,5 +1,6 @@
 //! Reads logits from a file, or from the command line.
 
+mod bytes;
 mod inline;
 mod npy;
 mod tensor;
@@ -7,13 +8,14 @@ mod tensor;
 mod tests;
 
 use std::fs::File;
-use std::io::Cursor;
+use std::io::{BufReader, Cursor};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use bytes::Bytes;
 use logit_sampler::table::Table;
 use memmap2::Mmap;
-use tensor::{Element, Position, Tensor};
+use tensor::{Choose, Element, Position, Tensor};
 
 use crate::text;
 
@@ -66,6 +68,19 @@ impl Choice {
 
 /// `vocab` leaves out the columns from there on.
 pub fn read(source: &str, choice: &Choice, vocab: Option<u32>) -> Result<Table> {
+    read_some(source, choice, vocab, &mut |_| Ok(None))
+}
+
+/// An error of `choose` is not the file's, and comes back as it is.
+pub fn read_some(source: &str, choice: &Choice, vocab: Option<u32>, choose: Choose<'_>) -> Result<Table> {
+    let mut refusal = None;
+    let choose =
+        &mut |layout| choose(layout).map_err(|error| refusal.insert(error).to_string()).map_err(anyhow::Error::msg);
+    let outcome = read_any(source, choice, vocab, choose);
+    refusal.map_or(outcome, Err)
+}
+
+fn read_any(source: &str, choice: &Choice, vocab: Option<u32>, choose: Choose<'_>) -> Result<Table> {
     let path = Path::new(source);
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let has_names = ["npz", "safetensors"].contains(&extension.as_str());
@@ -74,11 +89,11 @@ pub fn read(source: &str, choice: &Choice, vocab: Option<u32>) -> Result<Table> 
         "--tensor is for .npz and .safetensors files, and {source:.80} is neither"
     );
     match extension.as_str() {
-        "npy" => map(path).and_then(|file| npy::read(&file[..], npy::skip_in_place, choice, vocab)),
-        "npz" => map(path).and_then(|file| read_npz(&file, choice, vocab)),
-        "safetensors" => map(path).and_then(|file| read_safetensors(&file, choice, vocab)),
+        "npy" => map(path).and_then(|file| npy::read(Bytes::in_place(&file), file.len() as u64, choice, vocab, choose)),
+        "npz" => map(path).and_then(|file| read_npz(&file, choice, vocab, choose)),
+        "safetensors" => map(path).and_then(|file| read_safetensors(&file, choice, vocab, choose)),
         _ if path.exists() => Err(anyhow::anyhow!("its name must end in .npy, .npz or .safetensors")),
-        _ => return inline::parse(source, choice.position, vocab),
+        _ => return inline::parse(source, choice.position, vocab, choose),
     }
     .with_context(|| format!("cannot read {source}"))
 }
@@ -92,14 +107,16 @@ fn map(path: &Path) -> Result<Mmap> {
     text::must_be_no_pointer(&bytes).map(|()| bytes)
 }
 
-fn read_npz(file: &[u8], choice: &Choice, vocab: Option<u32>) -> Result<Table> {
+fn read_npz(file: &[u8], choice: &Choice, vocab: Option<u32>, choose: Choose<'_>) -> Result<Table> {
     let mut archive = zip::ZipArchive::new(Cursor::new(file)).context("it is truncated or damaged")?;
     let name = choice.among(archive.file_names().filter_map(|name| name.strip_suffix(".npy")).collect())?.to_owned();
-    npy::read(archive.by_name(&format!("{name}.npy"))?, npy::skip_by_reading, choice, vocab)
+    let entry = archive.by_name(&format!("{name}.npy"))?;
+    let size = entry.size();
+    npy::read(Bytes::streamed(BufReader::new(entry)), size, choice, vocab, choose)
         .with_context(|| format!("its tensor {name:?}"))
 }
 
-fn read_safetensors(bytes: &[u8], choice: &Choice, vocab: Option<u32>) -> Result<Table> {
+fn read_safetensors(bytes: &[u8], choice: &Choice, vocab: Option<u32>, choose: Choose<'_>) -> Result<Table> {
     use safetensors::Dtype;
 
     let file = safetensors::SafeTensors::deserialize(bytes).context("it is truncated or damaged")?;
@@ -112,5 +129,5 @@ fn read_safetensors(bytes: &[u8], choice: &Choice, vocab: Option<u32>) -> Result
         integers @ (Dtype::U16 | Dtype::I16) => choice.half_of_integers(&integers.to_string())?,
         other => bail!("it holds {other}, not F16, BF16, F32 or F64"),
     };
-    Ok(Tensor::new(view.shape(), element, choice.position, vocab)?.table(view.data()))
+    Tensor::new(view.shape(), element, choice.position, vocab)?.table(&mut Bytes::in_place(view.data()), choose)
 }

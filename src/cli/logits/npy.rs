@@ -7,25 +7,12 @@ use logit_sampler::table::Table;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
 use super::Choice;
-use super::tensor::{Element, Tensor};
+use super::bytes::Bytes;
+use super::tensor::{Choose, Element, Tensor};
 use crate::text;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 const LONGEST_HEADER: usize = u16::MAX as usize;
-
-/// Passes over up to so many bytes, and returns how many there were.
-type Skip<R> = fn(&mut R, u64) -> io::Result<u64>;
-
-pub fn skip_in_place(bytes: &mut &[u8], count: u64) -> io::Result<u64> {
-    let count = count.min(bytes.len() as u64);
-    *bytes = &bytes[count as usize..];
-    Ok(count)
-}
-
-/// A zip's entry cannot be entered in the middle, and its checksum needs all of it.
-pub fn skip_by_reading(reader: &mut impl Read, count: u64) -> io::Result<u64> {
-    io::copy(&mut reader.take(count), &mut io::sink())
-}
 
 fn take(reader: &mut impl Read, count: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
@@ -48,8 +35,17 @@ fn read_header(reader: &mut impl Read) -> Result<NpyHeader> {
     NpyHeader::from_reader(&[start, length_bytes, text].concat()[..]).context(DAMAGED)
 }
 
-pub fn read<R: Read>(mut reader: R, skip: Skip<R>, choice: &Choice, vocab: Option<u32>) -> Result<Table> {
-    let header = read_header(&mut reader)?;
+/// `size` is that of the whole file.
+pub fn read(
+    mut bytes: Bytes<impl Read>,
+    size: u64,
+    choice: &Choice,
+    vocab: Option<u32>,
+    choose: Choose<'_>,
+) -> Result<Table> {
+    let mut limited = bytes.reader.by_ref().take(size);
+    let header = read_header(&mut limited)?;
+    let present = limited.limit();
     let (dtype, described) = (header.dtype(), header.dtype().descr());
     let DType::Plain(plain) = dtype else { bail!("it holds {described}, not f16, bf16, f32 or f64") };
     let element = match (plain.type_char(), plain.size_field()) {
@@ -66,22 +62,11 @@ pub fn read<R: Read>(mut reader: R, skip: Skip<R>, choice: &Choice, vocab: Optio
     tensor.is_column_major = header.order() == Order::Fortran;
     tensor.is_big_endian = plain.endianness() == Endianness::Big;
 
-    // It grows as the bytes arrive, so a shape that lies costs nothing.
-    let (claimed, (stretches, [before, wanted, after])) = (tensor.bytes(), tensor.stretches());
-    let (mut data, mut present) = (Vec::new(), 0);
-    for _ in 0..stretches {
-        let arrived = skip(&mut reader, before)?
-            + reader.by_ref().take(wanted).read_to_end(&mut data)? as u64
-            + skip(&mut reader, after)?;
-        present += arrived;
-        ensure!(
-            arrived == before.saturating_add(wanted).saturating_add(after),
-            "it is truncated: the shape {shape:?} needs {claimed} bytes, and {present} follow the header"
-        );
-    }
+    tensor.must_be_within(present)?;
+    let table = tensor.table(&mut bytes, choose)?;
     // This also reaches a zip's checksum.
-    if take(&mut reader, MAGIC.len())? == MAGIC {
+    if take(&mut bytes.reader, MAGIC.len())? == MAGIC {
         text::warn("the file holds more than one array, and only the first is read");
     }
-    Ok(tensor.only_wanted_positions().table(&data))
+    Ok(table)
 }

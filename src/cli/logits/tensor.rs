@@ -1,13 +1,22 @@
 //! From a tensor's bytes to rows of logits.
 
+use std::io::Read;
 use std::ops::Range;
 use std::str::FromStr;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use half::{bf16, f16};
-use logit_sampler::Dtype;
 use logit_sampler::limits::MAX_VOCAB;
 use logit_sampler::table::Table;
+use logit_sampler::{Dtype, Layout};
+
+use super::bytes::Bytes;
+
+/// As f32 they take 2 GiB.
+const MOST_LOGITS: u64 = 1 << 29;
+
+/// Given all that the tensor holds, the rows that are wanted in order, or `None` for all.
+pub type Choose<'a> = &'a mut dyn FnMut(Layout) -> Result<Option<Vec<u32>>>;
 
 #[derive(Clone, Copy)]
 pub enum Position {
@@ -102,46 +111,60 @@ impl Tensor {
         Ok(Self { shape, wanted_positions, vocab, element, is_column_major: false, is_big_endian: false })
     }
 
-    pub fn bytes(&self) -> u64 {
+    fn bytes(&self) -> u64 {
         self.shape.iter().fold(self.element.size() as u64, |bytes, &size| bytes.saturating_mul(size as u64))
     }
 
-    /// Its bytes are so many stretches, each with so many before the wanted positions, in them and after them.
-    pub fn stretches(&self) -> (usize, [u64; 3]) {
-        let ([sequences, positions, columns], wanted) = (self.shape, &self.wanted_positions);
-        let (outer, inner) = if self.is_column_major { (columns, sequences) } else { (sequences, columns) };
-        let bytes =
-            |count: usize| (count as u64).saturating_mul(inner as u64).saturating_mul(self.element.size() as u64);
-        (outer, [wanted.start, wanted.len(), positions - wanted.end].map(bytes))
+    pub fn must_be_within(&self, present: u64) -> Result<()> {
+        let (shape, needed) = (self.shape, self.bytes());
+        ensure!(needed <= present, "it is truncated: the shape {shape:?} needs {needed} bytes, and it has {present}");
+        Ok(())
     }
 
-    /// The tensor of just those.
-    pub fn only_wanted_positions(self) -> Self {
-        let ([sequences, _, columns], positions) = (self.shape, self.wanted_positions.len());
-        Self { shape: [sequences, positions, columns], wanted_positions: 0..positions, ..self }
-    }
-
-    /// A row for each wanted position of each sequence.
-    pub fn table(&self, data: &[u8]) -> Table {
+    /// There is a row for each wanted position of each sequence. Only those that `choose` picks are converted.
+    pub fn table(&self, data: &mut Bytes<impl Read>, choose: Choose<'_>) -> Result<Table> {
         let ([sequences, positions, columns], size) = (self.shape, self.element.size());
-        let logit = |sequence: usize, position: usize, column: usize| {
-            let index = match self.is_column_major {
-                true => sequence + sequences * (position + positions * column),
-                false => (sequence * positions + position) * columns + column,
-            };
-            let (bytes, push) =
-                (data[index * size..][..size].iter(), |bits: u64, &byte: &u8| bits << 8 | u64::from(byte));
-            self.element.value(if self.is_big_endian { bytes.fold(0, push) } else { bytes.rev().fold(0, push) })
-        };
-        let places =
-            (0..sequences).flat_map(|sequence| self.wanted_positions.clone().map(move |position| (sequence, position)));
-        let rows = places
-            .map(|(sequence, position)| (0..self.vocab).map(|column| logit(sequence, position, column)).collect());
         let dtype = match self.element {
             Element::F16 => Dtype::F16,
             Element::Bf16 => Dtype::Bf16,
             Element::F32 | Element::F64 => Dtype::F32,
         };
-        Table { dtype, rows: rows.collect() }
+        let each = self.wanted_positions.len();
+        let count = u32::try_from(sequences * each).ok().context("it has 2^32 rows or more")?;
+        let chosen = choose(Layout::new(dtype, count, self.vocab as u32))?;
+        let count = chosen.as_ref().map_or(count as usize, Vec::len);
+        // A row's own header takes as much as 16 logits.
+        let logits = count as u64 * self.vocab.max(16) as u64;
+        ensure!(
+            logits <= MOST_LOGITS,
+            "{count} rows of {} are over the limit of {MOST_LOGITS} logits: use --row",
+            self.vocab
+        );
+
+        // Each row's first element. In column-major order its others lie a whole column apart.
+        let start_of = |nth: usize| {
+            let row = chosen.as_ref().map_or(nth, |rows| rows[nth] as usize);
+            let (sequence, position) = (row / each, self.wanted_positions.start + row % each);
+            if self.is_column_major {
+                sequence + sequences * position
+            } else {
+                (sequence * positions + position) * columns
+            }
+        };
+        let mut order = Vec::from_iter(0..count);
+        order.sort_by_key(|&nth| start_of(nth));
+        let (passes, run) = if self.is_column_major { (self.vocab, 1) } else { (1, self.vocab) };
+        let (mut rows, mut bytes) = (vec![Vec::new(); count], vec![0; run * size]);
+        for (pass, &nth) in (0..passes).flat_map(|pass| order.iter().map(move |nth| (pass, nth))) {
+            data.read_at((start_of(nth) + pass * sequences * positions) as u64 * size as u64, &mut bytes)?;
+            rows[nth].extend(bytes.chunks(size).map(|bytes| self.value(bytes)));
+        }
+        data.read_at(self.bytes(), &mut [])?;
+        Ok(Table { dtype, rows })
+    }
+
+    fn value(&self, bytes: &[u8]) -> f32 {
+        let push = |bits: u64, &byte: &u8| bits << 8 | u64::from(byte);
+        self.element.value(if self.is_big_endian { bytes.iter().fold(0, push) } else { bytes.iter().rfold(0, push) })
     }
 }

@@ -60,10 +60,10 @@ fn damaged_files() {
 #[test]
 fn damaged_lists() {
     for sound in ["1,-2.5,3e4,-inf,nan", "[[1, 2, 3], [4, 5, 6]]"] {
-        assert!(inline::parse(sound, None, None).is_ok());
+        assert!(inline::parse(sound, None, None, &mut |_| Ok(None)).is_ok());
         for bytes in damage::variations(sound.as_bytes(), 10_000) {
             let text = String::from_utf8_lossy(&bytes);
-            assert!(is_table_or_explained(inline::parse(&text, None, None)), "{text}");
+            assert!(is_table_or_explained(inline::parse(&text, None, None, &mut |_| Ok(None))), "{text}");
         }
     }
 }

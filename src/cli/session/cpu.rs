@@ -3,7 +3,7 @@
 use anyhow::Result;
 use logit_sampler::cpu::{Batch, Sampler, Sequences};
 use logit_sampler::table::Table;
-use logit_sampler::{Dtype, Layout, Output, Request, Sample, SearchUpdate};
+use logit_sampler::{Dtype, Layout, Output, Request, Sample, SearchUpdate, inspect};
 
 use super::{BackEndSession, DraftRows, Walk};
 
@@ -27,6 +27,10 @@ impl OnCpu {
 }
 
 impl BackEndSession for OnCpu {
+    fn must_fit(&self, request: &Request) -> Result<()> {
+        Ok(inspect::must_fit(request, self.logits.1, None, None)?)
+    }
+
     fn sample(&mut self, requests: &[Request]) -> Result<Vec<Sample>> {
         let batch = Batch::new(&self.logits.0, self.logits.1, requests);
         Ok(self.sampler.run(match &self.draft_rows {
@@ -36,15 +40,16 @@ impl BackEndSession for OnCpu {
         })?)
     }
 
-    fn search(&mut self, request: Request, prompt: &[u32], mut walk: Walk) -> Result<SearchUpdate> {
+    fn search(&mut self, request: Request, prompt: &[u32], mut walk: Walk<'_>) -> Result<SearchUpdate> {
         let (table, vocab) = (&self.logits.0, self.logits.1.vocab);
         let mut pool = Sequences::new(2 * request.beams, prompt.len() as u32 + request.max_tokens.unwrap_or(0))?;
         let (search, layout) =
             (pool.create_search(prompt, request.beams)?, Layout::new(Dtype::F32, request.beams, vocab));
-        let requests = [request.search(search)];
+        let request = request.search(search);
         loop {
             let rows = walk.rows.iter().map(|&row| &table[row as usize * vocab as usize..][..vocab as usize]);
             let logits = Vec::from_iter(rows).concat();
+            let requests = walk.next_request(&request);
             if !walk.follow(&self.sampler.run(Batch::new(&logits, layout, &requests).sequences(&pool))?[0]) {
                 return Ok(pool.read_searches(&[search])?.remove(0));
             }

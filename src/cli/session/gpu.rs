@@ -40,7 +40,7 @@ impl OnGpu {
 impl BackEndSession for OnGpu {
     fn must_fit(&self, request: &Request) -> Result<()> {
         let draft_layout = self.draft_rows.as_ref().map(|(_, layout, _)| *layout);
-        Ok(inspect::must_fit(request, self.layout, draft_layout, &self.gpu.device)?)
+        Ok(inspect::must_fit(request, self.layout, draft_layout, Some(&self.gpu.device))?)
     }
 
     fn sample(&mut self, requests: &[Request]) -> Result<Vec<Sample>> {
@@ -56,7 +56,7 @@ impl BackEndSession for OnGpu {
         Ok(readback.wait(PATIENCE)?)
     }
 
-    fn search(&mut self, request: Request, prompt: &[u32], mut walk: Walk) -> Result<SearchUpdate> {
+    fn search(&mut self, request: Request, prompt: &[u32], mut walk: Walk<'_>) -> Result<SearchUpdate> {
         let Gpu { device, queue, .. } = &self.gpu;
         let Layout { dtype, vocab, row_stride, .. } = self.layout;
         let (layout, row_bytes) =
@@ -70,7 +70,7 @@ impl BackEndSession for OnGpu {
 
         let mut encoder = device.create_command_encoder(&Default::default());
         let search = pool.create_search(&mut encoder, prompt, request.beams)?;
-        let (requests, mut goes_on) = ([request.search(search)], true);
+        let (request, mut goes_on) = (request.search(search), true);
         while goes_on {
             for (beam, &row) in (0..).zip(&walk.rows) {
                 encoder.copy_buffer_to_buffer(
@@ -81,6 +81,7 @@ impl BackEndSession for OnGpu {
                     row_bytes,
                 );
             }
+            let requests = walk.next_request(&request);
             let batch = Batch::new(&logits, layout, &requests).sequences(&pool);
             let mut readback = self.sampler.encode(&mut encoder, &batch)?.read_back(&mut encoder)?;
             queue.submit([encoder.finish()]);
