@@ -74,7 +74,7 @@ fn main() -> Result<(), logit_sampler::Error> {
     let mut requests = [
         Request::greedy(0),
         Request::greedy(1).stop_tokens([5]),
-        Request::new(2).temperature(2.0).top_k(20).presence_penalty(10.0).seed(7).auto_step(true),
+        Request::new(2).temperature(2.0).top_k(20).presence_penalty(10.0).seed(7),
     ];
     let mut reads = Vec::new();
     for request in &mut requests {

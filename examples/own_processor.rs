@@ -46,7 +46,7 @@ fn draw(gpu: &Gpu, sampler: &mut Sampler, request: &Request) -> Result<(Score, V
 }
 
 fn request() -> Request {
-    Request::new(0).output([0]).frequency_penalty(1.5).temperature(0.8).top_k(3).top_logprobs(2).seed(1).auto_step(true)
+    Request::new(0).output([0]).frequency_penalty(1.5).temperature(0.8).top_k(3).top_logprobs(2).seed(1)
 }
 
 fn main() -> Result<(), Error> {

@@ -4,7 +4,7 @@ use std::alloc::{GlobalAlloc, System};
 use std::cell::Cell;
 
 use logit_sampler::cpu::{Batch, Sampler, Sequences};
-use logit_sampler::{Breakers, Draft, Dtype, Layout, Mask, Output, Request, Sample, Scored};
+use logit_sampler::{Breakers, Draft, Dtype, Generation, Layout, Mask, Output, Request, Sample, Scored};
 
 thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
 
@@ -63,6 +63,20 @@ fn after_the_first_step_only_the_samples_are_allocated() {
             let allocations = ALLOCATIONS.get() - before;
             assert!(step == 0 || allocations == vectors_in(&samples), "{allocations} at step {step}");
         }
+    }
+}
+
+#[test]
+fn a_warm_generation_allocates_nothing() {
+    let request = Request::new(0).top_p(0.9).repetition_penalty(1.1).adaptive_target(0.3).mask(Mask::allowing(0..900));
+    let mut generation = Generation::new(request, &[1, 2]).unwrap();
+    let logits = Vec::from_iter((0..1000).map(|id| (id % 7) as f32));
+    for step in 0..300 {
+        let before = ALLOCATIONS.get();
+        generation.sample(&logits).unwrap();
+        generation.take_back().unwrap().mask(&[0x5555_5555; 20]).sample_with(&logits, |row| row[4] = 9.0).unwrap();
+        generation.force(&[3]);
+        assert!(step == 0 || ALLOCATIONS.get() == before, "at step {step}");
     }
 }
 

@@ -90,7 +90,7 @@ fn a_search_is_stale_until_it_is_created_and_once_it_is_released() {
 #[test]
 fn a_bad_tree_or_search_is_refused_with_its_request_and_field() {
     let mut pool = cpu::Sequences::new(9, 8).unwrap();
-    let (sequence, search) = (pool.create(&[], &[]).unwrap(), pool.create_search(&[1, 2], 2).unwrap());
+
     let beams = || Request::new(0).search(search).max_tokens(6);
     let tree =
         |parents: &[Option<u32>]| Request::new(0).seed(1).draft(Draft::new([1, 2]).parents(parents.iter().copied()));
@@ -115,7 +115,6 @@ fn a_bad_tree_or_search_is_refused_with_its_request_and_field() {
         (tree(&[Some(1), None]), "draft"),
         (tree(&[None, Some(1)]), "draft"),
         (tree(&[None, None]).uniform(0.5), "uniform"),
-        (tree(&[None, None]).sequence(sequence).auto_step(true), "auto_step"),
     ] {
         let (logits, requests) = (staircase(), [Request::greedy(0), request]);
         let outcome = cpu::Sampler::new().run(cpu::Batch::new(&logits, LAYOUT, &requests).sequences(&pool));

@@ -83,7 +83,7 @@ fn whispers_file_gives_its_prompt_or_its_timestamps() {
     let plain = read(config);
     assert_eq!(
         (plain.forced_tokens, plain.banned_tokens, plain.timestamp_begin),
-        (vec![(1, vec![5])], vec![(2, vec![2])], None)
+        (vec![(1, vec![5]), (2, vec![6])], vec![(3, vec![2])], None)
     );
     let timed = read_with(&config.replace("false", "true"), r#"{"prompt": [3, 4, 5]}"#).unwrap();
     assert_eq!((timed.timestamp_begin, timed.timestamp_eot, timed.max_initial_timestamp), (Some(7), Some(2), Some(1)));
@@ -136,7 +136,10 @@ fn a_body_for_llama_cpp() {
     assert!(chain.order.unwrap().starts_with(&[Stage::Temperature, Stage::MinP]));
 
     let penalised = read_with(r#"{"presence_penalty": 1, "n_predict": 3, "prompt": [5, 6]}"#, r#"{"output": [7]}"#);
-    assert_eq!(penalised, Ok(llama_cpp().presence_penalty(1.0).output([5, 6, 7]).max_tokens(5)));
+    assert_eq!(
+        penalised,
+        Ok(llama_cpp().presence_penalty(1.0).frequency_counts_prompt(true).prompt([5, 6]).output([7]).max_tokens(3))
+    );
 }
 
 #[test]

@@ -53,7 +53,7 @@ export async function* decode(modelUrl: string, prompt: number[], request: Reque
       );
       cached = session.inputNames.some((name) => name in cache) ? history.length : 0;
 
-      const [sample] = await sampler.sample(...fromOnnx(logits), [{ ...request, prompt, output, autoStep: true }]);
+      const [sample] = await sampler.sample(...fromOnnx(logits), [{ ...request, prompt, output }]);
       logits.dispose();
       if (sample?.token == null) throw new Error(`the row is ${sample?.status}`);
       output.push(sample.token);

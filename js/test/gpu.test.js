@@ -132,10 +132,10 @@ test("searches find what they find on the CPU", async () => {
   assert.equal(released[0], "StaleSequence");
 });
 
-test("a seed with a history and no step gets one warning", async () => {
-  const warnings = await scenario("fixedUniforms");
-  assert.equal(warnings.length, 1);
-  assert.match(warnings[0], /same uniform.* autoStep/);
+test("a seed moves on with the history unless a step is given, and masks intersect", async () => {
+  const [counted, second, given, first, masked] = await scenario("seededSteps");
+  assert.deepEqual([counted, given, masked], [second, first, 2]);
+  assert.notEqual(counted, first);
 });
 
 test("a buffer that could not be made is named, and is not used again", async () => {

@@ -206,6 +206,7 @@ impl Rules {
         }
         match (given::<f32>(field), given::<u32>(field)) {
             (Some(real), _) => self.require(range.holds(real.into(), vocab), name, real, range),
+            (_, Some(token)) if range == Range::Token => self.tokens(name, [token].into_iter(), vocab),
             (_, Some(whole)) => self.require(range.holds(whole.into(), vocab), name, whole, range),
             _ => Ok(()),
         }

@@ -32,7 +32,12 @@ impl Rules {
     }
 
     #[inline]
-    fn tokens(self, field: &'static str, tokens: impl Iterator<Item = u32>, vocab: u32) -> Result<(), Error> {
+    pub(super) fn tokens(
+        self,
+        field: &'static str,
+        tokens: impl Iterator<Item = u32>,
+        vocab: u32,
+    ) -> Result<(), Error> {
         let highest = tokens.max().unwrap_or(0);
         self.require(
             highest < vocab,

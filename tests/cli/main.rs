@@ -4,6 +4,7 @@ mod commands;
 mod configs;
 mod explain;
 mod files;
+mod inputs;
 mod names;
 mod requests;
 mod search;

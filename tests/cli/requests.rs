@@ -193,7 +193,7 @@ fn scores_mu_and_finish_appear_only_when_they_apply() {
 #[test]
 fn a_bad_line_is_named() {
     for (line, cause) in [
-        (r#"{"topk": 5}"#, "a key is \"topk\", but must be one of allowed, "),
+        (r#"{"topk": 5}"#, "a key is \"topk\", but must be one of adaptive_decay, "),
         (r#"{"top_k": 2.5}"#, "top_k is 2.5, but must be a whole number"),
         (r#"{"top_k": -2}"#, "top_k is -2"),
         (r#"{"top_p": "high"}"#, "top_p is \"high\", but must be a number"),

@@ -197,16 +197,12 @@ export async function searches() {
   return { steps, updates, released: await failureOf(() => read(searches)) };
 }
 
-export async function fixedUniforms() {
+export async function seededSteps() {
   const { sampler, upload } = await shared();
-  const [logits, warnings, { warn }] = [upload(new Float32Array(4)), [], console];
-  const seeded = { row: 0, seed: 1, output: [1] };
-  console.warn = (message) => warnings.push(message);
-  for (const requests of [[{ ...seeded, step: 0 }], [{ ...seeded, autoStep: true }, seeded], [seeded]]) {
-    await sampler.sample(logits, { vocab: 4 }, requests);
-  }
-  console.warn = warn;
-  return warnings;
+  const seeded = { row: 0, seed: 1, output: [1, 2] };
+  const masked = { row: 0, temperature: 0, allowed: [1, 2], mask: Uint32Array.of(0b101) };
+  const requests = [seeded, { ...seeded, step: 2 }, { ...seeded, step: 0 }, { row: 0, seed: 1 }, masked];
+  return (await sampler.sample(upload(new Float32Array(4096)), { vocab: 4096 }, requests)).map(({ token }) => token);
 }
 
 /** No test can use up the memory, so the device is made to act as it would: an invalid buffer, and an error in its scope. */

@@ -18,6 +18,26 @@ enum Held {
 }
 
 impl Suite {
+    /// The second draft's probabilities have one wrong value, far from its token.
+    pub(super) async fn broken_drafts(&mut self) -> Outcome {
+        let certain = || Vec::from_iter((0..3000).map(|id| f32::from(id == 5)));
+        let target = Table::new(Dtype::F32, vec![certain(); 3]);
+        let logits = self.buffer(&target.bytes(target.layout()));
+        let requests = [Request::greedy(0).draft(Draft::new([5, 5]).row(0))];
+        for value in [-1e-9, 1.5, f32::NAN, f32::INFINITY, f32::NEG_INFINITY, -0.0] {
+            let mut rows = vec![certain(); 2];
+            rows[1][2999] = value;
+            let draft = Table::new(Dtype::F32, rows);
+            let probabilities = self.buffer(&draft.bytes(draft.layout()));
+            let batch =
+                Batch::new(&logits, target.layout(), &requests).draft_probabilities(&probabilities, draft.layout());
+            let got = self.run_batch(&batch).await?.remove(0);
+            let expected = if value == 0.0 { (crate::Status::Ok, 3) } else { (crate::Status::Nan, 1) };
+            expect!((got.status, got.tokens().count()) == expected, "a probability of {value} gave {got:?}");
+        }
+        Ok(())
+    }
+
     /// Two drafts for each of many steps. Rows 0 to 2 are the target's, and 3 and 4 the draft model's.
     async fn speculate(&mut self, table: &Table, base: &Request, masks: &[Mask], held: Held) -> Outcome<Vec<Sample>> {
         let (layout, logits) = (aligned(table), self.buffer(&table.bytes(aligned(table))));

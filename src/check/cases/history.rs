@@ -107,6 +107,33 @@ impl Suite {
         self.edits_agree(&table, &requests).await
     }
 
+    /// The ways in which other engines apply the same edits.
+    pub(super) async fn orders_of_edits(&mut self) -> Outcome {
+        let random = &mut Random::new(43);
+        let mut rows = vec![model_like(random, 900); 2];
+        rows[1][7] = f32::INFINITY;
+        let table = Table::new(Dtype::F32, rows);
+        let varied = |ways: u32| {
+            let has = |bit: u32| ways & (1 << bit) != 0;
+            let request = with_edits(random, Request::new(0).seed(1), 900).dry_multiplier(0.5).early_bans([3, 4]);
+            let request = request.repetition_penalty(1.3).presence_penalty(0.7).frequency_counts_prompt(has(0));
+            request.repetition_skips_prompt(has(1)).repetition_last(has(2)).bias_last(has(3))
+        };
+        self.edits_agree(&table, &Vec::from_iter((0..16).map(varied))).await?;
+
+        let requests = for_each_row(&table, |row| {
+            let plain = || Request::new(row).seed(2).temperature(0.7).top_logprobs(3).edited_logprobs(true);
+            vec![
+                plain(),
+                plain().logprobs_temperature(0.7).logit_bias([(1, 3.0)]),
+                plain().forced_tokens([(0, vec![2, 7, 600])]).forced_keep_logits(true),
+                plain().dynatemp_range(0.5).dynatemp_tokens(5000),
+                plain().start_token(0).repetition_penalty(9.0),
+            ]
+        });
+        self.judged(&table, aligned(&table), &requests).await.map(drop)
+    }
+
     pub(super) async fn adaptive_filters(&mut self) -> Outcome {
         let random = &mut Random::new(18);
         let table = Table::new(Dtype::F32, [every_shape(random, VOCAB), odd_rows(random, VOCAB, [0, 1, 2])].concat());

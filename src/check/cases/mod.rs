@@ -15,6 +15,7 @@ mod batches;
 mod branches;
 mod decoding;
 mod drafting;
+mod grammars;
 mod history;
 pub(crate) mod inputs;
 pub(super) mod judging;
@@ -81,6 +82,11 @@ cases! {
     "adaptive-p" => adaptive_p(),
     "adaptive-p-and-mirostat-resume" => resumed_state(),
     "min-keep" => min_keep(),
+    "masks-intersect" => masks_intersect(),
+    "sequences-retry" => retries(),
+    "sequences-appended" => appended_tokens(),
+    "speculation-broken-drafts" => broken_drafts(),
+    "orders-of-edits" => orders_of_edits(),
     "small-entropies" => small_entropies(),
     "scores" => scores(),
     "plateaus" => plateaus(),

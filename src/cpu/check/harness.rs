@@ -35,6 +35,14 @@ impl Sequences {
         self.0.read_searches(searches)
     }
 
+    pub fn append(&mut self, _: &mut Encoder, sequence: Sequence, tokens: &[u32]) -> Result<(), Error> {
+        self.0.append(sequence, tokens)
+    }
+
+    pub fn take_back(&mut self, _: &mut Encoder, sequence: Sequence) -> Result<(), Error> {
+        self.0.take_back(sequence)
+    }
+
     pub fn fork(&mut self, _: &mut Encoder, parent: Sequence) -> Result<Sequence, Error> {
         self.0.fork(parent)
     }
@@ -68,6 +76,7 @@ impl Place<'_> {
 pub struct Batch<'a> {
     logits: (&'a Buffer, Layout),
     requests: &'a [Request],
+    lent: &'a [crate::Lent<'a>],
     fallback_token: u32,
     pool: Option<&'a Sequences>,
     tokens: Option<Place<'a>>,
@@ -83,11 +92,27 @@ impl<'a> Batch<'a> {
     pub fn new(logits: &'a Buffer, layout: Layout, requests: &'a [Request]) -> Self {
         let (logits, fallback_token) = ((logits, layout), 0);
         let (pool, tokens, output, masks, draft_rows, draft_tokens, scored_tokens) = Default::default();
-        Self { logits, requests, fallback_token, pool, tokens, output, masks, draft_rows, draft_tokens, scored_tokens }
+        Self {
+            lent: &[],
+            logits,
+            requests,
+            fallback_token,
+            pool,
+            tokens,
+            output,
+            masks,
+            draft_rows,
+            draft_tokens,
+            scored_tokens,
+        }
     }
 
     pub fn fallback_token(self, fallback_token: u32) -> Self {
         Self { fallback_token, ..self }
+    }
+
+    pub fn lent(self, lent: &'a [crate::Lent<'a>]) -> Self {
+        Self { lent, ..self }
     }
 
     pub fn sequences(self, pool: &'a Sequences) -> Self {
@@ -171,7 +196,7 @@ impl Suite {
             _ => cpu::Batch::new::<u16>(cast_slice(&logits), layout, batch.requests),
         };
         own = own.fallback_token(batch.fallback_token).draft_tokens(&draft_tokens).scored_tokens(&scored_tokens);
-        own = own.masks(&masks, batch.masks.map_or(0, |masks| masks.1));
+        own = own.lent(batch.lent).masks(&masks, batch.masks.map_or(0, |masks| masks.1));
         if let Some(pool) = batch.pool {
             own = own.sequences(&pool.0);
         }
