@@ -90,7 +90,7 @@ fn a_search_is_stale_until_it_is_created_and_once_it_is_released() {
 #[test]
 fn a_bad_tree_or_search_is_refused_with_its_request_and_field() {
     let mut pool = cpu::Sequences::new(9, 8).unwrap();
-
+    let search = pool.create_search(&[1, 2], 2).unwrap();
     let beams = || Request::new(0).search(search).max_tokens(6);
     let tree =
         |parents: &[Option<u32>]| Request::new(0).seed(1).draft(Draft::new([1, 2]).parents(parents.iter().copied()));

@@ -26,6 +26,14 @@ export interface Fields {
   frequencyPenalty?: number;
   /** Subtracted from a logit if its token was output at all. */
   presencePenalty?: number;
+  /** The repetition penalty sees only the output, as in SGLang. */
+  repetitionSkipsPrompt?: boolean;
+  /** The frequency and presence penalties count the prompt too, as in llama.cpp. */
+  frequencyCountsPrompt?: boolean;
+  /** The repetition penalty comes after those two, as in SGLang. */
+  repetitionLast?: boolean;
+  /** `logitBias` comes after the three penalties, as in SGLang. */
+  biasLast?: boolean;
   /** Limits the penalties to this many of the latest tokens of prompt and output. */
   penaltyWindow?: number;
   /** DRY subtracts multiplier × base^(length − allowed) from a token that would extend a repetition of that length. Zero is off. */
@@ -56,6 +64,8 @@ export interface Fields {
   thinkingEnd?: Ids;
   /** (position, tokens) pairs. While the output is that long, the tokens are equally likely and no other is possible, whatever the row and the edits say. */
   forcedTokens?: readonly (readonly [number, number | Ids])[];
+  /** Where several tokens are forced, they keep the model's own logits, as when Whisper picks a language. */
+  forcedKeepLogits?: boolean;
   /** The order of the temperature and the filters, which must list each of them that is on. */
   order?: Engine | readonly Stage[];
   /** Divides the logits. Zero is greedy: the highest logit, and among equals the lowest id. The default is 1. */
@@ -66,6 +76,8 @@ export interface Fields {
   dynatempRange?: number;
   /** The power of the normalised entropy that moves it. The default is 1. */
   dynatempExponent?: number;
+  /** The entropy is normalised as if there were this many tokens, where that is more than there are. */
+  dynatempTokens?: number;
   /** Keeps the logits within this many standard deviations of the highest. Zero is off. */
   topNSigma?: number;
   /** Of the 100 likeliest tokens, keeps the most whose terms of the entropy stay within this share of it. Zero is off. */
@@ -110,14 +122,20 @@ export interface Fields {
   seed?: number | bigint;
   /** One seed gives independent uniforms in each stream. Give one to each row that shares the seed in a step, such as an audio model's codebooks or the completions of one prompt. */
   stream?: number;
-  /** One seed gives independent uniforms at each step, and the same ones until the step changes. */
+  /** Your own count of the steps, in place of the history's. One seed gives independent uniforms at each step. */
   step?: number | bigint;
-  /** Adds the steps taken so far to `step`, so that you need not count them. A `sequence` counts one for each batch that draws on it and for each token that you give it as output. Without a sequence the count is the length of `output`. */
+  /** Makes a `step` of 0 count as given. */
+  fixedStep?: boolean;
+  /** Adds the history's count to a given `step`. */
   autoStep?: boolean;
+  /** How many draws of this step were thrown away, as when a grammar rejects one. Each attempt has uniforms of its own. */
+  attempt?: number;
   /** Marks this as a draft model's draw for that position, so that it may share its seed and step with the request that verifies it. It sees the earlier drafts on its sequence, and its token joins them. Only a read of a fork shows them. */
   drafting?: number;
   /** The prompt. It may hold ids outside the vocabulary, which no rule changes. */
   prompt?: Ids;
+  /** Stands for the prompt if that is empty and no pool holds the history, as a decoder's first token does. */
+  startToken?: number;
   /** The tokens generated so far, for the edits and the stop rules. */
   output?: Ids;
   /** What the last sample or a read of a sequence reported, for mirostat or adaptive-p to go on from. Once a sequence has drawn under either, its own goes before this. */
@@ -128,6 +146,8 @@ export interface Fields {
   stopSequences?: readonly Ids[];
   /** Until this many tokens have been output, stop sequences are passed over, and stop tokens are banned unless the mask allows nothing else. */
   minTokens?: number;
+  /** Until then these are banned too, though they stop nothing. */
+  earlyBans?: Ids;
   /** The sequence finishes once this many tokens have been output. */
   maxTokens?: number;
   /** Asks for the drawn token's logprob and rank, and for this many of the top logprobs. */
@@ -136,6 +156,8 @@ export interface Fields {
   finalLogprobs?: boolean;
   /** Takes them from the logits after every edit, and before the temperature and the filters. */
   editedLogprobs?: boolean;
+  /** The temperature of `editedLogprobs`. The default is 1. */
+  logprobsTemperature?: number;
   /** Asks for the logprobs and ranks of these tokens, under the raw logits. */
   score?: Ids | IdsInBuffer;
   /** Searches with this many beams, in place of a draw. The request then has as many rows from `row` on, and as many slots. It needs `maxTokens`, and can have edits but no filters. Zero is off. */
@@ -148,9 +170,9 @@ export interface Fields {
   renormalize?: boolean;
 }
 
-export const EDIT_KEYS = ["guidance_row", "guidance_scale", "logit_bias", "sequence_bias", "bad_words_ids", "repetition_penalty", "frequency_penalty", "presence_penalty", "penalty_window", "dry_multiplier", "dry_base", "dry_allowed_length", "dry_window", "dry_breakers", "no_repeat_ngram_size", "banned_tokens", "timestamp_begin", "timestamp_eot", "max_initial_timestamp", "thinking_budget", "thinking_start", "thinking_end", "forced_tokens"];
+export const EDIT_KEYS = ["guidance_row", "guidance_scale", "logit_bias", "sequence_bias", "bad_words_ids", "repetition_penalty", "frequency_penalty", "presence_penalty", "repetition_skips_prompt", "frequency_counts_prompt", "repetition_last", "bias_last", "penalty_window", "dry_multiplier", "dry_base", "dry_allowed_length", "dry_window", "dry_breakers", "no_repeat_ngram_size", "banned_tokens", "timestamp_begin", "timestamp_eot", "max_initial_timestamp", "thinking_budget", "thinking_start", "thinking_end", "forced_tokens", "forced_keep_logits"];
 
-export const FILTER_KEYS = ["order", "temperature", "temperature_last", "dynatemp_range", "dynatemp_exponent", "top_n_sigma", "top_h", "top_k", "keep_ties", "top_p", "min_p", "top_a", "typical_p", "epsilon_cutoff", "eta_cutoff", "xtc_probability", "xtc_threshold", "min_keep", "mirostat_tau", "mirostat_eta", "adaptive_target", "adaptive_decay"];
+export const FILTER_KEYS = ["order", "temperature", "temperature_last", "dynatemp_range", "dynatemp_exponent", "dynatemp_tokens", "top_n_sigma", "top_h", "top_k", "keep_ties", "top_p", "min_p", "top_a", "typical_p", "epsilon_cutoff", "eta_cutoff", "xtc_probability", "xtc_threshold", "min_keep", "mirostat_tau", "mirostat_eta", "adaptive_target", "adaptive_decay"];
 
 /** The filters' keys that turn something on. */
 export const DRAW_KEYS = ["temperature", "dynatemp_range", "top_n_sigma", "top_h", "top_k", "top_p", "min_p", "top_a", "typical_p", "epsilon_cutoff", "eta_cutoff", "xtc_probability", "mirostat_tau", "adaptive_target"];

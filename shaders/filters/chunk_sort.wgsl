@@ -105,9 +105,10 @@ fn sort_carefully(so_far: Sorted, row: Row, chunk: Chunk, quads: u32, sorting: S
         let nth = firstTrailingBit(left);
         let bracket = bracket_of(sorting.job_ix, sorting.action);
         let scale = scale_of(sorting.action, states[sorting.job_ix].progress);
-        let tokens = chunk_tokens(row, chunk, nth);
+        let loaded = chunk_tokens(row, chunk, nth);
         // A measure may come before the top is known, and beside +inf nothing else counts.
-        let is_sure = each_in(tokens, bracket.sure) & (tokens.keys >= vec4(lowest_key_beside(peak)));
+        let tokens = only(loaded, loaded.keys >= vec4(lowest_key_beside(peak)));
+        let is_sure = each_in(tokens, bracket.sure);
         let d = distances(falloff(peak, scale), only(tokens, is_sure).keys);
         sorted.sums.weight += weight_units(d);
         sorted.sums.moment += moment_units(d);

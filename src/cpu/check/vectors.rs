@@ -51,7 +51,7 @@ impl Suite {
             rows.push((0..VOCAB).map(|_| random.bell()).collect());
             let table = Table::new(dtype, rows);
             let requests = for_each_row(&table, |row| {
-                let edited = with_edits(random, Request::new(row).seed(1), VOCAB);
+                let edited = with_edits(random, Request::new(row).seed(1).step(0), VOCAB);
                 let adaptive = edited.dynatemp_range(0.5).mirostat_tau(9.0).top_logprobs(3);
                 [every_route(random, row), late_filters(random, row), vec![adaptive]].concat()
             });
