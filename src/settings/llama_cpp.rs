@@ -198,12 +198,13 @@ pub fn must_have_breakers(entries: &Entries, request: &Request, has_history: boo
 }
 
 /// Top-n-sigma and the bans leave their tokens in its list, where a dynamic temperature counts them. Top-k cuts the list
-/// to its length. After another filter the list is the survivors, for which this gives zero.
+/// to its length. After another filter the list is the survivors, for which this gives zero, or as long as `min_keep`.
 pub fn listed_at_the_temperature(request: &Request, vocab: u32) -> u32 {
     let earlier = request.stages_given(vocab, false).take_while(|&stage| stage != Stage::Temperature);
     earlier.fold(vocab, |listed, stage| match stage {
         Stage::TopNSigma => listed,
         Stage::TopK => listed.min(request.top_k),
+        Stage::TopP | Stage::MinP | Stage::TypicalP => listed.min(request.min_keep),
         _ => 0,
     })
 }

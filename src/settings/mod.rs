@@ -13,8 +13,8 @@
 //! # Ok::<(), logit_sampler::Error>(())
 //! ```
 //!
-//! A server admits its clients' bodies through a [`Model`]. The command line's manual, `docs/command-line.md`, lists the keys, and `docs/engines.md` says what
-//! each engine's mean. A request that is left without a seed or a uniform needs one before it is drawn.
+//! A server admits its clients' bodies through a [`Model`]. The keys are the fields of [`Request`], and `docs/engines.md`
+//! says what each engine's mean. A request that is left without a seed or a uniform needs one before it is drawn.
 
 mod config;
 mod dialects;

@@ -79,6 +79,6 @@ fn stop_strings_need_a_tokenizer_and_beams_a_search() {
     assert!(after("0", &[]).warnings()[0].contains("stop strings are passed over"));
 
     let config = file("beams.json", r#"{"num_beams": 2, "length_penalty": 2, "max_length": 3, "do_sample": false}"#);
-    assert!(sample(&config, &[]).warnings()[0].contains("2 beams are for `search`"));
+    sample(&config, &[]).assert_refused("search");
     assert_eq!(run(&["search", WORKED, "--json", "--config", &config]).json()[0]["beams"][1]["finish"], "length");
 }

@@ -17,7 +17,7 @@ fn tokenizers_of_each_kind_give_text() {
         tokenizer["added_tokens"] = json!([{"id": 3, "content": added}]);
         let path = file(name, tokenizer.to_string());
         let shown = table("4,3,2,1", &["--tokenizer", &path]);
-        for token in [r#"0 " café""#, r#"1 "\n\u{1b}""#, r#"2 "\xe2""#, r#"3 "<| end|>""#] {
+        for token in [r#"0 " café""#, r#"1 "\n\u{1b}""#, r#"2 "\xe2""#, &format!(r#"3 "{added}""#)] {
             assert!(shown.stdout.contains(token) && shown.warnings().is_empty(), "{token} in {}", shown.stdout);
         }
         let line = table("4,3,2,1", &["--tokenizer", &path, "--json"]).json().remove(0);

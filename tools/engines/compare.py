@@ -43,6 +43,10 @@ class Program:
         return {own["token"]: own["after"] for own in tokens if own["after"] > 0}
 
 
+def mismatch(body: Json, history: list[int], theirs: Distribution, ours: Distribution) -> str:
+    return f"{json.dumps(body)} after {history}:\n  theirs {sorted(theirs.items())}\n  ours {sorted(ours.items())}"
+
+
 def random_prompt(chance: random.Random) -> list[int]:
     words = chance.sample(range(FIRST_LETTER, VOCAB), chance.randint(2, 20))
     return chance.choices(words, k=chance.randint(1, 30))
@@ -83,6 +87,10 @@ def llama_cpp_body(chance: random.Random, prompt: list[int]) -> Json:
         "temperature_last": True,
     }
     body = some_of(chance, common_options(chance) | own)
+    if "typical_p" in body:
+        # After a token at -inf its entropy is NaN, and what it keeps is an accident.
+        body.pop("top_n_sigma", None)
+        body["logit_bias"] = body.get("logit_bias", [])[:1]
     if "adaptive_p" in body.get("samplers", []):
         body |= {"adaptive_target": chance.random(), "adaptive_decay": chance.random()}
     return body | {"prompt": prompt, "n_predict": STEPS, "dry_sequence_breakers": [TOKENS[chance.choice(prompt)]]}
@@ -97,9 +105,11 @@ def llama_cpp_mismatches(server: Server, program: Program, chance: random.Random
     for step in server.ask("/completion", body | reporting)["completion_probabilities"]:
         theirs = {own["id"]: own["prob"] for own in step["top_probs"]}
         ours = program.distribution(body, request)
-        is_kept_alike = all(token in other or p < 1e-30 for own, other in [(ours, theirs), (theirs, ours)] for token, p in own.items())
+        is_kept_alike = all(
+            token in other or p < 1e-30 for own, other in [(ours, theirs), (theirs, ours)] for token, p in own.items()
+        )
         if not is_kept_alike or any(abs(ours.get(token, 0) - p) > 2e-4 + 2e-3 * p for token, p in theirs.items()):
-            yield f"{json.dumps(body)} after {request['output']}:\n  theirs {sorted(theirs.items())}\n  ours {sorted(ours.items())}"
+            yield mismatch(body, request["output"], theirs, ours)
             return
         token = step["id"]
         uniform = min(sum(p for other, p in ours.items() if other < token) + ours[token] / 2, 1 - 1e-9)
@@ -110,14 +120,17 @@ def llama_cpp_mismatches(server: Server, program: Program, chance: random.Random
 def ollama_mismatches(server: Server, program: Program, chance: random.Random) -> Iterator[str]:
     """It reports no final distribution, so it draws: each token must be kept, and about as often as we expect."""
     prompt = random_prompt(chance)
-    options = some_of(chance, common_options(chance)) | {"num_predict": 1}
+    # The default penalty depends on its version.
+    options = {"repeat_penalty": 1} | some_of(chance, common_options(chance)) | {"num_predict": 1}
     ours = program.distribution({"context": prompt, "options": options}, {"row": prompt[-1]})
     body = {"model": "tiny", "prompt": "".join(TOKENS[token] for token in prompt), "raw": True, "stream": False}
-    replies = [server.ask("/api/generate", body | {"options": options | {"seed": seed}}) for seed in range(OLLAMA_DRAWS)]
+    replies = [
+        server.ask("/api/generate", body | {"options": options | {"seed": seed}}) for seed in range(OLLAMA_DRAWS)
+    ]
     drawn = [TOKENS.index(reply["response"] or "</s>") for reply in replies]
-    is_likely = all(abs(drawn.count(token) / OLLAMA_DRAWS - p) <= 0.42 for token, p in ours.items())
-    if not (set(drawn) <= set(ours) and is_likely):
-        yield f"{json.dumps(options)} after {prompt}:\n  theirs {sorted(drawn)}\n  ours {sorted(ours.items())}"
+    theirs = {token: drawn.count(token) / OLLAMA_DRAWS for token in drawn}
+    if not set(theirs) <= set(ours) or any(abs(theirs.get(token, 0) - p) > 0.42 for token, p in ours.items()):
+        yield mismatch(options, prompt, theirs, ours)
 
 
 def main() -> int:

@@ -114,7 +114,11 @@ export class Runner {
         layout,
         entries: (plan.groups[group] ?? []).map(([binding, resource, offset, size]) => ({
           binding,
-          resource: { buffer: this.#bound[resource] as GPUBuffer, offset: offset + (resource === "stepUpload" ? plan.stepOffset : 0), size },
+          resource: {
+            buffer: this.#bound[resource] as GPUBuffer,
+            offset: offset + (resource === "stepUpload" ? plan.stepOffset : 0),
+            size,
+          },
         })),
       });
       pass.setPipeline(pipeline);

@@ -116,8 +116,8 @@ impl Tensor {
     }
 
     pub fn must_be_within(&self, present: u64) -> Result<()> {
-        let (shape, needed) = (self.shape, self.bytes());
-        ensure!(needed <= present, "it is truncated: the shape {shape:?} needs {needed} bytes, and it has {present}");
+        let needed = self.bytes();
+        ensure!(needed <= present, "it is truncated: its shape needs {needed} bytes, and {present} follow");
         Ok(())
     }
 
