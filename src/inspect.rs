@@ -12,6 +12,17 @@ use crate::{Error, Finish, Layout, Request, Sample, Stage, Status};
 
 pub const FIELDS: &[Field] = Request::FIELDS;
 
+/// The keys that are no fields, with their help.
+pub const OTHER_KEYS: [(&str, &str); 7] = [
+    ("allowed", "Allow only these tokens"),
+    ("xtc_uniform", "The uniform that decides whether XTC applies, in place of the seed's"),
+    ("draft_tokens", "Verify these drafts; n of them read n + 1 rows"),
+    ("draft_parents", "They are a tree: for each, the earlier one that it follows, or -1"),
+    ("draft_row", "The first of their n rows in the draft model's logits or probabilities"),
+    ("draft_uniforms", "The uniforms that accept the drafts, in place of the seed's"),
+    ("draft_allowed", "The tokens that are allowed at each of the n + 1 positions"),
+];
+
 /// Whether the outcome rests on the draw's uniform, and whether on XTC's.
 pub fn randomness(request: &Request) -> (bool, bool) {
     (!request.is_greedy() && request.beams == 0, request.tosses())

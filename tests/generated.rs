@@ -1,8 +1,9 @@
-//! `js/src/fields.ts` follows from the declaration of `Request`. `UPDATE=1 cargo test --test generated` writes it.
+//! The types of a request in TypeScript and in Python follow from its declaration in Rust.
+//! `UPDATE=1 cargo test --test generated` writes them.
 
 use std::fmt::Write;
 
-use logit_sampler::inspect::{Class, FIELDS, Field, Place};
+use logit_sampler::inspect::{Class, FIELDS, Field, OTHER_KEYS, Place};
 use logit_sampler::{Engine, Request, Stage};
 
 fn camel_case(name: &str) -> String {
@@ -10,33 +11,40 @@ fn camel_case(name: &str) -> String {
     name.split('_').enumerate().map(|(nth, word)| if nth == 0 { word.to_owned() } else { capitalised(word) }).collect()
 }
 
-fn type_of(field: &Field) -> &'static str {
-    match (field.place)(&mut Request::default()) {
-        Place::Flag(_) => "boolean",
-        Place::Real(_) | Place::OptionalReal(_) | Place::Whole(_) | Place::OptionalWhole(_) | Place::Uniform(_) => {
-            "number"
-        }
-        Place::Step(_) | Place::Seed(_) => "number | bigint",
-        Place::Uniforms(_) => "readonly number[]",
-        Place::Ids(_) => "Ids",
-        Place::IdLists(_) => "readonly Ids[]",
-        Place::Biases(_) => "Biases",
-        Place::SequenceBiases(_) => "readonly (readonly [Ids, number])[]",
-        Place::ByPosition(_) => "readonly (readonly [number, number | Ids])[]",
-        Place::Order(_) => "Engine | readonly Stage[]",
-        Place::EarlyStopping(_) => "boolean | \"never\"",
-        Place::State(_) => "SamplerState",
-        Place::Breakers(_) => "Breakers | readonly Ids[]",
-        Place::Scored(_) => "Ids | IdsInBuffer",
+/// In TypeScript, and in Python.
+fn types_of(place: Place<'_>) -> [&'static str; 2] {
+    match place {
+        Place::Flag(_) => ["boolean", "bool"],
+        Place::Real(_) | Place::OptionalReal(_) | Place::Uniform(_) => ["number", "float"],
+        Place::Whole(_) | Place::OptionalWhole(_) => ["number", "int"],
+        Place::Step(_) | Place::Seed(_) => ["number | bigint", "int"],
+        Place::Uniforms(_) => ["readonly number[]", "Sequence[float]"],
+        Place::Ids(_) => ["Ids", "Ids"],
+        Place::IdLists(_) => ["readonly Ids[]", "Sequence[Ids]"],
+        Place::Biases(_) => ["Biases", "Mapping[int, float] | Sequence[tuple[int, float]]"],
+        Place::SequenceBiases(_) => ["readonly (readonly [Ids, number])[]", "Sequence[tuple[Ids, float]]"],
+        Place::ByPosition(_) => ["readonly (readonly [number, number | Ids])[]", "Sequence[tuple[int, int | Ids]]"],
+        Place::Order(_) => ["Engine | readonly Stage[]", "Engine | Sequence[Stage]"],
+        Place::EarlyStopping(_) => ["boolean | \"never\"", "bool | Literal[\"never\"]"],
+        Place::State(_) => ["SamplerState", "Sequence[float | None]"],
+        Place::Breakers(_) => ["Breakers | readonly Ids[]", "Sequence[Ids]"],
+        Place::Scored(_) => ["Ids | IdsInBuffer", "Ids"],
         other => panic!("{other:?} has no key"),
     }
 }
 
+fn types_of_field(field: &Field) -> [&'static str; 2] {
+    types_of((field.place)(&mut Request::default()))
+}
+
+fn help_of(field: &Field) -> String {
+    let default = field.default.parse::<f32>().ok().filter(|&default| default != 0.0);
+    field.summary() + &default.map_or(String::new(), |default| format!(" The default is {default}."))
+}
+
 fn comment_of(field: &Field) -> String {
     let spelled = |(nth, part): (usize, &str)| if nth % 2 == 1 { camel_case(part) } else { part.to_owned() };
-    let default = field.default.parse::<f32>().ok().filter(|&default| default != 0.0);
-    Vec::from_iter(field.summary().split('`').enumerate().map(spelled)).join("`")
-        + &default.map_or(String::new(), |default| format!(" The default is {default}."))
+    Vec::from_iter(help_of(field).split('`').enumerate().map(spelled)).join("`")
 }
 
 fn typescript() -> Result<String, std::fmt::Error> {
@@ -53,7 +61,7 @@ fn typescript() -> Result<String, std::fmt::Error> {
     writeln!(text, "\n/** The fields of a request that a file can hold too, in the order in which they apply. */")?;
     writeln!(text, "export interface Fields {{")?;
     for field in fields() {
-        writeln!(text, "  /** {} */\n  {}?: {};", comment_of(field), camel_case(field.name), type_of(field))?;
+        writeln!(text, "  /** {} */\n  {}?: {};", comment_of(field), camel_case(field.name), types_of_field(field)[0])?;
     }
     writeln!(text, "}}")?;
 
@@ -67,11 +75,40 @@ fn typescript() -> Result<String, std::fmt::Error> {
     Ok(text)
 }
 
+fn python() -> Result<String, std::fmt::Error> {
+    let mut text = String::from(concat!(
+        "# Generated from src/api/request.rs by tests/generated.rs.\n# fmt: off\n\n",
+        "from collections.abc import Mapping, Sequence\nfrom typing import Any, Literal, TypeAlias, TypedDict\n\n",
+        "from numpy.typing import NDArray\n\n",
+        "Ids: TypeAlias = Sequence[int] | NDArray[Any]\n",
+    ));
+    writeln!(text, "Stage: TypeAlias = Literal{:?}", Vec::from_iter(Stage::ALL.iter().map(|stage| stage.name())))?;
+    writeln!(text, "Engine: TypeAlias = Literal{:?}", Vec::from_iter(Engine::ALL.iter().map(|engine| engine.name())))?;
+
+    let fields = FIELDS.iter().filter(|field| field.traits.has_key);
+    let mut keys = Vec::from_iter(fields.map(|field| (field.name, types_of_field(field)[1], help_of(field))));
+    keys.extend(OTHER_KEYS.map(|(name, help)| (name, "Any", format!("{help}."))));
+    writeln!(text, "\n\nclass Request(TypedDict, total=False):")?;
+    writeln!(
+        text,
+        "    \"\"\"The keys of a request, in the order in which they apply. `None` is as good as absent.\n"
+    )?;
+    keys.iter().try_for_each(|(name, _, help)| writeln!(text, "    {name}: {help}"))?;
+    writeln!(text, "    \"\"\"\n")?;
+    keys.iter()
+        .try_for_each(|(name, kind, help)| writeln!(text, "    {name}: {kind} | None\n    \"\"\"{help}\"\"\""))?;
+    Ok(text)
+}
+
 #[test]
-fn the_typescript_fields_are_current() {
-    let (path, current) = (concat!(env!("CARGO_MANIFEST_DIR"), "/js/src/fields.ts"), typescript().unwrap());
-    if std::env::var_os("UPDATE").is_some() {
-        std::fs::write(path, &current).unwrap();
+fn the_generated_files_are_current() {
+    for (path, current) in
+        [("js/src/fields.ts", typescript()), ("bindings/python/python/logit_sampler/fields.py", python())]
+    {
+        let (path, current) = (format!("{}/{path}", env!("CARGO_MANIFEST_DIR")), current.unwrap());
+        if std::env::var_os("UPDATE").is_some() {
+            std::fs::write(&path, &current).unwrap();
+        }
+        assert!(std::fs::read_to_string(path).unwrap() == current, "run UPDATE=1 cargo test --test generated");
     }
-    assert!(std::fs::read_to_string(path).unwrap() == current, "run UPDATE=1 cargo test --test generated");
 }

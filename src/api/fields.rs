@@ -127,8 +127,10 @@ impl Traits {
 pub struct Field {
     pub name: &'static str,
     /// The lines of its documentation.
+    #[cfg(feature = "cli")]
     pub doc: &'static [&'static str],
     /// As the source spells it.
+    #[cfg(feature = "cli")]
     pub default: &'static str,
     pub traits: Traits,
     pub place: fn(&mut Request) -> Place<'_>,
@@ -243,7 +245,9 @@ macro_rules! request {
 
             pub(crate) const FIELDS: &[Field] = &[$(Field {
                 name: stringify!($name),
+                #[cfg(feature = "cli")]
                 doc: &[$($doc),+],
+                #[cfg(feature = "cli")]
                 default: stringify!($default),
                 traits: traits::$name,
                 place: |request| (&mut request.$name).into(),

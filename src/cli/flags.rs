@@ -2,7 +2,7 @@
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use logit_sampler::Request;
-use logit_sampler::inspect::{FIELDS, Field, Place, Range};
+use logit_sampler::inspect::{FIELDS, Field, OTHER_KEYS, Place, Range};
 use serde_json::{Map, Value, json};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -19,20 +19,23 @@ enum Shape {
 
 use Shape::*;
 
-/// The keys that are no fields, and those that mean something else on the command line.
-#[rustfmt::skip]
-const OTHER_FLAGS: &[(&str, Shape, &str)] = &[
+/// The fields that mean something else on the command line.
+const OWN_FLAGS: [(&str, Shape, &str); 3] = [
     ("row", One("N"), "Only this row [default: every row]"),
     ("order", One("STAGES"), "The stages in order, such as top_k,min_p,temperature; or an engine's name"),
     ("seed", One("N"), "Makes the draw repeatable [default: -1, which is random]"),
-    ("allowed", Many("IDS"), "Allow only these tokens"),
-    ("xtc_uniform", One("U"), "The uniform that decides whether XTC applies [default: from the seed]"),
-    ("draft_tokens", Many("IDS"), "Verify these drafts; n of them read n + 1 rows"),
-    ("draft_parents", Many("NTHS"), "They are a tree: for each, the earlier one that it follows, or -1"),
-    ("draft_row", One("N"), "The first of their n rows in --draft-logits or --draft-probabilities"),
-    ("draft_uniforms", Many("US"), "The uniforms that accept the drafts [default: from the seed]"),
-    ("draft_allowed", Entries("IDS"), "Allow only these tokens at one of the n + 1 positions"),
 ];
+
+fn shape_of_other(key: &str) -> Shape {
+    match key {
+        "xtc_uniform" => One("U"),
+        "draft_parents" => Many("NTHS"),
+        "draft_row" => One("N"),
+        "draft_uniforms" => Many("US"),
+        "draft_allowed" => Entries("IDS"),
+        _ => Many("IDS"),
+    }
+}
 
 fn shape_of(field: &Field) -> Shape {
     match (field.place)(&mut Request::default()) {
@@ -64,10 +67,10 @@ fn help_of(field: &Field) -> String {
 }
 
 fn flags() -> impl Iterator<Item = (&'static str, Shape, String)> {
-    let is_plain = |field: &&Field| field.traits.has_key && OTHER_FLAGS.iter().all(|(key, ..)| *key != field.name);
-    let others = OTHER_FLAGS.iter().map(|&(key, shape, help)| (key, shape, help.to_owned()));
-    let (first, last) = (others.clone().take(4), others.skip(4));
-    first.chain(FIELDS.iter().filter(is_plain).map(|field| (field.name, shape_of(field), help_of(field)))).chain(last)
+    let is_plain = |field: &&Field| field.traits.has_key && OWN_FLAGS.iter().all(|(key, ..)| *key != field.name);
+    let own = OWN_FLAGS.map(|(key, shape, help)| (key, shape, help.to_owned()));
+    let fields = FIELDS.iter().filter(is_plain).map(|field| (field.name, shape_of(field), help_of(field)));
+    own.into_iter().chain(fields).chain(OTHER_KEYS.map(|(key, help)| (key, shape_of_other(key), help.to_owned())))
 }
 
 /// The flags that were given, as a request file would have them.

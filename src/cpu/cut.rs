@@ -1,8 +1,8 @@
 //! Finds where rank order first reaches a count or a mass, without sorting.
 
 use super::passes::{
-    Band, CHUNK, LANES, Level, List, Scanned, Split, Weights, gather, gather_weighted, just_above, just_below, probe,
-    split_at,
+    Band, CHUNK, Heat, LANES, Level, List, Scanned, Split, Weights, gather, gather_weighted, just_above, just_below,
+    probe, probed_chunks, split_at,
 };
 
 /// With fewer chunks, the peaks save nothing.
@@ -10,12 +10,16 @@ const FEWEST_FOLDED: usize = 4;
 
 /// A long row is probed at one vector in this many chunks.
 const PROBE_STRIDE: usize = 8;
+const TOKENS_PER_PROBE: f64 = (PROBE_STRIDE * CHUNK / LANES) as f64;
 
 /// A shorter row is searched whole.
 const FEWEST_PROBES: usize = 16;
 
 /// How far either way the probes' estimate of the tail's mass is trusted.
 const PROBE_MARGIN: f64 = 1.2;
+
+/// A band is listed before it is searched, if it holds at most this share of the probes.
+const NARROW: f64 = 0.3;
 
 /// A band that holds the first `count` tokens and not many more, unless the row is too short for that.
 pub fn around_the_best(from: Scanned<'_>, count: u32, spare: &mut List) -> Option<Band> {
@@ -41,11 +45,43 @@ pub fn among_the_best(from: Scanned<'_>, weights: &Weights, goal: f64, lowest: f
     (!spare.logits().is_empty() && mass_of(from.level, spare) >= goal).then(|| search(from.level, spare, true, goal))
 }
 
+/// A band that is likely to weigh `goal`, if it is a small part of a long row.
+pub fn around_the_nucleus(from: Scanned<'_>, weights: &Weights, heat: Heat, goal: f64) -> Option<Band> {
+    // The leading bits of a weight are its bin: four to an octave, up to the top's 1.
+    const FRACTION_BITS: u32 = 21;
+    const BINS: usize = 512;
+    let least_in = |bin: usize| f64::from(f32::from_bits((bin as u32) << FRACTION_BITS));
+    let mut counts = [0u32; BINS];
+    for chunk in probed_chunks(from.row, PROBE_STRIDE).filter(|_| is_probed(from)) {
+        for weight in &weights.tokens[chunk * CHUNK..][..LANES] {
+            counts[(weight.to_bits() >> FRACTION_BITS) as usize % BINS] += 1;
+        }
+    }
+
+    let probes: u32 = counts.iter().sum();
+    let (mut tail, mut bin, mut within) = ((weights.mass - goal) / TOKENS_PER_PROBE, 0, probes);
+    while tail > 0.0 && within > 0 {
+        tail -= f64::from(counts[bin]) * least_in(bin + 1);
+        (within, bin) = (within - counts[bin], bin + 1);
+    }
+    // The fewer probes an estimate rests on, the further it may be off.
+    let with_margin = within + 4 * within.isqrt() + 16;
+    while within < with_margin && bin > 0 {
+        (within, bin) = (within + counts[bin - 1], bin - 1);
+    }
+    let is_narrow = bin > 0 && f64::from(within) <= NARROW * f64::from(probes);
+    is_narrow.then(|| Band::down_to(heat.lowest_reaching(libm::log(least_in(bin))).max(f32::MIN)))
+}
+
+fn is_probed(from: Scanned<'_>) -> bool {
+    from.row.chunks() >= PROBE_STRIDE * FEWEST_PROBES
+}
+
 /// The fewest first tokens that weigh `goal` together, and at least one.
 pub fn by_mass(from: Scanned<'_>, weights: &Weights, goal: f64, spare: &mut List) -> Band {
     let goal = goal.max(f64::MIN_POSITIVE);
     let (mut low, mut high) = (f32::MIN, f32::INFINITY);
-    if from.row.chunks() >= PROBE_STRIDE * FEWEST_PROBES {
+    if is_probed(from) {
         let tail = weights.mass - goal;
         [low, high] = [tail / PROBE_MARGIN, tail * PROBE_MARGIN].map(|tail| estimate(from, weights, tail, spare));
         // Two searches round differently.
@@ -66,7 +102,7 @@ pub fn by_mass(from: Scanned<'_>, weights: &Weights, goal: f64, spare: &mut List
 fn estimate(from: Scanned<'_>, weights: &Weights, tail: f64, spare: &mut List) -> f32 {
     probe(from, &weights.tokens, PROBE_STRIDE, spare);
     let probed_mass = mass_of(from.level, spare);
-    let head = probed_mass - tail * LANES as f64 / (PROBE_STRIDE * CHUNK) as f64;
+    let head = probed_mass - tail / TOKENS_PER_PROBE;
     search(from.level, spare, true, head).lowest.max(f32::MIN)
 }
 

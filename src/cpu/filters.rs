@@ -157,12 +157,21 @@ impl Filters<'_, '_> {
 
     fn top_p(&mut self, p: f64) {
         // Most of a model's rows have their nucleus among the few tokens that are this likely.
-        let likely = self.likely(log(1e-3));
+        let (likely, heat) = (self.likely(log(1e-3)), self.survivors.heat(self.temperature));
         let (from, weights, spare) = self.survivors.parts();
         let goal = p * REACH * weights.mass;
-        let band = likely
-            .and_then(|likely| cut::among_the_best(from, weights, goal, likely.lowest, &mut spare.list))
-            .unwrap_or_else(|| cut::by_mass(from, weights, goal, &mut spare.list));
+        let band = likely.and_then(|likely| cut::among_the_best(from, weights, goal, likely.lowest, &mut spare.list));
+        if let Some(band) = band {
+            return self.keep_at_least(band);
+        }
+        // Then the row is read once more, and not twice. `min_keep` may need the tokens beyond.
+        if self.request.min_keep <= 1
+            && let Some(near) = cut::around_the_nucleus(from, weights, heat, goal)
+        {
+            self.survivors.narrow_if_it_weighs(near, self.temperature, goal);
+        }
+        let (from, weights, spare) = self.survivors.parts();
+        let band = cut::by_mass(from, weights, goal, &mut spare.list);
         self.keep_at_least(band);
     }
 

@@ -150,6 +150,17 @@ impl<'a> Survivors<'a> {
         self.weighed_at = None;
     }
 
+    /// Narrows a whole row to `band`, unless that turns out to weigh less than `goal`.
+    pub fn narrow_if_it_weighs(&mut self, band: Band, temperature: f32, goal: f64) {
+        let Some(row) = self.whole else { return };
+        self.narrow(band);
+        if self.weigh(temperature).mass < goal {
+            scan(self.level, row, &mut self.scratch.peaks);
+            (self.whole, self.weighed_at) = (Some(row), None);
+            self.weigh(temperature);
+        }
+    }
+
     pub fn keep_first(&mut self) {
         let first = self.scanned().first();
         let (id, logit) = (self.id(first), self.logit(first));

@@ -6,6 +6,9 @@ use fearless_simd::{Level, dispatch, f32x8, u32x8};
 use super::lanes::*;
 use super::{Buffer, Row, Scanned};
 
+/// So many members of a chunk are quicker to move one by one.
+const FEW: usize = 6;
+
 /// A stretch of rank order. Equal logits are in the order of their places.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Band {
@@ -31,15 +34,11 @@ impl Band {
 
     /// A bit for each member among the next chunk of a row. It counts off the ties that it meets.
     #[inline(always)]
-    fn take_members<S: Simd>(&mut self, chunk: Vectors<S>) -> [u8; VECTORS] {
-        let mut members = [0; VECTORS];
-        for (members, logits) in members.iter_mut().zip(chunk) {
-            *members = (logits.simd_ge(self.lowest) & logits.simd_le(self.highest)).to_bitmask() as u8;
-        }
-        if self.kept_ties == u32::MAX && self.skipped_ties == 0 {
-            return members;
-        }
-        let mut members = u64::from_le_bytes(members);
+    fn take_members<S: Simd>(&mut self, chunk: Vectors<S>) -> u64 {
+        let mut members = match self.highest {
+            f32::INFINITY => at_least(chunk, self.lowest),
+            highest => between(chunk, self.lowest, highest),
+        };
         if self.kept_ties != u32::MAX && holds(chunk, self.lowest) {
             members ^= after_the_first(equal_to(chunk, self.lowest), &mut self.kept_ties);
             if self.kept_ties == 0 {
@@ -50,7 +49,7 @@ impl Band {
             let ties = equal_to(chunk, self.highest);
             members &= !ties | after_the_first(ties, &mut self.skipped_ties);
         }
-        members.to_le_bytes()
+        members
     }
 }
 
@@ -149,8 +148,12 @@ pub fn gather(from: Scanned<'_>, mut band: Band, list: &mut List) {
             // The band shrinks as its ties run out.
             if peaks[index] >= band.lowest {
                 let chunk = from.row.chunk(simd, index);
-                let members = band.take_members(chunk);
-                len += pack(simd, members, (chunk, places_in(simd, index)), (&mut logits[len..], &mut tags[len..]));
+                let (members, packed) = (band.take_members(chunk), (&mut logits[len..], &mut tags[len..]));
+                len += if members.count_ones() <= FEW as u32 {
+                    pack_few(members, chunk, index, packed)
+                } else {
+                    pack(simd, members, (chunk, places_in(simd, index)), packed)
+                };
             }
         }
         len
@@ -175,14 +178,18 @@ pub fn gather_weighted(from: Scanned<'_>, weights: &[f32], (lowest, highest): (f
     mass_above
 }
 
-/// Lists one vector of every `stride` chunks, tagged with its weights.
+/// One of every `stride` chunks.
+pub fn probed_chunks(row: Row<'_>, stride: usize) -> impl ExactSizeIterator<Item = usize> {
+    (0..row.len() / (stride * CHUNK)).map(move |probe| probe * stride + probe % stride)
+}
+
+/// Lists the first vector of each of those, tagged with its weights.
 pub fn probe(from: Scanned<'_>, weights: &[f32], stride: usize, list: &mut List) {
-    let probes = from.row.len() / (stride * CHUNK);
-    list.fill(probes * LANES, |logits, tags| {
+    let chunks = probed_chunks(from.row, stride);
+    list.fill(chunks.len() * LANES, |logits, tags| {
         let listed = logits.as_chunks_mut::<LANES>().0.iter_mut().zip(tags.as_chunks_mut::<LANES>().0);
         dispatch!(from.level, simd => {
-            for (probe, (logits, tags)) in listed.enumerate() {
-                let index = probe * stride + probe % stride;
+            for (index, (logits, tags)) in chunks.zip(listed) {
                 *logits = *from.row.chunk(simd, index)[0];
                 tags.copy_from_slice(bytemuck::cast_slice(&weights[index * CHUNK..][..LANES]));
             }
@@ -205,11 +212,24 @@ fn places_in<S: Simd>(simd: S, chunk: usize) -> Vectors<S> {
     vectors
 }
 
+/// As [`pack`], with their places as tags. It always writes as many, so that no branch has to guess their number.
+#[inline(always)]
+fn pack_few<S: Simd>(members: u64, chunk: Vectors<S>, index: usize, (logits, tags): (&mut [f32], &mut [u32])) -> usize {
+    let (mut values, mut left) = ([0.0; CHUNK], members);
+    store(chunk, &mut values);
+    for (logit, tag) in logits[..FEW].iter_mut().zip(&mut tags[..FEW]) {
+        let place = left.trailing_zeros() as usize % CHUNK;
+        (*logit, *tag) = (values[place], (index * CHUNK + place) as u32);
+        left &= left.wrapping_sub(1);
+    }
+    members.count_ones() as usize
+}
+
 /// Writes a chunk's members side by side, and returns their number. What follows them is overwritten too.
 #[inline(always)]
 fn pack<S: Simd>(
     #[allow(unused_variables, reason = "only x86 has a better way")] simd: S,
-    members: [u8; VECTORS],
+    members: u64,
     (logits, tags): (Vectors<S>, Vectors<S>),
     (packed_logits, packed_tags): (&mut [f32], &mut [u32]),
 ) -> usize {
@@ -218,14 +238,13 @@ fn pack<S: Simd>(
     #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
     if let Some(avx2) = simd.level().as_avx2() {
         let mut len = 0;
-        for (nth, members) in members.into_iter().enumerate() {
+        for (nth, members) in members.to_le_bytes().into_iter().enumerate() {
             packed_logits[len..][..LANES].copy_from_slice(&super::avx2::packed(avx2, *logits[nth], members));
             packed_tags[len..][..LANES].copy_from_slice(&super::avx2::packed(avx2, *tags[nth], members));
             len += members.count_ones() as usize;
         }
         return len;
     }
-    let members = u64::from_le_bytes(members);
     for (len, place) in SetBits(members).enumerate() {
         let (nth, lane) = (place / LANES, place % LANES);
         (packed_logits[len % CHUNK], packed_tags[len % CHUNK]) = (logits[nth][lane], tags[nth][lane]);

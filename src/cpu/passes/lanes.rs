@@ -90,6 +90,15 @@ macro_rules! comparisons {
 
 comparisons!(at_least: simd_ge, above: simd_gt, equal_to: simd_eq);
 
+#[inline(always)]
+pub fn between<S: Simd>(vectors: Vectors<S>, lowest: f32, highest: f32) -> u64 {
+    let mut bits = 0;
+    for (nth, vector) in vectors.into_iter().enumerate() {
+        bits |= (vector.simd_ge(lowest) & vector.simd_le(highest)).to_bitmask() << (LANES * nth);
+    }
+    bits
+}
+
 macro_rules! weights_where {
     ($($name:ident: $compare:ident),*) => {$(
         #[inline(always)]

@@ -16,7 +16,7 @@ mod weigh;
 
 pub use buffer::Buffer;
 pub use fearless_simd::Level;
-pub use gather::{Band, List, gather, gather_weighted, just_above, just_below, probe};
+pub use gather::{Band, List, gather, gather_weighted, just_above, just_below, probe, probed_chunks};
 pub use guide::guide;
 pub use lanes::{CHUNK, LANES};
 pub use row::{Row, copy_allowed};

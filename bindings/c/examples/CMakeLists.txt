@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.20)
+project(beside_llama LANGUAGES CXX)
+find_package(logit_sampler 0.1 REQUIRED)
+find_package(llama REQUIRED)
+add_executable(beside_llama beside_llama.cpp)
+target_link_libraries(beside_llama logit_sampler::static llama)

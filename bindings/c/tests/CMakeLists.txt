@@ -1,0 +1,20 @@
+# A user's project, which finds the installed package.
+cmake_minimum_required(VERSION 3.20)
+project(logit_sampler_tests LANGUAGES C CXX)
+find_package(logit_sampler 0.1 REQUIRED)
+enable_testing()
+add_compile_options(-Wall -Wextra -Werror -g -fsanitize=address,undefined -fno-sanitize-recover=all)
+add_link_options(-fsanitize=address,undefined)
+
+foreach(kind shared static)
+  add_executable(${kind} calls.c)
+  target_link_libraries(${kind} logit_sampler::${kind})
+  add_test(NAME ${kind} COMMAND ${kind})
+endforeach()
+
+if(MODEL)
+  find_package(llama REQUIRED)
+  add_executable(in_llama in_llama.cpp)
+  target_link_libraries(in_llama logit_sampler::shared llama)
+  add_test(NAME in_llama COMMAND in_llama ${MODEL})
+endif()
