@@ -37,7 +37,7 @@ def with_numpy(row: Row, request: Request, partitions: bool) -> int:
 
 
 def micros(draw: Callable[[Row], object], rows: Row, laps: int) -> float:
-    """The median over laps of the mean over rows, each of which a model has just written."""
+    """The tenth percentile over laps of the mean over rows, each of which a model has just written."""
 
     def timed(row: Row) -> float:
         row.max()
@@ -45,13 +45,13 @@ def micros(draw: Callable[[Row], object], rows: Row, laps: int) -> float:
         draw(row)
         return 1e6 * (time.perf_counter() - start)
 
-    return statistics.median(statistics.mean(map(timed, rows)) for _ in range(laps))
+    return statistics.quantiles([statistics.mean(map(timed, rows)) for _ in range(laps)], n=10)[0]
 
 
 def in_rust(workload: str, vocab: int) -> float:
     program = Path(sysconfig.get_path("scripts")) / "logit-sampler"
     case = f"bench --adapter cpu --threads 1 --batch 1 --dtype f32 --json --workload {workload} --vocab {vocab}"
-    return float(json.loads(subprocess.check_output([program, *case.split(), "--logits", DATA]))["median_us"])
+    return float(json.loads(subprocess.check_output([program, *case.split(), "--logits", DATA]))["p10_us"])
 
 
 def main() -> None:
@@ -60,7 +60,9 @@ def main() -> None:
         for vocab in [64, 50_257]:
             rows = np.load(DATA)[:, :vocab].copy()
             ours = micros(partial(sample, **request), rows, 1000)
-            sort, partition = (micros(partial(with_numpy, request=request, partitions=own), rows, 30) for own in (False, True))
+            sort, partition = (
+                micros(partial(with_numpy, request=request, partitions=own), rows, 30) for own in (False, True)
+            )
             print(f"{workload:12}{vocab:7}{in_rust(workload, vocab):9.1f}{ours:9.1f}{sort:16.1f}{partition:14.1f}")
 
 

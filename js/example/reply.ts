@@ -1,54 +1,46 @@
 // A reply on the page, token by token. Whatever the model says goes in as text, and never as markup.
 
-import type { PreTrainedTokenizer } from "@huggingface/transformers";
-import type { Sample } from "logit-sampler/transformers";
-
-const alternatives = document.getElementById("alternatives") as HTMLTableElement;
+import { hide, show } from "./alternatives.js";
+import type { Token } from "./messages.js";
 
 export class Reply {
-  text = "";
-  readonly #paragraph: HTMLElement;
-  readonly #tokenizer: PreTrainedTokenizer;
-  readonly #tokens: number[] = [];
+  readonly paragraph = Object.assign(document.createElement("p"), { className: "assistant" });
+  readonly #tokens: Token[] = [];
 
-  constructor(paragraph: HTMLElement, tokenizer: PreTrainedTokenizer) {
-    this.#paragraph = paragraph;
-    this.#tokenizer = tokenizer;
+  get isEmpty(): boolean {
+    return this.#tokens.length === 0;
   }
 
-  add({ token, logprobs }: Sample): void {
-    if (token === null || !logprobs) return;
+  /** The first token is left out once there are others, since its step reads the whole chat. */
+  get timing(): string {
+    const tokens = this.#tokens.slice(this.#tokens.length > 1 ? 1 : 0);
+    const mean = (key: "modelMs" | "samplerMs"): number =>
+      tokens.reduce((sum, own) => sum + own[key], 0) / tokens.length;
+    const backend = tokens[0]?.backend === "webgpu" ? "WebGPU" : "WebAssembly";
+    return `A token takes the model ${mean("modelMs").toFixed(1)} ms, and the sampler ${mean("samplerMs").toFixed(2)} ms in ${backend}.`;
+  }
+
+  add(token: Token): void {
     this.#tokens.push(token);
-    const text = this.#tokenizer.decode(this.#tokens, {
-      skip_special_tokens: true,
-      clean_up_tokenization_spaces: false,
+    if (!token.text) return;
+    // A reply is one tab stop, and the arrow keys move within it.
+    const tabIndex = this.paragraph.firstChild ? -1 : 0;
+    const span = Object.assign(document.createElement("span"), {
+      className: "token",
+      tabIndex,
+      textContent: token.text,
     });
-    // A token may be only the start of a character, which then shows with the token that ends it.
-    if (text === this.text || text.endsWith("\uFFFD")) return;
-
-    const span = document.createElement("span");
-    Object.assign(span, { className: "token", tabIndex: 0, textContent: text.slice(this.text.length) });
-    span.style.setProperty("--doubt", String(1 - Math.exp(logprobs.logprob)));
-    const listed =
-      logprobs.rank <= logprobs.top.length ? logprobs.top : [...logprobs.top, { token, logprob: logprobs.logprob }];
-    for (const event of ["pointerenter", "focus"]) span.addEventListener(event, () => this.#show(span, listed, token));
-    for (const event of ["pointerleave", "blur"]) span.addEventListener(event, () => (alternatives.hidden = true));
-    this.#paragraph.append(span);
-    this.text = text;
-  }
-
-  #show(under: HTMLElement, listed: { token: number; logprob: number }[], drawn: number): void {
-    alternatives.replaceChildren();
-    for (const { token, logprob } of listed) {
-      const row = alternatives.insertRow();
-      row.classList.toggle("drawn", token === drawn);
-      row.insertCell().textContent = JSON.stringify(
-        this.#tokenizer.decode([token], { clean_up_tokenization_spaces: false }),
-      );
-      row.insertCell().textContent = `${(100 * Math.exp(logprob)).toFixed(1)}%`;
-    }
-    const { left, bottom } = under.getBoundingClientRect();
-    Object.assign(alternatives.style, { left: `${left + scrollX}px`, top: `${bottom + scrollY + 4}px` });
-    alternatives.hidden = false;
+    span.setAttribute("aria-describedby", "alternatives");
+    span.style.setProperty("--doubt", String(1 - (token.alternatives.find((own) => own.isDrawn)?.before ?? 1)));
+    span.onpointerenter = span.onfocus = span.onclick = () => show(span, token);
+    span.onpointerleave = span.onblur = hide;
+    span.onkeydown = (event) => {
+      const next = { ArrowLeft: span.previousSibling, ArrowRight: span.nextSibling }[event.key] as HTMLElement | null;
+      if (!next) return;
+      this.paragraph.querySelector('[tabindex="0"]')?.setAttribute("tabindex", "-1");
+      next.tabIndex = 0;
+      next.focus();
+    };
+    this.paragraph.append(span);
   }
 }

@@ -1,2 +1,5 @@
-// onnxruntime-web finds its WebAssembly beside its own script, which pre-bundling would move.
-export default { optimizeDeps: { exclude: ["@huggingface/transformers", "onnxruntime-web"] } };
+export default {
+  // onnxruntime-web finds its WebAssembly beside its own script, which pre-bundling would move.
+  optimizeDeps: { exclude: ["@huggingface/transformers", "onnxruntime-web"] },
+  worker: { format: "es" },
+};

@@ -203,6 +203,7 @@ impl Rules {
         range: Range,
         vocab: u32,
     ) -> Result<(), Error> {
+        #[inline(always)]
         fn given<T: Copy + 'static>(field: &dyn std::any::Any) -> Option<T> {
             field.downcast_ref().copied().or_else(|| *field.downcast_ref()?)
         }

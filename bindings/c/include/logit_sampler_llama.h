@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <memory>
 #include <string>
 #include <vector>
@@ -48,20 +49,38 @@ inline llama_token draw(state &own, const float *row) {
     return own.code == LOGIT_OK ? llama_token(own.offered) : own.end;
 }
 
-inline void apply(llama_sampler *sampler, llama_token_data_array *candidates) {
-    state &own = state_of(sampler);
-    llama_token_data *first = candidates->data, *last = first + candidates->size;
-    float *row = own.row.data();
-    const uint32_t vocab = own.vocab;
-    if (candidates->size < vocab) std::fill_n(row, vocab, -INFINITY);
-    for (const llama_token_data *each = first; each < last; each++) {
-        if (uint32_t(each->id) < vocab) row[each->id] = each->logit;
+// The candidates as a row. While they are in order that takes their own memory, which is in the cache.
+inline const float *pack(state &own, const llama_token_data_array &candidates) {
+    const llama_token_data *all = candidates.data;
+    const size_t count = candidates.size;
+    char *packed = reinterpret_cast<char *>(candidates.data);
+    size_t done = 0;
+    // Four at a time is twice as quick.
+    for (; done + 4 <= count; done += 4) {
+        const llama_token_data *four = all + done;
+        const llama_token id = llama_token(done);
+        if ((four[0].id ^ id) | (four[1].id ^ (id + 1)) | (four[2].id ^ (id + 2)) | (four[3].id ^ (id + 3))) break;
+        const float logits[] = {four[0].logit, four[1].logit, four[2].logit, four[3].logit};
+        std::memcpy(packed + 4 * done, logits, sizeof logits);
     }
-    llama_token token = draw(own, row);
-    // Only the drawn token is left, as after top-k 1.
-    if (first == last) return;
-    *first = {token, own.code == LOGIT_OK ? row[token] : 0.0f, 1.0f};
-    *candidates = {first, 1, 0, true};
+    for (; done < count && size_t(all[done].id) == done; done++) std::memcpy(packed + 4 * done, &all[done].logit, 4);
+    if (done >= own.vocab) return reinterpret_cast<const float *>(packed);
+
+    own.row.assign(own.vocab, -INFINITY);
+    std::memcpy(own.row.data(), packed, 4 * done);
+    for (; done < count; done++) {
+        if (uint32_t(all[done].id) < own.vocab) own.row[all[done].id] = all[done].logit;
+    }
+    return own.row.data();
+}
+
+inline void apply(llama_sampler *sampler, llama_token_data_array *candidates) {
+    if (candidates->size == 0) return;
+    state &own = state_of(sampler);
+    llama_token token = draw(own, pack(own, *candidates));
+    // Only the drawn token is left, and it is certain.
+    candidates->data[0] = {token, 0.0f, 1.0f};
+    *candidates = {candidates->data, 1, 0, true};
 }
 
 inline void accept(llama_sampler *sampler, llama_token token) {
@@ -121,14 +140,13 @@ inline llama_sampler *logit_llama_init(const llama_vocab *vocab, const logit_set
     own->settings.reset(logit_settings_clone(settings), logit_settings_free);
     own->vocab = uint32_t(llama_vocab_n_tokens(vocab));
     own->end = llama_vocab_eos(vocab);
-    own->row.resize(own->vocab, -INFINITY);
     if (logit_llama::spell(own->settings.get(), vocab) != LOGIT_OK || logit_llama::start(*own) != LOGIT_OK) return nullptr;
     llama_sampler *sampler = llama_sampler_init(&calls, own.release());
     logit_llama::reset(sampler);
     return sampler;
 }
 
-// As llama_sampler_sample, for this sampler alone. It reads the logits where they lie, and so is several times as quick.
+// As llama_sampler_sample, for this sampler alone. It reads the logits where they lie, and so is quicker.
 inline llama_token logit_llama_sample(llama_sampler *sampler, llama_context *context, int32_t index) {
     llama_token token = logit_llama::draw(logit_llama::state_of(sampler), llama_get_logits_ith(context, index));
     logit_llama::accept(sampler, token);

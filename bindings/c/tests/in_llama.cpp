@@ -48,6 +48,13 @@ int main(int, char **arguments) {
     llama_sampler_reset(sampler);
     CHECK(select(sampler, row) == c);
     CHECK(select(sampler, {{a, NAN, 0}}) == end && logit_llama_code(sampler) == LOGIT_BAD_ROW);
+    std::vector<llama_token_data> whole(llama_vocab_n_tokens(vocab));
+    for (size_t id = 0; id < whole.size(); id++) whole[id] = {llama_token(id), float(id == size_t(b)), 0};
+    CHECK(select(sampler, whole) == b);
+    std::swap(whole[b + 1], whole[b + 2]);
+    CHECK(select(sampler, whole) == b);
+    std::swap(whole[0], whole[b]);
+    CHECK(select(sampler, whole) == b);
     CHECK(!ours(R"({"logit_bias": [[1000000, 1]]})"));
 
     // As llama.cpp's server does: draw, and only if the grammar objects, mask and draw again.

@@ -7,6 +7,8 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
+use crate::wrong;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Element {
     F16,
@@ -73,7 +75,8 @@ impl Array {
             ("i" | "u" | "f", _) => (array.call_method1("astype", ("float64",))?, fallback),
             _ => return Err(PyTypeError::new_err(format!("{name} must be real numbers, not {dtype}"))),
         };
-        Ok(Self { element, ..Self::of_buffer(&converted).expect("NumPy shares an array of a plain type") })
+        let shared = Self::of_buffer(&converted).ok_or_else(|| wrong(&format!("the shape of {name}"), "[]", "a row's"));
+        Ok(Self { element, ..shared? })
     }
 
     fn of_buffer(object: &Bound<'_, PyAny>) -> Option<Self> {

@@ -5,7 +5,7 @@ import type { Search } from "../pooled.js";
 import type { Request } from "../request.js";
 import { dtypeOf, rowsAt } from "../tensor.js";
 import type { Layout, Sample, SearchUpdate } from "../types.js";
-import type { Tensor, Tensors } from "./library.js";
+import type { Step, Tensor, Tensors } from "./library.js";
 import type { Move } from "./rows.js";
 
 export interface Searches {
@@ -15,6 +15,7 @@ export interface Searches {
 
 /** It serves one call of `generate`. */
 export interface Backend {
+  readonly name: Step["backend"];
   /** The requests' rows are those of the batch, at their last position. */
   sample(logits: Tensor, requests: readonly Request[]): Promise<Sample[]>;
   /** Goes before each `forward` but the first, with the cache that it will be given. */

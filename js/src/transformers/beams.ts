@@ -4,7 +4,7 @@ import { SamplerError } from "../errors.js";
 import type { Beam, Hypothesis, Sample } from "../types.js";
 import type { Histories } from "./library.js";
 import type { Move } from "./rows.js";
-import { asIds, mustBeSampled, nextLogits, type Run } from "./run.js";
+import { asIds, mustBeSampled, nextLogits, type Run, stepOf } from "./run.js";
 
 type Found = Pick<Hypothesis, "tokens" | "score">;
 
@@ -20,11 +20,13 @@ export async function search(run: Run): Promise<{ histories: Histories; scores: 
 
   for (let running = [...prompts.keys()]; ;) {
     const requests = running.map((index) => ({ ...request, row: index * beams, search: pool.searches[index] }));
+    const started = performance.now();
     const samples = await backend.sample(decoder.logits, requests);
+    const step = stepOf(run, started);
     const steps = running.map((index, nth) => ({ index, firstRow: index * beams, sample: samples[nth] as Sample }));
     for (const { index, sample } of steps) {
       mustBeSampled(sample.status, index);
-      await call.config.on_sample?.(sample, index);
+      await call.config.on_sample?.(sample, index, step);
     }
     follow(run, steps);
 

@@ -15,6 +15,8 @@ export class Decoder {
   readonly promptLength: number;
   /** What `return_dict_in_generate` adds to the sequences and the cache. */
   readonly extras: Record<string, Tensor | Tensor[][]> = {};
+  /** How long the latest `forward` took. */
+  forwardMs = 0;
   readonly #call: Call;
   #inputs: ModelInputs;
   #outputs: Tensors = {};
@@ -79,7 +81,9 @@ export class Decoder {
   async forward(): Promise<void> {
     const { model, config } = this.#call;
     this.#inputs = model.prepare_inputs_for_generation(this.histories, this.#inputs, config);
+    const started = performance.now();
     this.#outputs = await model.forward(this.#inputs);
+    this.forwardMs = performance.now() - started;
     if (config.return_dict_in_generate) await this.#keepExtras();
   }
 

@@ -6,7 +6,7 @@ import type { Sample } from "../types.js";
 import { type Histories, random } from "./library.js";
 import type { OnCpu } from "./on-cpu.js";
 import { sampleProcessed } from "./processors.js";
-import { asIds, mustBeSampled, nextLogits, type Run } from "./run.js";
+import { asIds, mustBeSampled, nextLogits, type Run, stepOf } from "./run.js";
 import type { StopText } from "./stop-text.js";
 
 type RowRequest = Request & { row: number; output: Uint32Array };
@@ -18,15 +18,19 @@ export async function draw(run: Run, stopTexts: readonly StopText[]): Promise<Hi
   const criteria = call.stoppingCriteria();
   let running = firstRequests(run);
   for (;;) {
+    const started = performance.now();
     const samples = await sample(run, running);
+    const step = stepOf(run, started);
     const tokens = histories.map(() => run.padding);
     for (const [index, request] of running.entries()) {
       const own = samples[index] as Sample;
       mustBeSampled(own.status, request.row);
       tokens[request.row] = BigInt(own.token as number);
+      const resample = async (changes: Request): Promise<Sample> =>
+        (await sample(run, [{ ...request, ...changes }]))[0] as Sample;
+      await call.config.on_sample?.(own, request.row, { ...step, resample });
       request.output = appended(request.output, own.token as number);
       request.state = own.state ?? undefined;
-      await call.config.on_sample?.(own, request.row);
     }
     decoder.advance(tokens);
     call.options.streamer?.put(tokens.map((token) => [token]));

@@ -10,6 +10,7 @@ import { moveRowsOnHost } from "./rows.js";
 let shared: Promise<Sampler> | undefined;
 
 export class OnCpu implements Backend {
+  readonly name = "wasm";
   readonly sampler: Sampler;
   readonly moveRows = moveRowsOnHost;
   #pool: Sequences | undefined;

@@ -12,6 +12,7 @@ import { type Move, moveRowsOnGpu, moveRowsOnHost } from "./rows.js";
 const samplers = new WeakMap<GPUDevice, Promise<Sampler>>();
 
 export class OnGpu implements Backend {
+  readonly name = "webgpu";
   readonly #model: Model;
   readonly #device: GPUDevice;
   readonly #sampler: Sampler;

@@ -6,6 +6,7 @@ import type { Status } from "../types.js";
 import type { Backend } from "./backend.js";
 import type { Call } from "./call.js";
 import type { Decoder } from "./decoder.js";
+import type { Step } from "./library.js";
 
 /** A call whose first logits have come. */
 export interface Run {
@@ -16,6 +17,11 @@ export interface Run {
   request: Request;
   /** What follows a row that has ended. */
   padding: bigint;
+}
+
+/** Called once a step's samples have come. */
+export function stepOf({ backend, decoder }: Run, started: number): Step {
+  return { backend: backend.name, modelMs: decoder.forwardMs, samplerMs: performance.now() - started };
 }
 
 export const asIds = (tokens: readonly bigint[]): Uint32Array => Uint32Array.from(tokens, Number);

@@ -50,3 +50,20 @@ export function writeTinyModel(folder, options) {
   writeFileSync(join(folder, "generation_config.json"), "{}");
   writeFileSync(join(folder, "onnx/model.onnx"), tinyModel(options));
 }
+
+/** With a tokenizer, whose tokens are the words `w0`, `w1` and so on. */
+export function writeTinyChatModel(folder) {
+  const vocab = Object.fromEntries(Array.from({ length: VOCAB }, (_, id) => [`w${id}`, id]));
+  const tokenizer = {
+    model: { type: "WordPiece", vocab, unk_token: "w0", continuing_subword_prefix: "##" },
+    added_tokens: [],
+    normalizer: null,
+    pre_tokenizer: { type: "Whitespace" },
+    post_processor: null,
+    decoder: { type: "WordPiece", prefix: "##" },
+  };
+  const chat_template = "{% for message in messages %}{{ message.content }} {% endfor %}";
+  writeTinyModel(folder);
+  writeFileSync(join(folder, "tokenizer.json"), JSON.stringify(tokenizer));
+  writeFileSync(join(folder, "tokenizer_config.json"), JSON.stringify({ chat_template, pad_token: "w0" }));
+}

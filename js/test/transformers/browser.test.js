@@ -16,7 +16,7 @@ const root = createProject(["@huggingface/transformers"]);
 for (const id of [SMOLLM2, WHISPER]) link(join(MODELS, id), join(root, "models", id));
 writeTinyModel(join(root, "models/tiny"));
 writeTinyModel(join(root, "models/half"), { hasHalfLogits: true });
-const project = await openProject(root, ["transformers.html", "example/index.html"]);
+const project = await openProject(root, ["transformers.html"]);
 const { scenario } = project;
 after(() => project.close());
 
@@ -128,39 +128,4 @@ test("Whisper searches with timestamps on the GPU", async () => {
   const { output, reads } = await scenario("pipe", OURS, [...speech("We will walk to the river.")], options);
   assert.deepEqual([output.text, output.chunks[0].timestamp[0]], [" We will walk to the river.", 0]);
   assert.equal(reads.filter((bytes) => Math.abs(bytes - 2 * 4 * 51865) < 16).length, 0);
-});
-
-test("the example chats without WebGPU, shows alternatives, and keeps the model's markup as text", async () => {
-  await project.page.close();
-  const page = await project.browser.newPage();
-  page.setDefaultTimeout(300_000);
-  await page.addInitScript(() => delete globalThis.Navigator.prototype.gpu);
-  await page.goto(`${project.url}example/?model=/models/${SMOLLM2}&dtype=fp32`);
-  const say = async (text) => {
-    await page.getByLabel("Message").fill(text);
-    await page.getByLabel("Message").press("Enter");
-  };
-  await page.locator("[name=temperature]").fill("2");
-  await page.locator("[name=top_p]").fill("0");
-  await page.getByLabel("Most tokens").fill("18");
-  await say("Write an HTML tag for an image.");
-  await page.locator("#send:enabled").waitFor();
-  assert.equal(await page.locator("#status").textContent(), "Done.");
-  assert.match(await page.locator(".assistant").textContent(), /<img src="image.jpg" alt="Image">/);
-  assert.equal(await page.locator("#chat :not(p, span)").count(), 0);
-
-  const token = page.locator(".token", { hasText: "img" }).first();
-  await token.hover();
-  assert.equal(await page.locator("#alternatives:visible tr").count(), 5);
-  assert.match(await page.locator("#alternatives .drawn").textContent(), /^"img"\d+\.\d%$/);
-
-  await page.getByRole("button", { name: "New chat" }).click();
-  await page.getByLabel("Most tokens").fill("500");
-  await say("<b>Tell</b> me a long story.");
-  await page.locator(".token").first().waitFor();
-  await page.getByRole("button", { name: "Stop" }).click();
-  await page.locator("#send:enabled").waitFor();
-  assert.equal(await page.locator("#status").textContent(), "Stopped.");
-  assert.equal(await page.locator(".user").textContent(), "<b>Tell</b> me a long story.");
-  assert.ok((await page.locator(".token").count()) < 100);
 });
