@@ -16,12 +16,13 @@ const ROOM: u32 = 1 << 14;
 /// One output as it grows. It takes a row of logits and gives the next token, and keeps the history, the step, the
 /// sampler state and the finish.
 ///
-/// [`sample`](Self::sample) takes a slice. A GPU sampler's `next_token` takes a buffer. Or put its
+/// `sample` takes a slice, with the feature `cpu`. A GPU sampler's `next_token` takes a buffer. Or put its
 /// [`request`](Self::request) in any batch, and [`accept`](Self::accept) the sample.
 ///
 /// With the `serde` feature it can be saved and resumed, and then draws what it would have.
 ///
 /// ```
+/// # #[cfg(feature = "cpu")] {
 /// use logit_sampler::{Finish, Generation, Request};
 ///
 /// let mut generation = Generation::new(Request::new(0).top_p(0.9).max_tokens(3).seed(1), &[464, 3290])?;
@@ -30,6 +31,7 @@ const ROOM: u32 = 1 << 14;
 ///     generation.sample(&logits)?;
 /// }
 /// assert_eq!((generation.output().len(), generation.finish()), (3, Some(Finish::Length)));
+/// # }
 /// # Ok::<(), logit_sampler::Error>(())
 /// ```
 #[derive(Debug)]

@@ -43,6 +43,8 @@
 //!
 //! | For | See |
 //! |---|---|
+//! | One output, token by token | [`Generation`] |
+//! | A server's clients, and their bodies | `settings::Model` |
 //! | Filters, masks, penalties, logprobs and seeds | [`Request`] |
 //! | Another order of the filters, or another engine's | [`Stage`], [`Engine`] |
 //! | Types, offsets and strides of logits | [`Layout`] |
@@ -168,7 +170,7 @@ pub mod wgpu_29 {
 #[doc(inline)]
 pub use wgpu_31::*;
 
-#[cfg(all(doctest, feature = "wgpu-31"))]
+#[cfg(all(doctest, feature = "cpu"))]
 #[doc = include_str!("../README.md")]
 struct Readme;
 

@@ -4,6 +4,7 @@ use logit_sampler::bench::{Case, Rig, Workload, real_rows};
 use logit_sampler::{Dtype, Gpu, Request, Sampler, reference};
 
 #[test]
+#[ignore = "slow: .ci/run thorough"]
 fn every_workload_is_right_in_a_batch_that_gives_each_invocation_several_chunks() {
     let mut rig = Rig::new(&pollster::block_on(Gpu::open()).unwrap(), real_rows());
     for workload in Workload::ALL {

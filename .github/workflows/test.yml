@@ -41,7 +41,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        stages: [lint compatible, shaders hlsl cost races, tests js transformers web, burn]
+        stages: [lint lint_others compatible, shaders hlsl cost races, tests thorough js transformers web, python c, burn]
     steps:
       - uses: actions/checkout@v4
         with: { fetch-depth: 0 }

@@ -53,6 +53,7 @@ fn every_case_passes() {
 }
 
 #[test]
+#[ignore = "slow: .ci/run thorough"]
 fn every_case_passes_on_the_worst_arithmetic() {
     use Lean::*;
 
@@ -138,6 +139,7 @@ const NO_SEARCH_OF_THE_ROW: Fault =
 /// A row takes a route if it goes wrong when only that route is broken. No fault may rest on the
 /// order in which lanes fill a list, since some order could give the right answer by luck.
 #[test]
+#[ignore = "slow: .ci/run thorough"]
 fn each_rare_route_is_taken_by_the_row_that_was_built_for_it() {
     let faults: [&[Fault]; 8] = [
         &[NO_SEARCH_OF_THE_ROW],
@@ -163,6 +165,7 @@ fn each_rare_route_is_taken_by_the_row_that_was_built_for_it() {
 
 /// Few rows need that search, so here every cut is made to take it.
 #[test]
+#[ignore = "slow: .ci/run thorough"]
 fn a_search_of_the_row_finds_any_cut() {
     let mut suite = broken_suite(&[("gathers(action) & (count <= params.list_capacity)", "false")]);
     for case in ["routes-f32", "odd-rows", "extreme-values", "other-filters"] {
@@ -185,6 +188,7 @@ fn real_rows_never_need_a_search_of_the_row() {
 }
 
 #[test]
+#[ignore = "slow: .ci/run thorough"]
 fn every_remainder_around_each_edge() {
     // A quad, a mask word, half a block and a whole one, the longest row with too few chunks for a top
     // nine, the longest that is searched whole, a lane's strides over the chunks, and the longest with one block a run.
@@ -197,6 +201,7 @@ fn every_remainder_around_each_edge() {
 }
 
 #[test]
+#[ignore = "slow: .ci/run thorough"]
 fn every_remainder_across_a_weave_of_chunks() {
     with_suite(|suite| block_on(suite.tile_edges(Dtype::F32, &Vec::from_iter(4096..=4096 + 64), true)).unwrap());
 }
@@ -218,6 +223,7 @@ fn random_requests_on_random_rows() {
 
 /// Small limits make every kind of batch split.
 #[test]
+#[ignore = "slow: .ci/run thorough"]
 fn cases_pass_when_their_batches_are_sliced() {
     let adapter = block_on(Gpu::open()).unwrap().adapter;
     let required_limits = wgpu::Limits {
@@ -243,6 +249,7 @@ fn cases_pass_when_their_batches_are_sliced() {
 }
 
 #[test]
+#[ignore = "slow: .ci/run thorough"]
 fn nothing_is_created_after_a_reservation_for_everything() {
     use super::super::{Batch, Sequences};
     use crate::{Draft, Layout, Output, Reservation};

@@ -28,6 +28,7 @@ fn every_case_passes() {
 }
 
 #[test]
+#[ignore = "slow: .ci/run thorough"]
 fn each_instruction_set_passes_on_one_thread() {
     // The others spend their time in the reference.
     let quick = ["paper", "routes-f16", "odd", "extreme", "other", "masks", "logprobs", "scores", "every", "pinned"];
