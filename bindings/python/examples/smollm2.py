@@ -25,7 +25,7 @@ def main() -> None:
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
     session = onnxruntime.InferenceSession(folder / "onnx/model.onnx")
 
-    prompt = tokenizer.tokenize(f"<|im_start|>user\n{given.question}<|im_end|>\n<|im_start|>assistant\n").ids
+    prompt = tokenizer.encode(f"<|im_start|>user\n{given.question}<|im_end|>\n<|im_start|>assistant\n").ids
     generation = Generation(
         prompt=prompt, temperature=0.3, top_p=0.9, max_tokens=100, stop_tokens=[config["eos_token_id"]], seed=given.seed
     )
