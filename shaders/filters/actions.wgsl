@@ -8,6 +8,9 @@ fn scale_of(action: Action, progress: Progress) -> Scale {
     return Scale(exponent, select(progress.scale.mantissa, action.scale.mantissa, is_known));
 }
 
+// From this distance on, every token that is less typical comes later in rank order: the mean is at most 20.
+const RANKED_DISTANCE = 48.0;
+
 fn marks(action: Action) -> bool {
     return MIN_KEEP && has(action.flags, ACTION_MARKS);
 }

@@ -125,10 +125,22 @@ fn band_after(band: Band, action: Action, order: Order, cutoff: Rank) -> Band {
     return Band(band.first, earlier(band.last, last));
 }
 
+// Typical-p's mark follows one by rank, which stands with its ties if it ends far from the top.
+fn leave_mark(job_ix: u32, action: Action, before: Progress, cut: Band) {
+    var marked = cut;
+    if action.kind == ACTION_TYPICAL_P {
+        let last_key = states[job_ix].marked.last.key;
+        if distance_of(falloff(before.top, scale_of(action, before)), last_key) > RANKED_DISTANCE {
+            marked = Band(before.band.first, earlier(before.band.last, all_at(last_key)));
+        }
+    }
+    states[job_ix].marked = marked;
+}
+
 // The band that an action leaves, if `cut` is what it would leave without `min_keep`.
 fn under_min_keep(lane: u32, job_ix: u32, action: Action, before: Progress, cut: Band, undecided: u32) -> Band {
     if marks(action) && lane == 0u {
-        states[job_ix].marked = cut;
+        leave_mark(job_ix, action, before, cut);
     }
     var stays_whole = marks(action);
     var band = cut;

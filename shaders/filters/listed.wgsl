@@ -152,6 +152,10 @@ fn run_on_shortlist(lane: u32, job: Job, from_progress: Progress, first_action: 
 
         // Whether this survivor may be the first that stays, and whether it stays.
         var verdict = vec2(before <= select(goal, u32(action.value) - 1u, counts));
+        if MIN_KEEP && counts && d > RANKED_DISTANCE {
+            // The mark before this one went by rank.
+            verdict = vec2(mine.key >= shortlisted_at(marked.end - 1u).key);
+        }
         if survives && !cuts_by_mass(action) && !counts {
             verdict = judge_by_threshold(lane, job, progress, action, places, mine.key);
         }

@@ -121,7 +121,7 @@ impl Traits {
     }
 }
 
-/// One of [`Request::FIELDS`].
+/// One of `Request::FIELDS`.
 #[derive(Debug)]
 #[cfg_attr(not(feature = "cli"), allow(dead_code))]
 pub struct Field {

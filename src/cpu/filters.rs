@@ -13,6 +13,9 @@ use crate::{Request, SamplerState, Stage};
 /// Typical-p takes deviations this close, in nats, as equal.
 const TYPICAL_TIE: f64 = 1e-5;
 
+/// Below this, nearness soon stops parting tokens, and their order is rank order: the mean is at least -14.
+const RANKED_LOG_WEIGHT: f64 = -32.0;
+
 /// From here on mirostat keeps every token.
 const BOUNDLESS_MU: f32 = (1 << 20) as f32;
 
@@ -195,11 +198,16 @@ impl Filters<'_, '_> {
         nearness(from, heat, mean, &mut spare.row);
         let by_nearness = scan(from.level, Row::F32(&spare.row[..from.row.len()]), &mut spare.peaks);
         let mut farthest = cut::by_mass(by_nearness, weights, p * REACH * weights.mass, &mut spare.list).lowest;
+        let mut lowest = f32::INFINITY;
         if self.request.min_keep > 1 {
-            farthest = farthest.min(cut::by_count(by_nearness, self.request.min_keep, &mut spare.list).lowest);
+            match cut::by_count(from, self.request.min_keep, &mut spare.list).lowest {
+                last if heat.log_weight(last) < RANKED_LOG_WEIGHT => lowest = last,
+                _ => farthest = farthest.min(cut::by_count(by_nearness, self.request.min_keep, &mut spare.list).lowest),
+            }
         }
         let radius = TYPICAL_TIE - f64::from(farthest);
-        self.survivors.narrow(Band::between(heat.lowest_reaching(mean - radius), heat.highest_within(mean + radius)));
+        let highest = if lowest.is_finite() { f32::INFINITY } else { heat.highest_within(mean + radius) };
+        self.survivors.narrow(Band::between(lowest.min(heat.lowest_reaching(mean - radius)), highest));
     }
 
     fn adaptive_p(&mut self, aim: f32) {

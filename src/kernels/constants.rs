@@ -96,8 +96,8 @@ shared_constants! {
 
     /// The index of the action that a job rests on once it has ended.
     NO_ACTION = 0;
-    /// The stages, three marks for `min_keep`, mirostat and the draw.
-    MAX_FILTERS = Stage::ALL.len() as u32 + 5;
+    /// The stages, four marks for `min_keep`, mirostat and the draw.
+    MAX_FILTERS = Stage::ALL.len() as u32 + 6;
     /// Each may need an `ACTION_MEASURE`.
     MAX_ACTIONS = 2 * MAX_FILTERS;
 

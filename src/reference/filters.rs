@@ -101,6 +101,10 @@ impl<'a> Ranked<'a> {
             Stage::TopP => 0..count_to_reach(logprobs().into_iter(), request.top_p).max(min_keep),
             Stage::MinP => 0..reaching(setting * logprobs()[0].exp()).max(min_keep),
             Stage::TopA => 0..reaching(setting * (2.0 * logprobs()[0]).exp()),
+            // So far down, the order is rank order, and even an f64 of a logprob may not part the tokens.
+            Stage::TypicalP if min_keep > 0 && logprobs()[min_keep - 1] < -1e9 => {
+                0..(min_keep..ids.len()).find(|&place| logit(place) < logit(min_keep - 1)).unwrap_or(ids.len())
+            }
             Stage::TypicalP => typical(&logprobs(), request.typical_p, min_keep),
             Stage::EpsilonCutoff => 0..with_ties(reaching(setting).max(1)),
             Stage::EtaCutoff => {

@@ -149,6 +149,10 @@ pub fn filters(request: &Request, vocab: u32, xtc_applies: bool) -> Filters {
     let mut filters = Filters { list: [draw; MAX_FILTERS as usize], count: 0 };
     for stage in request.stages_given(vocab, xtc_applies).take_while(|&stage| !greedy || stage != Stage::Temperature) {
         let heeds_min_keep = request.min_keep > 1 && stage.heeds_min_keep();
+        // Far from the top, deviations are too coarse to part tokens. Their order is rank order there.
+        if heeds_min_keep && stage == Stage::TypicalP {
+            filters.push(mark(Stage::TopK, request.min_keep.min(vocab), scale, vocab));
+        }
         if heeds_min_keep && stage != Stage::Xtc {
             filters.push(mark(stage, request.min_keep.min(vocab), scale, vocab));
         }

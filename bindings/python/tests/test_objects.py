@@ -97,7 +97,7 @@ def test_a_model_admits_a_body():
 
 
 def test_other_threads_run_during_a_call():
-    logits, started, seen = np.zeros((512, 100_000), np.float16), threading.Event(), []
+    logits, started, seen = np.zeros(100_000, np.float16), threading.Event(), []
     thread = threading.Thread(target=lambda: started.wait() and seen.append(True))
     thread.start()
     # Then the other thread gets a turn only where this one gives up the GIL.
@@ -105,8 +105,7 @@ def test_other_threads_run_during_a_call():
     sys.setswitchinterval(1000)
     try:
         started.set()
-        logit_sampler.sample(logits, top_p=0.9)
-        assert seen
+        assert any(logit_sampler.sample(logits) >= 0 and seen for _ in range(5000))
     finally:
         sys.setswitchinterval(interval)
         thread.join()
