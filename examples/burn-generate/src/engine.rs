@@ -91,9 +91,7 @@ impl Engine {
         let mut grammars = vec![grammar; prompts.len()];
         let capacity = prompt_tokens.iter().map(Vec::len).max().unwrap_or(0) + steps;
         let mut sampling: Box<dyn Sampling> = match options.sample_on {
-            SampleOn::Gpu => {
-                Box::new(OnGpu::new(&self.setup, &mut self.sampler, &prompt_tokens, capacity)?)
-            }
+            SampleOn::Gpu => Box::new(OnGpu::new(&self.setup, &mut self.sampler, &prompt_tokens, capacity)?),
             SampleOn::Cpu => Box::new(OnCpu::new(&prompt_tokens, capacity)?),
         };
         let mut completions = vec![Completion::default(); prompts.len()];

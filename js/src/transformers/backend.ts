@@ -5,8 +5,9 @@ import type { Search } from "../pooled.js";
 import type { Request } from "../request.js";
 import { dtypeOf, rowsAt } from "../tensor.js";
 import type { Layout, Sample, SearchUpdate } from "../types.js";
-import type { Step, Tensor, Tensors } from "./library.js";
+import type { Tensor, Tensors } from "./library.js";
 import type { Move } from "./rows.js";
+import type { Step } from "./step.js";
 
 export interface Searches {
   searches: Search[];

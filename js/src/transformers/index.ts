@@ -4,7 +4,7 @@ import { type GenerateOptions, isTensor, library, type Model, mustBeSupported, t
 
 export { type ErrorCode, SamplerError } from "../errors.js";
 export type { Sample } from "../types.js";
-export type { Step } from "./library.js";
+export type { Step } from "./step.js";
 
 /** With the tokenizer of each one's pipeline. */
 const attached = new WeakMap<Model, Tokenizer | undefined>();

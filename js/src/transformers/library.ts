@@ -3,8 +3,8 @@
 // As a namespace, so that a version which lacks a name still loads, and is told so.
 import * as library from "@huggingface/transformers";
 import { SamplerError } from "../errors.js";
-import type { Request } from "../request.js";
 import type { Sample } from "../types.js";
+import type { Step } from "./step.js";
 
 export { library };
 
@@ -39,17 +39,6 @@ export interface GenerateOptions extends Record<string, unknown> {
   stopping_criteria?: unknown;
   streamer?: Streamer | null;
   tokenizer?: Tokenizer;
-}
-
-/** What `on_sample` is told beside a sample. */
-export interface Step {
-  /** Where the sampler ran. */
-  backend: "webgpu" | "wasm";
-  /** The model's and the sampler's time for the whole batch. On WebGPU the sampler's includes any wait for the model. */
-  modelMs: number;
-  samplerMs: number;
-  /** Samples the row again with these changes, as for other logprobs. The output stays as it is. A search has none. */
-  resample?: (changes: Request) => Promise<Sample>;
 }
 
 export interface GenerationConfig extends Record<string, unknown> {

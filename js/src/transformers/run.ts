@@ -6,7 +6,7 @@ import type { Status } from "../types.js";
 import type { Backend } from "./backend.js";
 import type { Call } from "./call.js";
 import type { Decoder } from "./decoder.js";
-import type { Step } from "./library.js";
+import type { Step } from "./step.js";
 
 /** A call whose first logits have come. */
 export interface Run {

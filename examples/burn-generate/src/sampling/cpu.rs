@@ -30,8 +30,10 @@ impl Sampling for OnCpu {
         let ([rows, vocab], device) = (logits.dims(), logits.device());
         let logits: Vec<f32> = logits.try_into_vec_as()?;
         let (layout, mut tokens) = (Layout::new(Dtype::F32, rows.try_into()?, vocab.try_into()?), vec![0; rows]);
-        let samples = self.sampler.run(Batch::new(&logits, layout, &requests).sequences(&self.pool).tokens(&mut tokens))?;
-        let drawn = Vec::from_iter(samples.into_iter().map(|sample| Drawn { token: sample.token, finish: sample.finish }));
+        let samples =
+            self.sampler.run(Batch::new(&logits, layout, &requests).sequences(&self.pool).tokens(&mut tokens))?;
+        let drawn =
+            Vec::from_iter(samples.into_iter().map(|sample| Drawn { token: sample.token, finish: sample.finish }));
         Ok((Tensor::from_data(TensorData::new(tokens, [rows, 1]), &device), Box::new(|| Ok(drawn))))
     }
 }
