@@ -26,13 +26,23 @@ fn take_token(bits: ptr<function, vec2u>, chunk: Chunk) -> u32 {
 
 // The tokens are listed only if there is room for them all, but always counted.
 fn list_undecided(job_ix: u32, area: Area, row: Row, chunk: Chunk, undecided: vec2u) {
-    let first = atomicAdd(&states[job_ix].undecided, count_of(undecided));
-    let end = first + count_of(undecided);
     var left = undecided;
-    for (var at = first; at < end && end <= params.list_capacity; at++) {
+    var at = NOWHERE;
+    loop {
+        // Rare work belongs in a loop, so the first turn claims the room.
+        if at == NOWHERE {
+            at = atomicAdd(&states[job_ix].undecided, count_of(undecided));
+            if at + count_of(undecided) > params.list_capacity {
+                break;
+            }
+        }
         let id = take_token(&left, chunk);
         scratch[area.list_keys + at] = key_in_chunk(row, chunk, id);
         scratch[area.list_ids + at] = id;
+        continuing {
+            at++;
+            break if all(left == vec2(0u));
+        }
     }
 }
 
