@@ -16,7 +16,7 @@ fn listed_quad(listing: Listing, quad: u32) -> Tokens {
 
 fn open_listing(lane: u32, area: Area, count: u32) -> Listing {
     var listing = Listing(area.list_keys, area.list_ids, Tokens());
-    if 4u * lane < min(count, area.list_ids - area.list_keys) {
+    if !GUIDES && 4u * lane < min(count, area.list_ids - area.list_keys) {
         listing.first = listed_quad(listing, lane);
     }
     return listing;
@@ -37,7 +37,12 @@ struct Sweep {
 }
 
 fn start_sweep(lane: u32, undecided: Undecided) -> Sweep {
-    return Sweep(lane, undecided.listing.first);
+    var sweep = Sweep(lane, undecided.listing.first);
+    // Guidance leaves no registers to keep it in.
+    if GUIDES && undecided.listed != NOWHERE && goes_on(sweep, undecided) {
+        sweep.ahead = listed_quad(undecided.listing, lane);
+    }
+    return sweep;
 }
 
 fn goes_on(sweep: Sweep, undecided: Undecided) -> bool {

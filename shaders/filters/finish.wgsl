@@ -126,31 +126,22 @@ fn band_after(band: Band, action: Action, order: Order, cutoff: Rank) -> Band {
 }
 
 // Typical-p's mark follows one by rank, which stands with its ties if it ends far from the top.
-fn leave_mark(job_ix: u32, action: Action, before: Progress, cut: Band) {
+fn leave_mark(job_ix: u32, order: Order, whole: Band, cut: Band) {
     var marked = cut;
-    if action.kind == ACTION_TYPICAL_P {
+    if order.by_deviation {
         let last_key = states[job_ix].marked.last.key;
-        if distance_of(falloff(before.top, scale_of(action, before)), last_key) > RANKED_DISTANCE {
-            marked = Band(before.band.first, earlier(before.band.last, all_at(last_key)));
+        if distance_of(order.f, last_key) > RANKED_DISTANCE {
+            marked = Band(whole.first, earlier(whole.last, all_at(last_key)));
         }
     }
     states[job_ix].marked = marked;
 }
 
-// The band that an action leaves, if `cut` is what it would leave without `min_keep`.
-fn under_min_keep(lane: u32, job_ix: u32, action: Action, before: Progress, cut: Band, undecided: u32) -> Band {
-    if marks(action) && lane == 0u {
-        leave_mark(job_ix, action, before, cut);
-    }
-    var stays_whole = marks(action);
-    var band = cut;
-    if heeds_min_keep(action) && action.kind == ACTION_XTC {
-        // All but the last of the undecided tokens would go.
-        stays_whole = before.totals.count + 1u - undecided < jobs[job_ix].min_keep;
-    } else if heeds_min_keep(action) {
-        band = hull(cut, states[job_ix].marked);
-    }
-    return Band(rank_if(stays_whole, before.band.first, band.first), rank_if(stays_whole, before.band.last, band.last));
+// Whether `min_keep` makes the action leave the band as it is.
+fn is_void(job: Job, action: Action, count: u32, undecided: u32) -> bool {
+    // Under XTC all but the last of the undecided tokens would go.
+    let leaves_too_few = (action.kind == ACTION_XTC) & (count + 1u - undecided < job.min_keep);
+    return marks(action) | (heeds_min_keep(action) & leaves_too_few);
 }
 
 // Only the lane that finds the token holds the conclusion, and so writes it.
@@ -180,6 +171,7 @@ fn end_pass(lane: u32, job_ix: u32, from_progress: Progress, passed: Passed, nex
 
     let centre = centre_of(action, progress.totals);
     let order = Order(f, centre, action.kind == ACTION_TYPICAL_P, cuts_by_mass(action), with_moments);
+    let stays_whole = is_void(job, action, progress.totals.count, passed.undecided);
     var has_cutoff = false;
     if CUTS && cuts(action) {
         let search = search_for(action, order, job, progress, passed);
@@ -194,11 +186,18 @@ fn end_pass(lane: u32, job_ix: u32, from_progress: Progress, passed: Passed, nex
     let weighed_runs = sum_up_tally(lane, runs());
     progress.totals = totals_of(weighed_runs.running.total);
     // With no cutoff the goal was never crossed, and the whole band stays.
+    var band = progress.band;
     if CUTS && has_cutoff {
-        progress.band = band_after(progress.band, action, order, cutoff());
+        band = band_after(band, action, order, cutoff());
     }
-    if MIN_KEEP {
-        progress.band = under_min_keep(lane, job_ix, action, from_progress, progress.band, passed.undecided);
+    if MIN_KEEP && marks(action) && lane == 0u {
+        leave_mark(job_ix, order, progress.band, band);
+    }
+    if MIN_KEEP && heeds_min_keep(action) && action.kind != ACTION_XTC {
+        band = hull(band, states[job_ix].marked);
+    }
+    if !stays_whole {
+        progress.band = band;
     }
 
     // A draw with no filter before it is the action of the first pass itself.

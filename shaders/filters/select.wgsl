@@ -60,7 +60,7 @@ fn shortlist_depth(action: Action) -> u32 {
     return select(min(k + allowance, FRONT_LANES), EXACT_HEAD, action.kind == ACTION_TYPICAL_P);
 }
 
-fn advance(lane: u32, job_ix: u32, from_progress: Progress, scanned: Scanned, first_action: u32) -> Conclusion {
+fn advance(lane: u32, job_ix: u32, from_progress: Progress, scanned: Scanned, first_action: u32) {
     let job = jobs[job_ix];
     let row = row_of(job);
     let highest = highest_peaks(lane, scanned.peaks, HIGHEST_NAN_KEY);
@@ -70,15 +70,15 @@ fn advance(lane: u32, job_ix: u32, from_progress: Progress, scanned: Scanned, fi
     var only_first = false;
     // A dynamic temperature needs sums that are fresh, so it always opens its round.
     let is_dynamic = actions[ix].kind == ACTION_TEMPERATURE;
+    if WEIGHS && !is_dynamic && first_action == job.first_action && has(job.flags, FLAG_WEIGHS) {
+        progress.totals = scanned_totals(lane, job, scanned, top);
+    }
     if DYNAMIC && is_dynamic {
         let first = find_first(lane, row, progress, scanned.peaks, max_of(highest));
         let heat = heat_of(job.dynamic, survey_field(lane, job.area, progress, first));
         progress.scale = heat.scale;
         only_first = heat.is_greedy;
         ix++;
-    }
-    if WEIGHS && !is_dynamic && first_action == job.first_action && has(job.flags, FLAG_WEIGHS) {
-        progress.totals = scanned_totals(lane, job, scanned, top);
     }
     if ROUNDS || LISTS {
         if has(actions[ix].flags, ACTION_IS_THRESHOLD) {
@@ -133,8 +133,13 @@ fn advance(lane: u32, job_ix: u32, from_progress: Progress, scanned: Scanned, fi
     if LISTS && ends_on_shortlist {
         conclusion = run_on_shortlist(lane, job, progress, ix, listed);
     }
+    // Before the bracket, which has no registers to spare for it.
+    let has_ended = ends_at_first || ends_on_shortlist;
+    if has_ended {
+        conclude(job_ix, conclusion);
+    }
 
-    if ROUNDS && !ends_at_first && !ends_on_shortlist && lane == 0u {
+    if ROUNDS && !has_ended && lane == 0u {
         progress.action = ix;
         states[job_ix].progress = progress;
         states[job_ix].bracket = nothing_sure_in(progress.band);
@@ -151,7 +156,6 @@ fn advance(lane: u32, job_ix: u32, from_progress: Progress, scanned: Scanned, fi
             states[job_ix].bracket = bracket;
         }
     }
-    return conclusion;
 }
 
 @compute @workgroup_size(LANES)
@@ -188,6 +192,6 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
     let first_action = workgroupUniformLoad(&sh_action);
     let kind = actions[first_action].kind;
     if first_action != NO_ACTION && kind != ACTION_DRAW && kind != ACTION_MEASURE {
-        conclude(job_ix, advance(lane, job_ix, progress, scanned, first_action));
+        advance(lane, job_ix, progress, scanned, first_action);
     }
 }

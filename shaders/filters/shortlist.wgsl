@@ -68,16 +68,21 @@ fn find_hot_chunks(lane: u32, peaks: Region, bound: Rank) {
 
 // A bit for each token of four quads, from the chunk's `first` on, that may reach the bound.
 fn tokens_near_bound(row: Row, chunk: Chunk, first: u32, bound: Rank) -> u32 {
+    let quad = quad_of_chunk(chunk.ix, first);
     var raw: array<vec4u, 4>;
-    for (var nth = 0u; nth < 4u; nth++) { // unrolled
-        // Guidance leaves no registers for all four at once, so each waits for the one before.
-        let after = select(0u, not_before(raw[max(nth, 1u) - 1u].x), GUIDES);
-        raw[nth] = load_raw_quad(row.source, quad_of_chunk(chunk.ix, first) + nth * WEAVE + after);
+    if !GUIDES {
+        for (var nth = 0u; nth < 4u; nth++) { // unrolled
+            raw[nth] = load_raw_quad(row.source, quad + nth * WEAVE);
+        }
     }
     // Past the bound's id, an equal key is not enough.
-    let least = bound.key + u32(4u * quad_of_chunk(chunk.ix, first) > bound.id);
+    let least = bound.key + u32(4u * quad > bound.id);
     var near = 0u;
     for (var nth = 0u; nth < 4u; nth++) { // unrolled
+        // Guidance leaves no registers for all four at once, so each waits for the one before.
+        if GUIDES {
+            raw[nth] = load_raw_quad(row.source, quad + nth * WEAVE + not_before(near));
+        }
         near |= bits_of(edited_keys(row, chunk, first + nth, raw[nth]) >= vec4(least)) << (4u * nth);
     }
     return near;

@@ -23,7 +23,8 @@ fn clear_survey() {
 
 // A lane waits once for all the loads that it issues together. So for a long row a kernel starts by loading
 // three loads' worth of a region, and keeps them. That is all of a row of up to 196,608 tokens.
-const HELD_CHUNKS = select(0u, 3u * LOAD_CHUNKS, LONG);
+// Guidance leaves no registers for them.
+const HELD_CHUNKS = select(0u, 3u * LOAD_CHUNKS, LONG && !GUIDES);
 
 struct Region {
     at: u32,
@@ -33,7 +34,7 @@ struct Region {
 
 fn open_region(lane: u32, at: u32) -> Region {
     var region = Region(at, array<vec4u, 3>());
-    if LONG {
+    if LONG && !GUIDES {
         for (var nth = 0u; nth < 3u; nth++) { // unrolled
             let first = 4u * lane + nth * LOAD_CHUNKS;
             // A long row has a first load for every lane.

@@ -158,7 +158,7 @@ fn has_barrier(module: &naga::Module, function: &naga::Function) -> bool {
 }
 
 /// The first function that has a barrier and several exits. FXC takes its result to be perhaps
-/// uninitialised, and rejects any barrier that depends on it. A `Verdict` steers none.
+/// uninitialised, and rejects any barrier that depends on it. A `Conclusion` steers none.
 fn early_exit(module: &naga::Module) -> Option<String> {
     let (_, found) = module.functions.iter().find(|(_, function)| {
         let statements = all_statements(&function.body);
