@@ -30,6 +30,11 @@ with_clippy() {
     RUSTC_WORKSPACE_WRAPPER=$(command -v clippy-driver) CLIPPY_ARGS=-Dwarnings "$@"
 }
 
+# With the example, cargo picks the features that `cargo test` builds.
+build_program() {
+    cargo build --quiet --example easy --bin logit-sampler
+}
+
 stage_tests() {
     scripts/setup.sh && cargo test
     [[ $(cargo run --quiet --example easy) == "token Some(4),"* ]]
@@ -48,6 +53,7 @@ conform() {
 }
 
 stage_conformance() {
+    build_program
     for adapter in llvmpipe cpu; do
         conform "$program" --adapter "$adapter"
         "$cases_folder/commands" "$cases_folder/data/commands.jsonl" "$program" --adapter "$adapter"
@@ -56,7 +62,7 @@ stage_conformance() {
 
 stage_older_wgpu() {
     # Unoptimised, which builds soonest. With both features on, the tests in `tests/` run on the older.
-    local test=(with_clippy cargo test --config profile.dev.opt-level=0 --features)
+    local test=(cargo test --config profile.dev.opt-level=0 --features)
     local gpu_tests=(--test embedding --test faults --test sequences --test out_of_memory)
     # The kernels are the same, so these are the cases about buffers, pools and bindings.
     local cases=paper,routes-f16,masks,scores,forcing,trees,step,sequences,speculation,binding
@@ -67,6 +73,7 @@ stage_older_wgpu() {
 }
 
 stage_drivers() {
+    build_program
     # By name, so that a missing driver is an error and not a run on the CPU.
     local check=("$program" check --adapter llvmpipe --case "$quick_cases")
     WGPU_BACKEND=gl "${check[@]}"
@@ -149,6 +156,7 @@ build_package() {
 }
 
 stage_js() (
+    build_program
     cd js
     cargo fmt --check --manifest-path core/Cargo.toml
     build_package
@@ -210,8 +218,9 @@ stage_lint() (
     # The other lane holds the lock on `target`.
     export CARGO_TARGET_DIR=$PWD/target/lint
     cargo fmt --all --check
-    # `older_wgpu` lints the other features.
     cargo clippy --locked --workspace --all-targets --features logit-sampler/bridge -- -D warnings
+    # With both on, the tests in `tests/` are for the older.
+    cargo clippy --locked --lib --tests --features wgpu-30,wgpu-29 -- -D warnings
     cargo clippy --locked --no-default-features -- -D warnings
     cargo clippy --locked --no-default-features --features rayon -- -D warnings
     # With the example, cargo picks the features that clippy has already built.
@@ -313,7 +322,7 @@ stage_llama() {
 stage_engines() (
     conda_environment "$tools/llama" "llama.cpp=9222=cpu*"
     conda_environment "$tools/ollama" "ollama=0.24.0=cpu*"
-    cargo build --example easy --bin logit-sampler
+    build_program
     cd tools/engines
     "$tools/python/bin/python" compare.py llama.cpp "$tools/llama/bin/llama-server" "$program"
     "$tools/python/bin/python" compare.py ollama "$tools/ollama/bin/ollama" "$program" --bodies 60

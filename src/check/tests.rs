@@ -40,16 +40,25 @@ fn with_suite(test: impl FnOnce(&mut Suite)) {
 }
 
 /// `LOGIT_SAMPLER_CASES` narrows them, as `check --case` does.
-fn failures_of_every_case(suite: &mut Suite) -> Vec<(&'static str, Failure)> {
+fn wanted_cases() -> Vec<&'static str> {
     let wanted = std::env::var("LOGIT_SAMPLER_CASES").unwrap_or_default();
     wanted.split(',').for_each(|part| assert!(cases().any(|case| case.contains(part)), "no case is named {part:?}"));
-    let cases = cases().filter(|case| wanted.split(',').any(|part| case.contains(part)));
-    cases.filter_map(|case| block_on(suite.run(case)).err().map(|failure| (case, failure))).collect()
+    cases().filter(|case| wanted.split(',').any(|part| case.contains(part))).collect()
+}
+
+fn failures_of(suite: &mut Suite, cases: &[&'static str]) -> Vec<(&'static str, Failure)> {
+    cases.iter().filter_map(|&case| block_on(suite.run(case)).err().map(|failure| (case, failure))).collect()
 }
 
 #[test]
 fn every_case_passes() {
-    with_suite(|suite| assert_eq!(failures_of_every_case(suite), []));
+    // A software driver compiles on one core, so the cases with kernels of their own run beside the rest.
+    let has_own_kernels = |case: &&str| ["guidance", "largest-vocabulary", "drafting-agrees"].contains(case);
+    let (apart, rest): (Vec<_>, Vec<_>) = wanted_cases().into_iter().partition(has_own_kernels);
+    std::thread::scope(|scope| {
+        scope.spawn(|| assert_eq!(failures_of(&mut new_suite(), &apart), []));
+        with_suite(|suite| assert_eq!(failures_of(suite, &rest), []));
+    });
 }
 
 #[test]
@@ -62,7 +71,7 @@ fn every_case_passes_on_the_worst_arithmetic() {
     // The powers, the logarithms and the quotients. Any two meet in every pair of directions.
     for leans in [[Up, Up, Up], [Up, Down, Down], [Down, Up, Down], [Down, Down, Up], [Either; 3]] {
         suite.sampler.runner.kernels.sloppiness = Some(Lean::stamp_bits(leans));
-        assert_eq!(failures_of_every_case(&mut suite), [], "{leans:?}");
+        assert_eq!(failures_of(&mut suite, &wanted_cases()), [], "{leans:?}");
         judge_extreme_requests(&mut suite, seeds(6));
     }
 }
@@ -93,7 +102,7 @@ fn the_time_to_compile_does_not_count_against_a_step() {
 fn races_in_every_kernel() {
     let mut suite = new_suite();
     suite.sampler.runner.kernels.junk = false;
-    assert_eq!(failures_of_every_case(&mut suite), []);
+    assert_eq!(failures_of(&mut suite, &wanted_cases()), []);
     let has_run = suite.sampler.kernels().kinds();
     assert_eq!(Vec::from_iter(Kernel::ALL.iter().filter(|kernel| !has_run.contains(kernel))), [&Kernel::Scan; 0]);
 }

@@ -153,10 +153,10 @@ fn each_flag_means_what_its_key_does() {
             1,
         ),
     ] {
-        let flagged =
-            run(&[&["sample", WORKED, "--json", "-u", "0.01"], &flags.split(' ').collect::<Vec<_>>()[..]].concat());
+        let common = ["-u", "0.01", "--adapter", "cpu"];
+        let flagged = run(&[&["sample", WORKED, "--json"], &common[..], &Vec::from_iter(flags.split(' '))].concat());
         assert_eq!((flagged.column("token"), flagged.column("kept")), (json!([token]), json!([kept])), "{flags}");
-        assert_eq!(sample("flag.jsonl", line.to_string(), &["-u", "0.01"]).stdout, flagged.stdout, "{flags}");
+        assert_eq!(sample("flag.jsonl", line.to_string(), &common).stdout, flagged.stdout, "{flags}");
     }
 }
 
