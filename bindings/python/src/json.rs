@@ -1,7 +1,5 @@
 //! Between Python's values and JSON.
 
-use std::fmt::Write;
-
 use logit_sampler::Request;
 use logit_sampler::settings::Settings;
 use pyo3::exceptions::{PyTypeError, PyValueError};
@@ -9,77 +7,73 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyFrozenSet, PyInt, PyList, PyMapping, PySequence, PySet, PyString};
 use pyo3::{IntoPyObjectExt, intern};
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::{Map, Number, Value};
 
 use crate::unnumbered;
 
 const DEEPEST: usize = 32;
-const LONGEST: usize = 64 << 20;
+const MOST_VALUES: usize = 1 << 23;
 
-/// Infinities and NaN are spelled as the crate's parser takes them.
-pub fn text_of(value: &Bound<'_, PyAny>) -> PyResult<String> {
-    let mut text = String::with_capacity(256);
-    write_value(value, "the value", 0, &mut text).map(|()| text)
+fn to_json(value: &Bound<'_, PyAny>) -> PyResult<Value> {
+    json_of(value, "the value", 0, &mut 0)
 }
 
-fn write_value(value: &Bound<'_, PyAny>, key: &str, depth: usize, text: &mut String) -> PyResult<()> {
-    if depth > DEEPEST || text.len() > LONGEST {
+/// `key` is the request's key that it lies under, and `count` is of the values so far.
+fn json_of(value: &Bound<'_, PyAny>, key: &str, depth: usize, count: &mut usize) -> PyResult<Value> {
+    *count += 1;
+    if depth > DEEPEST || *count > MOST_VALUES {
         return Err(PyValueError::new_err(format!("{key} is too long, or nested too deeply")));
     }
-    let _ = if value.is_none() {
-        write!(text, "null")
+    if value.is_none() {
+        Ok(Value::Null)
     } else if let Ok(flag) = value.cast::<PyBool>() {
-        write!(text, "{}", flag.is_true())
+        Ok(flag.is_true().into())
     } else if value.is_instance_of::<PyInt>() {
-        let too_large = |_| PyValueError::new_err(format!("{key} is too large"));
-        write!(text, "{}", value.extract::<i128>().map_err(too_large)?)
+        let whole = value.extract::<i64>().map(Value::from).or_else(|_| value.extract::<u64>().map(Value::from));
+        whole.map_err(|_| PyValueError::new_err(format!("{key} is too large")))
     } else if let Ok(real) = value.cast::<PyFloat>() {
-        match real.value() {
-            f64::INFINITY => write!(text, "Infinity"),
-            f64::NEG_INFINITY => write!(text, "-Infinity"),
-            other => write!(text, "{other:?}"),
-        }
+        // What JSON has no number for is text.
+        Ok(Number::from_f64(real.value()).map_or_else(|| real.value().to_string().into(), Value::Number))
     } else if let Ok(string) = value.cast::<PyString>() {
-        write!(text, "{}", Value::from(string.to_str()?))
+        Ok(string.to_str()?.into())
     } else if let Ok(mapping) = value.cast::<PyMapping>() {
-        text.push('{');
-        for item in mapping.items()? {
-            let (name, value): (Bound<'_, PyAny>, Bound<'_, PyAny>) = item.extract()?;
+        let items = mapping.items()?;
+        let mut object = Map::with_capacity(items.len());
+        for item in items {
+            let (name, member): (Bound<'_, PyAny>, Bound<'_, PyAny>) = item.extract()?;
             let name = name.str()?;
-            let _ = write!(text, "{}:", Value::from(name.to_str()?));
-            write_value(&value, if depth == 0 { name.to_str()? } else { key }, depth + 1, text)?;
-            text.push(',');
+            let name = name.to_str()?;
+            let member = json_of(&member, if depth == 0 { name } else { key }, depth + 1, count)?;
+            if object.insert(name.to_owned(), member).is_some() {
+                return Err(PyValueError::new_err(format!("{key} has {name} twice")));
+            }
         }
-        write!(text, "}}")
+        Ok(object.into())
     } else if value.cast::<PySequence>().is_ok()
         || value.is_instance_of::<PySet>()
         || value.is_instance_of::<PyFrozenSet>()
     {
-        text.push('[');
-        for item in value.try_iter()? {
-            write_value(&item?, key, depth + 1, text)?;
-            text.push(',');
-        }
-        write!(text, "]")
+        value.try_iter()?.map(|item| json_of(&item?, key, depth + 1, count)).collect()
     } else if let Some(to_list) = value.getattr_opt(intern!(value.py(), "tolist"))? {
         // The arrays and the scalars of NumPy and PyTorch.
-        return write_value(&to_list.call0()?, key, depth + 1, text);
+        json_of(&to_list.call0()?, key, depth + 1, count)
     } else {
-        return Err(PyTypeError::new_err(format!("{key} cannot be of type {}", value.get_type().name()?)));
-    };
-    Ok(())
+        Err(PyTypeError::new_err(format!("{key} cannot be of type {}", value.get_type().name()?)))
+    }
 }
 
 /// Text is taken to be JSON already.
 pub fn document(value: &Bound<'_, PyAny>) -> PyResult<String> {
-    if value.is_instance_of::<PyString>() { value.extract() } else { text_of(value) }
+    if value.is_instance_of::<PyString>() { value.extract() } else { Ok(to_json(value)?.to_string()) }
 }
 
 pub fn request(keys: Option<&Bound<'_, PyAny>>, row: u32, vocab: u32) -> PyResult<Request> {
     let mut request = Request::new(row);
     if let Some(keys) = keys {
-        let settings = Settings::from_json(&text_of(keys)?).map_err(unnumbered)?;
-        settings.apply(&mut request, vocab).map_err(unnumbered)?;
+        // An unknown or repeated key is a `TypeError`, as Python's own keywords are.
+        let settings = Settings::deserialize(&to_json(keys)?).map_err(|error| PyTypeError::new_err(error.to_string()));
+        settings?.apply(&mut request, vocab).map_err(unnumbered)?;
     }
     Ok(request)
 }

@@ -1,4 +1,4 @@
-//! The module `logit_sampler._native`. Requests cross as JSON text, and results in their serialised form.
+//! The module `logit_sampler._native`. Requests and results cross in their serialised form.
 
 mod array;
 mod batches;
@@ -9,7 +9,7 @@ mod model;
 mod outputs;
 
 use logit_sampler::Error;
-use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyTimeoutError, PyTypeError, PyValueError};
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyTimeoutError, PyValueError};
 use pyo3::prelude::*;
 
 #[pymodule]
@@ -25,7 +25,6 @@ mod _native {
 fn exception(error: Error) -> PyErr {
     let message = error.to_string();
     match error {
-        Error::InvalidArgument { name: "a key", .. } => PyTypeError::new_err(message),
         Error::OutOfMemory { .. } => PyMemoryError::new_err(message),
         Error::Timeout(_) => PyTimeoutError::new_err(message),
         Error::NoAdapter | Error::Refused { .. } | Error::DeviceLost | Error::NeverRan => {

@@ -101,6 +101,7 @@ def endless():
         ([0, 1], {"top_k": object()}, TypeError, "top_k"),
         ([0, 1], {"seed": 10**5000}, ValueError, "seed"),
         ([0, 1], {"prompt": endless()}, ValueError, "prompt"),
+        ([0, 1], {"logit_bias": {1: 2, "1": 3}}, ValueError, "logit_bias has 1 twice"),
         ([0, 1], {"prompt": range(10**12)}, ValueError, "prompt"),
         ([0, 1], {"logit_bias": {7: 1}}, ValueError, "logit_bias"),
         ([0, 1], {"top_logprobs": 1}, ValueError, "Sampler"),
