@@ -252,14 +252,14 @@ macro_rules! request {
                 default: stringify!($default),
                 traits: traits::$name,
                 place: |request| (&mut request.$name).into(),
-                is_default: |request| request.$name == Self::default_ref().$name,
+                is_default: |request| request!(@equal $type: request.$name, Self::default_ref().$name),
                 copy: |to, from| to.$name.clone_from(&from.$name),
             }),*];
 
             // These two run for every request of a batch, and so are written out.
 
             pub(super) fn agrees_with(&self, other: &Self) -> bool {
-                $((traits::$name.varies || self.$name == other.$name))&&*
+                $((traits::$name.varies || request!(@equal $type: self.$name, other.$name)))&&*
             }
 
             pub(super) fn check_ranges(&self, rules: Rules, vocab: u32) -> Result<(), Error> {
@@ -270,6 +270,9 @@ macro_rules! request {
             }
         }
     };
+    // With AVX-512, glibc's `memcmp` takes hundreds of cycles over the dangling pointer of an empty list.
+    (@equal Vec: $own:expr, $other:expr) => { ($own.is_empty() && $other.is_empty()) || $own == $other };
+    (@equal $type:ident: $own:expr, $other:expr) => { $own == $other };
     // These have setters of their own.
     (@setter step: $($type:tt)*) => {};
     (@setter auto_step: $($type:tt)*) => {};
