@@ -13,16 +13,17 @@ use serde_json::{Map, Number, Value};
 use crate::unnumbered;
 
 const DEEPEST: usize = 32;
-const MOST_VALUES: usize = 1 << 23;
+/// In bytes, of which a value counts for eight beside its text.
+const LONGEST: usize = 64 << 20;
 
 fn to_json(value: &Bound<'_, PyAny>) -> PyResult<Value> {
     json_of(value, "the value", 0, &mut 0)
 }
 
-/// `key` is the request's key that it lies under, and `count` is of the values so far.
-fn json_of(value: &Bound<'_, PyAny>, key: &str, depth: usize, count: &mut usize) -> PyResult<Value> {
-    *count += 1;
-    if depth > DEEPEST || *count > MOST_VALUES {
+/// `key` is the request's key that it lies under, and `size` is that of all the values so far.
+fn json_of(value: &Bound<'_, PyAny>, key: &str, depth: usize, size: &mut usize) -> PyResult<Value> {
+    *size += 8;
+    if depth > DEEPEST || *size > LONGEST {
         return Err(PyValueError::new_err(format!("{key} is too long, or nested too deeply")));
     }
     if value.is_none() {
@@ -36,7 +37,9 @@ fn json_of(value: &Bound<'_, PyAny>, key: &str, depth: usize, count: &mut usize)
         // What JSON has no number for is text.
         Ok(Number::from_f64(real.value()).map_or_else(|| real.value().to_string().into(), Value::Number))
     } else if let Ok(string) = value.cast::<PyString>() {
-        Ok(string.to_str()?.into())
+        let text = string.to_str()?;
+        *size += text.len();
+        Ok(text.into())
     } else if let Ok(mapping) = value.cast::<PyMapping>() {
         let items = mapping.items()?;
         let mut object = Map::with_capacity(items.len());
@@ -44,7 +47,8 @@ fn json_of(value: &Bound<'_, PyAny>, key: &str, depth: usize, count: &mut usize)
             let (name, member): (Bound<'_, PyAny>, Bound<'_, PyAny>) = item.extract()?;
             let name = name.str()?;
             let name = name.to_str()?;
-            let member = json_of(&member, if depth == 0 { name } else { key }, depth + 1, count)?;
+            *size += name.len();
+            let member = json_of(&member, if depth == 0 { name } else { key }, depth + 1, size)?;
             if object.insert(name.to_owned(), member).is_some() {
                 return Err(PyValueError::new_err(format!("{key} has {name} twice")));
             }
@@ -54,10 +58,10 @@ fn json_of(value: &Bound<'_, PyAny>, key: &str, depth: usize, count: &mut usize)
         || value.is_instance_of::<PySet>()
         || value.is_instance_of::<PyFrozenSet>()
     {
-        value.try_iter()?.map(|item| json_of(&item?, key, depth + 1, count)).collect()
+        value.try_iter()?.map(|item| json_of(&item?, key, depth + 1, size)).collect()
     } else if let Some(to_list) = value.getattr_opt(intern!(value.py(), "tolist"))? {
         // The arrays and the scalars of NumPy and PyTorch.
-        json_of(&to_list.call0()?, key, depth + 1, count)
+        json_of(&to_list.call0()?, key, depth + 1, size)
     } else {
         Err(PyTypeError::new_err(format!("{key} cannot be of type {}", value.get_type().name()?)))
     }

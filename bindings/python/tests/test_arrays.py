@@ -103,6 +103,8 @@ def endless():
         ([0, 1], {"prompt": endless()}, ValueError, "prompt"),
         ([0, 1], {"logit_bias": {1: 2, "1": 3}}, ValueError, "logit_bias has 1 twice"),
         ([0, 1], {"prompt": range(10**12)}, ValueError, "prompt"),
+        ([0, 1], {"order": ["x" * 10**6] * 100}, ValueError, "order is too long"),
+        ([0, 1], {"order": [{"x" * 10**6: 0}] * 100}, ValueError, "order is too long"),
         ([0, 1], {"logit_bias": {7: 1}}, ValueError, "logit_bias"),
         ([0, 1], {"top_logprobs": 1}, ValueError, "Sampler"),
         ([0, 1], {"row": 1}, ValueError, "row"),
