@@ -41,7 +41,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        stages: [lint lint_others compatible, shaders hlsl cost newest_mesa races, thorough older_wgpu, js transformers web, python c, burn]
+        stages: [lint lint_others compatible, shaders hlsl cost newest_mesa races, tests thorough older_wgpu, js transformers web, python c, burn]
     steps:
       - uses: actions/checkout@v4
         with: { fetch-depth: 0 }
